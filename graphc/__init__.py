@@ -1,0 +1,55 @@
+"""A compiler for static tensor graphs, with the TensorFlow 1 API: `import graphc as tf`."""
+
+from typing import Any
+
+from graphc import ir, ops
+from graphc.graph import errors
+from graphc.graph import structure as nest
+from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
+from graphc.graph.dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    bool,
+    complex64,
+    complex128,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from graphc.graph.graph import (
+    Graph,
+    GraphKeys,
+    control_dependencies,
+    get_default_graph,
+    get_default_session,
+    init_scope,
+    name_scope,
+    reset_default_graph,
+)
+from graphc.graph.session import InteractiveSession, Session
+from graphc.graph.shapes import Dimension, TensorShape
+from graphc.graph.tensor import Operation, Tensor
+from graphc.tf import aliases
+from graphc.tf.arrays import *
+from graphc.tf.basic import *
+from graphc.tf.collections import *
+from graphc.tf.control import *
+from graphc.tf.math import *
+from graphc.tf.variables import *
+
+
+def __getattr__(name: str) -> Any:
+    globals()[name] = found = aliases.resolve(name)
+    return found

@@ -1,0 +1,1 @@
+"""Graphs, tensors, variables and sessions, with TensorFlow 1's behaviour."""

@@ -1,0 +1,135 @@
+"""Python values as arrays and as tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from graphc import ir
+from graphc.graph import dtypes, registry
+from graphc.graph.dtypes import DType
+from graphc.graph.graph import name_scope
+from graphc.graph.shapes import Dimension, TensorShape
+from graphc.graph.tensor import Tensor
+
+Converter = Callable[..., Tensor]
+_CONVERTERS: dict[type, Converter] = {Tensor: lambda value, **_: value}
+
+
+def register_tensor_conversion_function(
+    base_type: type, conversion_func: Converter, priority: int = 100
+) -> None:
+    """The most derived registered type decides, so `priority` has nothing left to settle."""
+    _CONVERTERS[base_type] = conversion_func
+
+
+def _converter(value: Any) -> Converter | None:
+    return next((_CONVERTERS[kind] for kind in type(value).__mro__ if kind in _CONVERTERS), None)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            if type(item) not in (int, float):
+                yield from _leaves(item)
+    else:
+        yield value
+
+
+def first_tensor(value: Any) -> Any:
+    """The first tensor or variable in `value` or its nested lists, or None."""
+    return next((leaf for leaf in _leaves(value) if _converter(leaf)), None)
+
+
+def as_strings(array: ir.Array) -> ir.Array:
+    def encode(item: Any) -> bytes:
+        if not isinstance(item, str | bytes):
+            raise TypeError(f"Expected a string, got {item!r} of type '{type(item).__name__}'.")
+        return item.encode() if isinstance(item, str) else bytes(item)
+
+    return np.array([encode(item) for item in array.flat], object).reshape(array.shape)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, TensorShape):
+        value.assert_is_fully_defined()
+        return value.as_list()
+    if isinstance(value, list | tuple):
+        return [item if type(item) in (int, float) else _plain(item) for item in value]
+    if value is None or (isinstance(value, Dimension) and value.value is None):
+        raise ValueError("None values not supported.")
+    return value.value if isinstance(value, Dimension) else value
+
+
+def to_array(value: Any, dtype: DType | None = None) -> ir.Array:
+    """A new array, by TensorFlow's rules: NumPy values are cast, Python values must fit."""
+    from_numpy = hasattr(value, "__array__")
+    plain = value if from_numpy else _plain(value)
+    array = np.array(plain, order="C")
+    if dtype is None and array.dtype.kind in "OSUT":
+        dtype = dtypes.string
+    if dtype is None:
+        keeps_dtype = from_numpy or array.dtype.kind not in "fi"
+        fits_int32 = array.dtype.kind == "i" and (array.astype(np.int32) == array).all()
+        if not keeps_dtype and (array.dtype == np.float64 or fits_int32):
+            array = array.astype(np.int32 if fits_int32 else np.float32)
+        return array.astype(dtypes.as_dtype(array.dtype).numpy, copy=False)
+    if dtype.numpy == ir.STRING:
+        return as_strings(np.array(plain, object))
+    kinds = "b" if dtype.is_bool else "iub" if dtype.is_integer else "iufV" + "c" * dtype.is_complex
+    if array.size and array.dtype.kind not in ("biufcV" if from_numpy else kinds):
+        found = array.ravel()[:1].tolist()[0]
+        raise TypeError(
+            f"Expected {dtype.name}, got {found!r} of type '{type(found).__name__}' instead."
+        )
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype.numpy)
+    if dtype.is_integer and not from_numpy and (result != array).any():
+        raise ValueError(f"{array[result != array][0]} does not fit in {dtype.name}.")
+    return result
+
+
+def convert_to_tensor(
+    value: Any,
+    dtype: Any = None,
+    name: str | None = None,
+    preferred_dtype: Any = None,
+    dtype_hint: Any = None,
+) -> Tensor:
+    wanted = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
+    hint = preferred_dtype if dtype_hint is None else dtype_hint
+    if converter := _converter(value):
+        tensor = converter(value, dtype=wanted, name=name, as_ref=False)
+    elif (member := first_tensor(value)) is not None:
+        with name_scope(name, "packed", [member]) as scope:
+            items = [
+                convert_to_tensor(x, wanted or member.dtype, str(i)) for i, x in enumerate(value)
+            ]
+            tensor = registry.OPS["Pack"](items, name=scope)
+    else:
+        array = (
+            _with_hint(value, dtypes.as_dtype(hint))
+            if wanted is None and hint
+            else to_array(value, wanted)
+        )
+        tensor = registry.OPS["Const"](value=array, dtype=array.dtype, name=name)
+    if wanted is not None and tensor.dtype.base_dtype is not wanted:
+        raise ValueError(f"Tensor conversion requested dtype {wanted.name} for {tensor!r}")
+    return tensor
+
+
+def _with_hint(value: Any, hint: DType) -> ir.Array:
+    try:
+        return to_array(value, hint)
+    except (TypeError, ValueError):
+        return to_array(value)
+
+
+def constant_value(tensor: Any) -> Any:
+    """The array that a tensor is known to hold while the graph is built, or None."""
+    if not isinstance(tensor, Tensor):
+        return None if first_tensor(tensor) is not None else to_array(tensor)
+    exact = tensor.known is not None and tensor.known.dtype == tensor.dtype.numpy
+    return tensor.known if exact else None

@@ -1,0 +1,271 @@
+"""The graph: a list of operations that only grows, with names, scopes and collections."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from graphc.graph.tensor import Operation, Tensor
+
+if TYPE_CHECKING:
+    from graphc.graph.subgraph import Subgraph
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
+_VALID_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
+
+
+class GraphKeys:
+    """The names of the standard collections."""
+
+    GLOBAL_VARIABLES = VARIABLES = "variables"
+    LOCAL_VARIABLES = "local_variables"
+    METRIC_VARIABLES = "metric_variables"
+    MODEL_VARIABLES = "model_variables"
+    TRAINABLE_VARIABLES = "trainable_variables"
+    MOVING_AVERAGE_VARIABLES = "moving_average_variables"
+    SUMMARIES = "summaries"
+    QUEUE_RUNNERS = "queue_runners"
+    TABLE_INITIALIZERS = "table_initializer"
+    ASSET_FILEPATHS = "asset_filepaths"
+    REGULARIZATION_LOSSES = "regularization_losses"
+    SAVERS = "savers"
+    WEIGHTS = "weights"
+    BIASES = "biases"
+    ACTIVATIONS = "activations"
+    UPDATE_OPS = "update_ops"
+    LOSSES = "losses"
+    INIT_OP = "init_op"
+    LOCAL_INIT_OP = "local_init_op"
+    READY_OP = "ready_op"
+    SUMMARY_OP = "summary_op"
+    GLOBAL_STEP = "global_step"
+    EVAL_STEP = "eval_step"
+    TRAIN_OP = "train_op"
+
+
+class Scopes(threading.local):
+    """The `with` blocks that one thread is building in."""
+
+    name = ""
+    device = ""
+    control_inputs: tuple[Operation, ...] = ()
+    subgraph: Subgraph | None = None
+
+    @contextlib.contextmanager
+    def using(self, **changes: Any) -> Iterator[None]:
+        saved = {key: getattr(self, key) for key in changes}
+        vars(self).update(changes)
+        try:
+            yield
+        finally:
+            vars(self).update(saved)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self.finalized = False
+        self.scopes = Scopes()
+        # The tensors that some gradient is taken with respect to, or stops at.
+        self.watched: set[Tensor] = set()
+        self._operations: dict[str, Operation] = {}
+        self._name_counts: dict[str, int] = {}
+        self._collections: dict[Any, list[Any]] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def version(self) -> int:
+        return len(self._operations)
+
+    def finalize(self) -> None:
+        self.finalized = True
+
+    def _check_not_finalized(self) -> None:
+        if self.finalized:
+            raise RuntimeError("Graph is finalized and cannot be modified.")
+
+    def add(self, op: Operation) -> None:
+        self._check_not_finalized()
+        with self._lock:
+            if not _VALID_NAME.fullmatch(op.name):
+                raise ValueError(f"'{op.name}' is not a valid node name")
+            if op.name in self._operations:
+                raise ValueError(f"Duplicate node name in graph: '{op.name}'")
+            self._name_counts.setdefault(op.name.lower(), 1)
+            self._operations[op.name] = op
+            op.position = len(self._operations)
+            for tensor in op.inputs:
+                tensor.consumer_list.append(op)
+
+    def get_operations(self) -> list[Operation]:
+        return list(self._operations.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        if not isinstance(name, str):
+            raise TypeError(f"Operation names are strings, not {type(name).__name__}.")
+        if ":" in name:
+            raise ValueError(f"Name {name!r} appears to refer to a Tensor, not an Operation.")
+        if name not in self._operations:
+            raise KeyError(f"The name {name!r} refers to an Operation not in the graph.")
+        return self._operations[name]
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        if not isinstance(name, str):
+            raise TypeError(f"Tensor names are strings, not {type(name).__name__}.")
+        op_name, _, index = name.rpartition(":")
+        if not op_name or not index.isdecimal():
+            raise ValueError(
+                f'The name {name!r} is not a Tensor\'s: those have the form "<op_name>:<output_index>".'
+            )
+        op = self._operations.get(op_name)
+        if op is None or int(index) >= len(op.outputs):
+            raise KeyError(f"The name {name!r} refers to a Tensor which does not exist.")
+        return op.outputs[int(index)]
+
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Any:
+        if isinstance(obj, str | bytes):
+            name = obj if isinstance(obj, str) else obj.decode()
+            as_tensor = allow_tensor and (":" in name or not allow_operation)
+            return self.get_tensor_by_name(name) if as_tensor else self.get_operation_by_name(name)
+        element = obj._as_graph_element() if hasattr(obj, "_as_graph_element") else obj
+        kinds = [Tensor] * allow_tensor + [Operation] * allow_operation
+        if not isinstance(element, tuple(kinds)):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            raise TypeError(f"Can not convert a {type(obj).__name__} into a {wanted}.")
+        if element.graph is not self:  # type: ignore[attr-defined]
+            raise ValueError(f"{element!r} is not an element of this graph.")
+        return element
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        name = f"{self.scopes.name}/{name}" if self.scopes.name else name
+        key = name.lower()
+        with self._lock:
+            count = self._name_counts.get(key, 0)
+            while count and f"{key}_{count}" in self._name_counts:
+                count += 1
+            unique = f"{name}_{count}" if count else name
+            if mark_as_used:
+                self._name_counts[key] = count + 1
+                self._name_counts[unique.lower()] = 1
+        return unique
+
+    def get_name_scope(self) -> str:
+        return self.scopes.name
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """A name that ends in "/" is entered as it is, and an empty one is the top level."""
+        pattern = _VALID_INNER_NAME if self.scopes.name else _VALID_NAME
+        if name and not pattern.fullmatch(name):
+            raise ValueError(f"'{name}' is not a valid scope name")
+        scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
+        with self.scopes.using(name=scope):
+            yield f"{scope}/" if scope else ""
+
+    def control_dependencies(
+        self, control_inputs: Iterable[Any] | None
+    ) -> contextlib.AbstractContextManager[None]:
+        if control_inputs is None:  # As in TensorFlow, this also leaves any branch or loop.
+            return self.scopes.using(control_inputs=(), subgraph=None)
+        elements = [self.as_graph_element(getattr(x, "op", x)) for x in control_inputs]
+        return self.scopes.using(control_inputs=(*self.scopes.control_inputs, *elements))
+
+    def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
+        named = isinstance(device_name_or_function, str)
+        return self.scopes.using(device=device_name_or_function if named else "")
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        defaults.graphs.append(self)
+        try:
+            yield self
+        finally:
+            defaults.graphs.pop()
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        self._check_not_finalized()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: Any, value: Any) -> None:
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        items = self._collections.get(name, [])
+        return [
+            x for x in items if scope is None or (hasattr(x, "name") and re.match(scope, x.name))
+        ]
+
+    def get_all_collection_keys(self) -> list[str]:
+        return [key for key in self._collections if isinstance(key, str)]
+
+    @property
+    def collections(self) -> list[Any]:
+        return list(self._collections)
+
+    def clear_collection(self, name: Any) -> None:
+        self._check_not_finalized()
+        self._collections.pop(name, None)
+
+
+class _Defaults(threading.local):
+    def __init__(self) -> None:
+        self.graphs: list[Graph] = []
+        self.sessions: list[Any] = []
+
+
+defaults = _Defaults()
+_global_graph = Graph()
+
+
+def get_default_graph() -> Graph:
+    return defaults.graphs[-1] if defaults.graphs else _global_graph
+
+
+def reset_default_graph() -> None:
+    global _global_graph
+    if defaults.graphs:
+        raise AssertionError("Do not use tf.reset_default_graph() to clear nested graphs.")
+    _global_graph = Graph()
+
+
+def get_default_session() -> Any:
+    return defaults.sessions[-1] if defaults.sessions else None
+
+
+def graph_of(values: Iterable[Any]) -> Graph:
+    """The graph of the first tensor among `values` or their lists, or else the default graph."""
+    for value in values:
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(graph := getattr(item, "graph", None), Graph):
+                return graph
+    return get_default_graph()
+
+
+@contextlib.contextmanager
+def name_scope(
+    name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
+) -> Iterator[str]:
+    """Enter a scope in the graph of `values`. An op named by what it yields takes the scope's name."""
+    graph = graph_of(values or ())
+    with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
+        yield scope
+
+
+def control_dependencies(
+    control_inputs: Iterable[Any] | None,
+) -> contextlib.AbstractContextManager[None]:
+    return get_default_graph().control_dependencies(control_inputs)
+
+
+def init_scope() -> contextlib.AbstractContextManager[None]:
+    """Build outside every branch, loop and control dependency."""
+    return control_dependencies(None)

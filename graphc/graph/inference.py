@@ -1,0 +1,86 @@
+"""Static shapes, found by running an op's lowering on symbolic sizes and throwing the IR away."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphc import ir
+from graphc.graph.shapes import TensorShape
+
+if TYPE_CHECKING:
+    from graphc.graph.tensor import Operation, Tensor
+
+
+class _AnySlot:
+    """Stands in for a variable."""
+
+    is_initialized = True
+
+    def __init__(self, value: ir.Value) -> None:
+        self.value = value
+
+    def read(self) -> ir.Value:
+        return self.value
+
+    def write(self, value: ir.Value) -> None:
+        self.value = value
+
+
+def symbolic_type(tensor: Tensor, shape: Any) -> ir.TensorType:
+    return ir.TensorType(tensor.dtype.numpy, tuple(ir.Symbol() if n is None else n for n in shape))
+
+
+def static_shape(value: ir.Value) -> TensorShape:
+    return TensorShape([size if isinstance(size, int) else None for size in value.shape])
+
+
+def _stand_ins(op: Operation) -> list[Any] | None:
+    """A value for each input, or None if one's rank is unknown."""
+    stand_ins: list[Any] = []
+    for argument, group in op.op_def.grouped(op, op.inputs):
+        for tensor in group:
+            shape = tensor.shape.sizes
+            if shape is None:
+                if argument.name not in op.op_def.ranks:
+                    return None
+                shape = (None,) * op.op_def.ranks[argument.name]
+            value = ir.Value(symbolic_type(tensor, shape))
+            value.known = tensor.known
+            stand_ins.append(_AnySlot(value) if argument.access else value)
+    return stand_ins
+
+
+def _without_symbols(value: ir.Value) -> ir.Array | None:
+    if value.known is None or ir.known.is_exact(value):
+        return value.known
+    elements = [x if isinstance(x, int) else None for x in value.known.flat]
+    return np.array(elements, object).reshape(value.known.shape)
+
+
+def infer_shapes(op: Operation) -> None:
+    definition = op.op_def
+    try:
+        if definition.shapes is not None:
+            for tensor, shape in zip(op.outputs, definition.shapes(op), strict=True):
+                tensor.shape = TensorShape(shape)
+        elif (stand_ins := _stand_ins(op)) is not None:
+            state = (
+                _AnySlot(ir.Value(ir.constant(definition.state(op)).type))
+                if definition.state
+                else None
+            )
+            with ir.building(ir.Region()):
+                results = definition.apply(op, stand_ins, state=state)
+            for tensor, value in zip(op.outputs, results, strict=True):
+                assert value.dtype == tensor.dtype.numpy, (
+                    f"{op.type} gave {value.type} for {tensor!r}"
+                )
+                tensor.shape, tensor.known = static_shape(value), _without_symbols(value)
+    except ir.NotConstantError:
+        pass  # The ranks stay unknown until a session has the value.
+    except (ValueError, TypeError, NotImplementedError) as error:
+        kind = next(k for k in (ValueError, TypeError, NotImplementedError) if isinstance(error, k))
+        inputs = ", ".join(f"{x.name} {x.shape}" for x in op.inputs[:8]) or "no inputs"
+        raise kind(f"{definition.describe(op.name)}: {error}; with {inputs}") from error

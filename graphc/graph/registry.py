@@ -1,0 +1,283 @@
+"""Op types. An op is one function from IR values to IR values, registered with `@op`:
+
+    @op("MatMul", "T, T -> T", T=ir.NUMBERS, ranks={"a": 2, "b": 2})
+    def MatMul(a, b, *, transpose_a=False, transpose_b=False): ...
+
+Positional parameters are inputs and keyword parameters are attributes, under TensorFlow's names.
+Calling the result adds the op to a graph. Its static shapes come from running the same function
+on symbolic sizes (see `inference`), and its gradient from the primitives that it emits.
+
+The signature gives each input's and output's dtype, as a dtype's name or an attribute's:
+
+    T      one tensor                     N*T    a list, whose length is the attribute N
+    *Tin   a list of the dtypes in Tin    &T     a variable to update, passed as a `Slot`
+    ^T     a variable, not to be updated
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphc import ir
+from graphc.graph import conversion, dtypes, inference
+from graphc.graph.dtypes import DType
+from graphc.graph.graph import Graph, graph_of
+from graphc.graph.subgraph import Subgraph, check_visible
+from graphc.graph.tensor import Operation, Tensor, user_line
+
+OPS: dict[str, OpDef] = {}
+# Keyword parameters that are not attributes: the `Context` of the lowering, and the op's `Slot`.
+_INJECTED = ("context", "state")
+
+
+class Argument(NamedTuple):
+    name: str
+    type: str
+    # The attribute that holds a list's length; "" for a list of dtypes; None for one tensor.
+    length: str | None
+    access: str  # "&", "^" or ""
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Argument:
+        length, star, type = text.lstrip("&^").rpartition("*")
+        return cls(name, type, length if star else None, text[0] if text[0] in "&^" else "")
+
+    def dtypes(self, attributes: Mapping[str, Any]) -> list[DType]:
+        found = attributes.get(self.type, self.type)
+        items = (
+            found
+            if self.length == ""
+            else [found] * (attributes[self.length] if self.length else 1)
+        )
+        return [dtypes.as_dtype(x)._as_ref if self.access else dtypes.as_dtype(x) for x in items]
+
+
+@dataclass(eq=False)
+class OpDef:
+    name: str
+    lower: Callable[..., Any]
+    inputs: list[Argument]
+    outputs: list[Argument]
+    # The dtypes that a type attribute may take.
+    allowed: Mapping[str, frozenset[ir.DType]]
+    # The rank to suppose for an input of unknown rank, where the results' shapes still follow.
+    ranks: Mapping[str, int] = field(default_factory=dict)
+    # Static shapes of the results, for an op whose lowering cannot give them.
+    shapes: Callable[[Operation], Sequence[Any]] | None = None
+    # False: no gradient flows through. A function: the inputs that one result's gradient reaches.
+    differentiable: bool | Callable[[Tensor], Iterable[Tensor]] = True
+    # The first value of the op's own state, made afresh for each session.
+    state: Callable[[Operation], ir.Array] | None = None
+    # It has no inputs and means the same everywhere, so it stays outside branches and loops.
+    is_global: bool = False
+
+    def __post_init__(self) -> None:
+        parameters = inspect.signature(self.lower).parameters.values()
+        self.keywords = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+        # With no positional parameters, a lowering fetches the inputs it needs from its context.
+        self.takes_values = len(self.keywords) < len(parameters)
+        self.defaults = {k: v for k, v in self.keywords.items() if v is not inspect.Parameter.empty}
+
+    def __call__(self, *inputs: Any, name: str | None = None, **attributes: Any) -> Any:
+        """Add the op to the graph. Gives its one output, a list of them, or the op if it has none."""
+        graph = graph_of(inputs)
+        attributes = {key: value for key, value in attributes.items() if value is not None}
+        with graph.as_default(), graph.name_scope(name or self.name) as scope:
+            tensors = self._convert_inputs(scope[:-1], inputs, attributes)
+        op = self.create(graph, scope[:-1], tensors, attributes)
+        single = len(self.outputs) == 1 and self.outputs[0].length is None
+        return op.outputs[0] if single else list(op.outputs) or op
+
+    def _convert_inputs(
+        self, name: str, inputs: Sequence[Any], attributes: dict[str, Any]
+    ) -> list[Tensor]:
+        """Tensors for all inputs. Adds the attributes that they imply: dtypes and lengths."""
+        groups = [
+            [x] if a.length is None else list(x) for a, x in zip(self.inputs, inputs, strict=True)
+        ]
+        for argument, group in zip(self.inputs, groups, strict=True):
+            member = conversion.first_tensor(group)
+            if member is not None and argument.length != "" and not dtypes.is_name(argument.type):
+                attributes.setdefault(argument.type, member.dtype.base_dtype)
+        tensors: list[Tensor] = []
+        for argument, group in zip(self.inputs, groups, strict=True):
+            converted = []
+            for position, item in enumerate(group):
+                fixed = (
+                    argument.type
+                    if dtypes.is_name(argument.type)
+                    else attributes.get(argument.type)
+                )
+                dtype = None if fixed is None or argument.length == "" else dtypes.as_dtype(fixed)
+                label = argument.name if argument.length is None else f"{argument.name}_{position}"
+                converted.append(self._convert(name, argument, label, item, dtype))
+                if dtype is None and argument.length != "":
+                    attributes[argument.type] = converted[-1].dtype.base_dtype
+            if argument.length == "":
+                attributes[argument.type] = [x.dtype.base_dtype for x in converted]
+            elif argument.length and attributes.setdefault(argument.length, len(group)) != len(
+                group
+            ):
+                raise ValueError(f"{self.describe(name)}: its lists of inputs differ in length")
+            tensors += converted
+        return tensors
+
+    def _convert(
+        self, name: str, argument: Argument, label: str, item: Any, dtype: DType | None
+    ) -> Tensor:
+        if argument.access and hasattr(item, "_as_graph_element"):
+            item = item._as_graph_element()
+        try:
+            is_tensor = isinstance(item, Tensor) or hasattr(item, "_as_graph_element")
+            # An empty list of axes or sizes would otherwise be float32.
+            hint = (
+                dtypes.int32
+                if self.allowed.get(argument.type, ir.ANY) <= ir.INTEGERS
+                and not hasattr(item, "dtype")
+                else None
+            )
+            tensor = conversion.convert_to_tensor(item, None if is_tensor else dtype, label, hint)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{self.describe(name)}: input '{label}': {error}") from None
+        if dtype is not None and tensor.dtype.base_dtype is not dtype.base_dtype:
+            raise TypeError(
+                f"{self.describe(name)}: input '{label}' ({tensor.name}) has type {tensor.dtype.name} "
+                f"that does not match type {dtype.name}"
+            )
+        return tensor
+
+    def describe(self, name: str) -> str:
+        file, line = user_line()
+        return f"{self.name} '{name}' ({file}:{line})"
+
+    def create(
+        self,
+        graph: Graph,
+        name: str,
+        inputs: Sequence[Tensor],
+        attributes: Mapping[str, Any],
+        control_inputs: Sequence[Operation] = (),
+    ) -> Operation:
+        """Add an op from its full name, flat inputs and complete attributes, as a file holds it."""
+        attributes = {**self.defaults, **attributes}
+        self._normalize_dtypes(name, attributes)
+        control = [*graph.scopes.control_inputs, *control_inputs]
+        subgraph = None if self.is_global and not control else graph.scopes.subgraph
+        for source in (*(x.op for x in inputs), *control):
+            if source.graph is not graph:
+                raise ValueError(f"{self.describe(name)}: {source!r} is from another graph")
+            check_visible(source, subgraph, f"'{name}'")
+        types = [dtype for argument in self.outputs for dtype in argument.dtypes(attributes)]
+        op = Operation(graph, self, name, inputs, attributes, types, control, subgraph)
+        self._link_state(op)
+        inference.infer_shapes(op)
+        graph.add(op)
+        return op
+
+    def _normalize_dtypes(self, name: str, attributes: dict[str, Any]) -> None:
+        for argument in (*self.inputs, *self.outputs):
+            key = argument.type
+            if dtypes.is_name(key):
+                continue
+            if key not in attributes:
+                raise ValueError(f"{self.describe(name)} needs inputs, or the attribute '{key}'")
+            if argument.length == "":
+                attributes[key] = [dtypes.as_dtype(x).base_dtype for x in attributes[key]]
+                continue
+            dtype = attributes[key] = dtypes.as_dtype(attributes[key]).base_dtype
+            if dtype.numpy not in self.allowed.get(key, ir.ANY):
+                names = ", ".join(sorted(dtypes.as_dtype(x).name for x in self.allowed[key]))
+                raise TypeError(
+                    f"{self.describe(name)}: '{argument.name}' has DataType {dtype.name} "
+                    f"not in list of allowed values: {names}"
+                )
+
+    def _link_state(self, op: Operation) -> None:
+        writes = [op] if self.state else []
+        for argument, group in self.grouped(op, op.inputs):
+            if argument.access and group[0].variable is None:
+                raise TypeError(
+                    f"{self.describe(op.name)}: '{argument.name}' must be a variable, not {group[0]!r}"
+                )
+            if argument.access == "&":
+                writes += [x.variable for x in group if x.variable]
+        for value in op.attributes.values():
+            if isinstance(value, Subgraph):
+                writes += value.writes
+        op.writes = list(dict.fromkeys(writes))
+        if writes and self.outputs and self.outputs[0].access:
+            op.outputs[0].variable = writes[0]
+
+    def grouped(
+        self, op: Operation, items: Sequence[Any]
+    ) -> Iterable[tuple[Argument, Sequence[Any]]]:
+        """One item for each input of `op`, split among the arguments."""
+        start = 0
+        for argument in self.inputs:
+            count = 1 if argument.length is None else len(argument.dtypes(op.attributes))
+            yield argument, items[start : start + count]
+            start += count
+
+    def apply(self, op: Operation, values: Sequence[Any], **injected: Any) -> list[Any]:
+        """Emit the op's IR, given a value or a `Slot` for each input."""
+        arguments = (
+            [g[0] if a.length is None else list(g) for a, g in self.grouped(op, values)]
+            if self.takes_values
+            else []
+        )
+        keywords = {
+            key: injected[key] if key in _INJECTED else _for_ir(op.attributes[key])
+            for key in self.keywords
+        }
+        results = self.lower(*arguments, **keywords)
+        return (
+            []
+            if results is None
+            else list(results)
+            if isinstance(results, list | tuple)
+            else [results]
+        )
+
+
+def _for_ir(attribute: Any) -> Any:
+    if isinstance(attribute, list) and attribute and isinstance(attribute[0], DType):
+        return [x.numpy for x in attribute]
+    return attribute.numpy if isinstance(attribute, DType) else attribute
+
+
+def op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any]], OpDef]:
+    """Register a lowering. Options are `OpDef`'s fields, and the dtypes each attribute allows."""
+
+    def register(lower: Callable[..., Any]) -> OpDef:
+        inputs, outputs = (
+            [x.strip() for x in side.split(",") if x.strip()] for side in signature.split("->")
+        )
+        names = [
+            p.name
+            for p in inspect.signature(lower).parameters.values()
+            if p.kind is not p.KEYWORD_ONLY
+        ]
+        allowed = {key: value for key, value in options.items() if isinstance(value, frozenset)}
+        OPS[name] = OpDef(
+            name,
+            lower,
+            [
+                Argument.parse(*pair)
+                for pair in zip(names or ["input"] * len(inputs), inputs, strict=True)
+            ],
+            [Argument.parse("output", text) for text in outputs],
+            allowed,
+            **{key: value for key, value in options.items() if key not in allowed},
+        )
+        return OPS[name]
+
+    return register
+
+
+# What TensorFlow takes for axes, sizes and indices.
+INDICES = frozenset({np.dtype(np.int32), np.dtype(np.int64)})

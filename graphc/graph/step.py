@@ -1,0 +1,169 @@
+"""One signature of `Session.run`, with the code compiled for it so far."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphc import compiler, ir
+from graphc.graph import errors
+from graphc.graph.inference import symbolic_type
+from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
+from graphc.graph.plan import Plan
+from graphc.graph.store import Store
+from graphc.graph.subgraph import walk
+from graphc.graph.tensor import Operation, Tensor
+
+Feeds = Mapping[Tensor, ir.Array]
+# Takes a feed_dict. Gives the fetched values, or NotImplemented if it cannot take these feeds.
+Call = Callable[[Any], Any]
+
+# Code is made for the very sizes that are fed, until this many sets of them have been seen:
+# typically a training batch and a test set. After that, the sizes that vary are symbolic.
+EXACT_VARIANTS = 2
+# Feeds that decide a rank or an axis get code for each value. The oldest makes way for more.
+MAX_VARIANTS = 64
+
+
+class Variant:
+    """The step compiled for one family of feed shapes."""
+
+    def __init__(self, step: Step, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> None:
+        self.types = types
+        self.constants = {tensor: array.copy() for tensor, array in constants.items()}
+        self._store = step.store
+        lowered = lower_step(step.plan, types, self.constants, step.store)
+        self.consulted = lowered.consulted
+        self._replaced, self._unranked = lowered.replaced, lowered.unranked
+        state = [step.store.get(variable) for variable in lowered.state]
+        executable = compiler.compile_function(lowered.function, step.threads)
+        lock = step.store.update_lock if step.uses_locking else None
+        self.call = executable.bind(list(types), state, step.translate, lock)
+        self.is_direct = not (self._replaced or self._unranked or constants)
+
+    def accepts(self, feeds: Feeds) -> bool:
+        sizes: dict[ir.Size, int] = {}
+        for tensor, type in self.types.items():
+            shape = feeds[tensor].shape
+            if len(shape) != len(type.shape):
+                return False
+            for size, actual in zip(type.shape, shape, strict=True):
+                if actual != (size if isinstance(size, int) else sizes.setdefault(size, actual)):
+                    return False
+        return all(np.array_equal(feeds[tensor], array) for tensor, array in self.constants.items())
+
+    def run(self, feeds: Feeds) -> list[Any]:
+        outputs = self.call.run({tensor: feeds[tensor] for tensor in self.types})
+        for variable in reversed(self._replaced):
+            self._store.set(
+                variable,
+                np.asarray(
+                    outputs.pop(),
+                    variable.outputs[0].dtype.numpy if not variable.op_def.state else None,
+                ),
+            )
+        for position in self._unranked:
+            outputs[position] = outputs[position].reshape(outputs.pop(position + 1))[()]
+        return outputs
+
+
+class Step:
+    def __init__(self, plan: Plan, store: Store, threads: int, symbolic_sizes: bool) -> None:
+        self.symbolic_sizes = symbolic_sizes
+        self.plan = plan
+        self.store = store
+        self.threads = threads
+        self.uses_locking = any(
+            op.attributes.get("use_locking") and op.type != "Assign" for op in walk(plan.operations)
+        )
+        self.variants: list[Variant] = []
+        # The variant that ran last.
+        self.recent: Variant | None = None
+        self._by_value: set[Tensor] = set()
+        self._shapes_seen: list[dict[Tensor, tuple[int, ...]]] = []
+        self._stages: tuple[Step, Step] | None = None
+        self._compiling = threading.RLock()
+
+    def translate(self, failure: ir.CheckError) -> Exception:
+        op = self.plan.graph.get_operation_by_name(failure.origin.op) if failure.origin else None
+        return errors.from_check(failure, op)
+
+    def forget(self, variable: Operation) -> None:
+        """Drop the code that counted on this variable's old storage, or on its having none."""
+        self.variants = [v for v in self.variants if variable not in v.consulted]
+        self.recent = None
+        for stage in self._stages or ():
+            stage.forget(variable)
+
+    def run(self, feeds: Feeds) -> list[Any]:
+        variant = self._find(feeds) or self._compile(feeds)
+        if variant is not None:
+            self.recent = variant
+            return variant.run(feeds)
+        assert self._stages is not None
+        first, second = self._stages
+        handed = zip(first.plan.fetches, first.run(feeds), strict=True)
+        return second.run({**feeds, **{x: np.asarray(array, x.dtype.numpy) for x, array in handed}})
+
+    def _find(self, feeds: Feeds) -> Variant | None:
+        return next((variant for variant in self.variants if variant.accepts(feeds)), None)
+
+    def _compile(self, feeds: Feeds) -> Variant | None:
+        """A variant that takes these feeds, or None once the step has had to be split in two."""
+        with self._compiling:
+            while self._stages is None and self._find(feeds) is None:
+                shapes = {x: array.shape for x, array in feeds.items() if x not in self._by_value}
+                try:
+                    variant = Variant(
+                        self, self._types_for(shapes), {x: feeds[x] for x in self._by_value}
+                    )
+                except NeedsValueError as need:
+                    self._provide(need)
+                else:
+                    self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
+                    if shapes not in self._shapes_seen:
+                        self._shapes_seen = [*self._shapes_seen[1 - MAX_VARIANTS :], shapes]
+                    return variant
+            return self._find(feeds)
+
+    def _provide(self, need: NeedsValueError) -> None:
+        if need.tensor in self.plan.fed:
+            assert need.tensor not in self._by_value
+            self._by_value.add(need.tensor)
+            return
+        first, second = (
+            Step(plan, self.store, self.threads, self.symbolic_sizes)
+            for plan in self.plan.split_after(need.tensor)
+        )
+        second._by_value = self._by_value | ({need.tensor} if need.elements else set())
+        self._stages = first, second
+
+    def _types_for(self, shapes: Mapping[Tensor, tuple[int, ...]]) -> dict[Tensor, ir.TensorType]:
+        """Sizes that have varied become symbols: one for all those that have varied together."""
+        if self.symbolic_sizes:
+            return {x: symbolic_type(x, x.shape.with_rank(len(shapes[x])).sizes) for x in shapes}
+        alike = [
+            seen
+            for seen in self._shapes_seen
+            if seen != shapes and all(len(seen[x]) == len(shapes[x]) for x in shapes)
+        ]
+        history = [shapes, *alike] if len(alike) >= EXACT_VARIANTS else [shapes]
+        symbols: dict[Sequence[int], ir.Symbol] = {}
+
+        def size(values: Sequence[int]) -> ir.Size:
+            return (
+                values[0] if len(set(values)) == 1 else symbols.setdefault(values, ir.Symbol("n"))
+            )
+
+        return {
+            x: ir.TensorType(
+                x.dtype.numpy, tuple(map(size, zip(*(seen[x] for seen in history), strict=True)))
+            )
+            for x in shapes
+        }
+
+    def lower(self, types: Mapping[Tensor, ir.TensorType]) -> Lowered:
+        return lower_step(self.plan, types, {}, self.store)

@@ -1,0 +1,156 @@
+"""Operations and the tensors that they produce."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import graphc
+from graphc import ir
+from graphc.graph.dtypes import DType
+from graphc.graph.operators import Operators
+from graphc.graph.shapes import TensorShape
+
+if TYPE_CHECKING:
+    from graphc.graph.graph import Graph
+    from graphc.graph.registry import OpDef
+    from graphc.graph.subgraph import Subgraph
+
+_PACKAGE = os.path.dirname(graphc.__file__) + os.sep
+
+
+def user_line() -> tuple[str, int]:
+    """The innermost line being run that is not graphc's own."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("<unknown>", 0)
+
+
+def _session_for(session: Any, action: str) -> Any:
+    from graphc.graph.graph import get_default_session
+
+    session = session or get_default_session()
+    if session is None:
+        raise ValueError(
+            f"Cannot {action}: No default session is registered. "
+            "Use `with sess.as_default()` or pass `session=sess`."
+        )
+    return session
+
+
+class Operation:
+    """`op_def` says what it does. It sits in `subgraph`, a branch or loop, or at the top level."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        op_def: OpDef,
+        name: str,
+        inputs: Sequence[Tensor],
+        attributes: dict[str, Any],
+        output_types: Sequence[DType],
+        control_inputs: Sequence[Operation],
+        subgraph: Subgraph | None,
+    ) -> None:
+        self.graph = graph
+        self.op_def = op_def
+        self.name = name
+        self.inputs = list(inputs)
+        self.attributes = attributes
+        self.control_inputs = list(dict.fromkeys(control_inputs))
+        self.subgraph = subgraph
+        self.device = graph.scopes.device
+        self.origin = ir.Origin(name, *user_line())
+        self.outputs = [Tensor(self, index, dtype) for index, dtype in enumerate(output_types)]
+        # Its place in the graph. Every operation comes after those it depends on.
+        self.position = 0
+        # The variables, and ops with state of their own, that running it can change.
+        self.writes: Sequence[Operation] = ()
+
+    @property
+    def type(self) -> str:
+        return self.op_def.name
+
+    def values(self) -> tuple[Tensor, ...]:
+        return tuple(self.outputs)
+
+    def get_attr(self, name: str) -> Any:
+        if name not in self.attributes:
+            raise ValueError(f"Operation '{self.name}' has no attr named '{name}'.")
+        value = self.attributes[name]
+        return value.encode() if isinstance(value, str) else value
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        _session_for(session, "execute operation using `run()`").run(self, feed_dict)
+
+    def __repr__(self) -> str:
+        return f"<tf.Operation '{self.name}' type={self.type}>"
+
+
+class Tensor(Operators):
+    def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
+        self.op = op
+        self.value_index = value_index
+        self.dtype = dtype
+        self.shape = TensorShape(None)
+        # What is known of its elements; see `ir.Value.known`. Unknown ones are None.
+        self.known: ir.Array | None = None
+        # The variable that it refers to, for a variable's own tensor and the results of updates.
+        self.variable: Operation | None = None
+        # Whether it is the variable itself, which each consumer reads when it runs.
+        self.is_live = False
+        self.consumer_list: list[Operation] = []
+
+    @property
+    def graph(self) -> Graph:
+        return self.op.graph
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.value_index}"
+
+    @property
+    def device(self) -> str:
+        return self.op.device
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        self.shape = self.shape.merge_with(shape)
+
+    def consumers(self) -> list[Operation]:
+        return list(self.consumer_list)
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        return _session_for(session, "evaluate tensor using `eval()`").run(self, feed_dict)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self.shape.sizes or self.shape.sizes[0] is None:
+            raise TypeError(
+                f"Cannot iterate over {self.name}: its length is not known. Use tf.map_fn."
+            )
+        return (self[position] for position in range(self.shape.sizes[0]))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            f"Using a `tf.Tensor` ({self.name}) as a Python `bool` is not allowed. Use "
+            "`if t is not None:` to test whether it is defined, and tf.cond to branch on its value."
+        )
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise NotImplementedError(
+            f"Cannot convert a symbolic Tensor ({self.name}) to a numpy array."
+        )
+
+    def __repr__(self) -> str:
+        return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+    def __str__(self) -> str:
+        shape = f", shape={self.shape}" if self.shape else ""
+        device = f", device={self.device}" if self.device else ""
+        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})'

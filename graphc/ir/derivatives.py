@@ -1,0 +1,191 @@
+"""Reverse-mode differentiation. Gradients are ordinary nodes, so they differentiate again.
+
+Complex values follow the convention of plain derivatives, without conjugation.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from graphc import ir
+from graphc.ir.core import Node, Primitive, Region, Value, append, cursor
+from graphc.ir.sizes import Size
+from graphc.ir.types import INEXACT
+
+Rule = Callable[[list[Value], list[Value], list[Value]], Sequence[Value | None]]
+
+
+def _custom_vjp(node: Node, grads: Sequence[Value | None]) -> list[Value | None]:
+    count = len(node.results)
+    if node["rule"] is None:
+        return [None] * len(node.operands)
+    dense = [ir.zeros_like(x) if g is None else g for x, g in zip(node.results, grads, strict=True)]
+    return [*[None] * count, *node["rule"](dense, node.results, node.operands[count:])]
+
+
+# Returns its first operands unchanged, but sends their gradients by `rule` to the others.
+# It exists only while a function is being built; `erase_custom_derivatives` ends that.
+CUSTOM_DERIVATIVE = Primitive("custom_derivative", vjp=_custom_vjp)
+
+
+def with_derivative(
+    outputs: Sequence[Value], inputs: Sequence[Value], rule: Rule | None
+) -> list[Value]:
+    """`outputs`, differentiated by `rule(grads, outputs, inputs)`, which answers for each input.
+
+    A rule may use no values but those it is handed: a loop's gradient runs it on copies.
+    """
+    node = append(
+        Node(CUSTOM_DERIVATIVE, [*outputs, *inputs], {"rule": rule}, [x.type for x in outputs])
+    )
+    for result, output in zip(node.results, outputs, strict=True):
+        result.known = output.known
+    return node.results
+
+
+def stop_gradient(x: Value) -> Value:
+    return with_derivative([x], [], None)[0] if x.dtype in INEXACT else x
+
+
+def stand_in(value: Value, original: Value) -> Value:
+    """`value`, whose gradient goes to `original` as if that had been used instead."""
+    return with_derivative(
+        [value],
+        [original],
+        lambda grads, _, inputs: [ir.expect_shape(grads[0], inputs[0].shape, "a fed tensor")],
+    )[0]
+
+
+def erase_custom_derivatives(region: Region, plain: dict[Value, Value] | None = None) -> None:
+    plain = {} if plain is None else plain
+    kept = []
+    for node in region.nodes:
+        node.operands = [plain.get(x, x) for x in node.operands]
+        if node.primitive is CUSTOM_DERIVATIVE:
+            plain.update(zip(node.results, node.operands, strict=False))
+            continue
+        for inner in node.regions:
+            erase_custom_derivatives(inner, plain)
+        kept.append(node)
+    region.nodes = kept
+    region.results = [plain.get(x, x) for x in region.results]
+
+
+def _differentiable_inputs(node: Node) -> list[Value]:
+    skipped = len(node.results) if node.primitive is CUSTOM_DERIVATIVE else 0
+    return [x for x in node.inputs[skipped:] if x.dtype in INEXACT] if node.primitive.vjp else []
+
+
+def _nodes_between(
+    outputs: Iterable[Value], inputs: Iterable[Value], stop: set[Value]
+) -> tuple[list[Node], set[Value]]:
+    """The nodes on paths from `inputs` to `outputs`, producers first, and the values they reach."""
+    order: list[Node] = []
+    active = set(inputs)
+    seen: set[Node] = set()
+    pending: list[tuple[Node, bool]] = [
+        (x.node, False) for x in outputs if x.node and x not in stop
+    ]
+    while pending:
+        node, inputs_done = pending.pop()
+        if inputs_done:
+            if not active.isdisjoint(_differentiable_inputs(node)):
+                active.update(x for x in node.results if x.dtype in INEXACT and x not in stop)
+                order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            pending += [
+                (x.node, False)
+                for x in reversed(_differentiable_inputs(node))
+                if x.node and x not in stop
+            ]
+    return order, active
+
+
+def gradients(
+    outputs: Sequence[Value],
+    grads: Sequence[Value],
+    inputs: Sequence[Value],
+    stop: Iterable[Value] = (),
+) -> list[Value | None]:
+    """The gradient for each input, or None. No gradient flows past a value in `stop`."""
+    stopped = set(stop)
+    order, active = _nodes_between(outputs, inputs, stopped)
+    parts: dict[Value, list[Value]] = defaultdict(list)
+    for output, grad in zip(outputs, grads, strict=True):
+        parts[output].append(grad)
+
+    def gradient_of(x: Value) -> Value | None:
+        if len(parts.get(x, ())) > 1:
+            parts[x] = [_add_up(parts[x])]
+        return parts[x][0] if x in parts else None
+
+    outer_origin = cursor.origin
+    for node in reversed(order):
+        cursor.origin = node.origin or outer_origin
+        incoming = [None if x in stopped else gradient_of(x) for x in node.results]
+        if any(grad is not None for grad in incoming):
+            for x, part in _pull_back(node, incoming):
+                if part is not None and x in active:
+                    # Elementwise primitives take scalars without broadcasting them.
+                    parts[x].append(part if x.rank else ir.reduce_sum(part))
+    cursor.origin = outer_origin
+    return [gradient_of(x) for x in inputs]
+
+
+def _pull_back(node: Node, grads: Sequence[Value | None]) -> Iterable[tuple[Value, Value | None]]:
+    vjp = node.primitive.vjp
+    assert vjp is not None
+    if node.primitive.type_rule is None:
+        parts = vjp(node, grads)
+    else:
+        parts = vjp(grads[0], node.result, *node.operands, **node.attributes)
+    return zip(node.inputs, parts, strict=True)
+
+
+def _add_up(parts: list[Value]) -> Value:
+    """Sum gradients without making a dense tensor of each one that is mostly zeros."""
+    scattered = [x for x in parts if _scatters_into_zeros(x)]
+    dense = _join_slices([x for x in parts if not _scatters_into_zeros(x)])
+    result = functools.reduce(ir.add, dense) if dense else scattered.pop()
+    for part in scattered:
+        result = accumulate(result, part)
+    return result
+
+
+def _scatters_into_zeros(x: Value) -> bool:
+    node = x.made_by(ir.SCATTER)
+    return node is not None and node["combine"] == "add" and ir.splat_of(node.operands[0]) == 0
+
+
+def accumulate(total: Value, part: Value) -> Value:
+    if part.node is not None and _scatters_into_zeros(part):
+        _, updates, *indices = part.node.operands
+        return ir.scatter(total, indices, updates, "add")
+    return total + part
+
+
+def _join_slices(parts: list[Value]) -> list[Value]:
+    """The gradients of a tensor's slices along an axis, concatenated where they tile it."""
+    pieces: dict[int, dict[Size, tuple[Value, Value]]] = defaultdict(dict)
+    for part in parts:
+        node = part.made_by(ir.PAD)
+        if node is not None and not any(node["interior"]) and ir.splat_of(node.operands[1]) == 0:
+            piece = node.operands[0]
+            axes = [a for a in range(part.rank) if piece.shape[a] != part.shape[a]]
+            if len(axes) == 1:
+                pieces[axes[0]].setdefault(node["low"][axes[0]], (part, piece))
+    for axis, starts in pieces.items():
+        run: dict[Value, Value] = {}
+        end: Size = 0
+        while end in starts:
+            part, piece = starts.pop(end)
+            run[part] = piece
+            end += piece.shape[axis]
+        if len(run) > 1 and end == parts[0].shape[axis]:
+            joined = ir.concat(list(run.values()), axis)
+            parts = [joined, *(part for part in parts if run.pop(part, None) is None)]
+    return parts

@@ -1,0 +1,3 @@
+"""Ops that make, rearrange and index tensors."""
+
+from graphc.ops.arrays import shapes

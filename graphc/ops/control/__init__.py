@@ -1,0 +1,3 @@
+"""Control flow and assertions."""
+
+from graphc.ops.control import regions

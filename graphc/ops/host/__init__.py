@@ -1,0 +1,1 @@
+"""Strings and tables, which run in Python."""

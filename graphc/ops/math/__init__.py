@@ -1,0 +1,3 @@
+"""Arithmetic, reductions, special functions and linear algebra."""
+
+from graphc.ops.math import elementwise

@@ -1,0 +1,3 @@
+"""Variables, their updates, and gradients."""
+
+from graphc.ops.state import gradients, variables

@@ -1,0 +1,1 @@
+"""Loading generated code and running it."""

@@ -1,0 +1,1 @@
+"""The TensorFlow 1 API. These modules only build graphs; `graphc` re-exports them."""

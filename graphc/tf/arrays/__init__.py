@@ -1,0 +1,1 @@
+"""Making, rearranging and indexing tensors."""

@@ -1,0 +1,95 @@
+"""Constants, placeholders, grouping and calls into Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphc.graph import dtypes, structure
+from graphc.graph.conversion import to_array
+from graphc.graph.graph import control_dependencies, graph_of
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Operation, Tensor
+from graphc.ops import basic
+
+__all__ = [
+    "constant",
+    "group",
+    "identity",
+    "no_op",
+    "numpy_function",
+    "placeholder",
+    "placeholder_with_default",
+    "py_func",
+    "stop_gradient",
+]
+
+
+def constant(
+    value: Any,
+    dtype: Any = None,
+    shape: Any = None,
+    name: str | None = "Const",
+    verify_shape: bool = False,
+) -> Tensor:
+    """With a `shape` that has more elements than `value`, the last one is repeated."""
+    array = to_array(value, None if dtype is None else dtypes.as_dtype(dtype).base_dtype)
+    if shape is not None:
+        wanted = TensorShape(shape)
+        wanted.assert_is_fully_defined()
+        count = wanted.num_elements() or 0
+        if verify_shape and wanted != array.shape:
+            raise TypeError(f"Expected Tensor's shape: {wanted}, got {array.shape}.")
+        if array.size > max(count, 1):
+            raise ValueError(
+                f"Too many elements provided. Needed at most {count}, but received {array.size}"
+            )
+        flat = array.ravel() if array.size else np.zeros(1, array.dtype)
+        if flat.size == 1:
+            array = np.broadcast_to(flat.reshape(()), wanted.as_list())
+        else:
+            array = np.pad(flat, (0, count - flat.size), "edge").reshape(wanted.as_list())
+    return basic.Const(value=array, dtype=array.dtype, name=name)
+
+
+def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    return basic.Placeholder(dtype=dtypes.as_dtype(dtype), shape=TensorShape(shape), name=name)
+
+
+def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    result = basic.PlaceholderWithDefault(input, shape=TensorShape(shape), name=name)
+    result.op.inputs[0].shape.assert_is_compatible_with(shape)
+    return result
+
+
+def identity(input: Any, name: str | None = None) -> Tensor:
+    return basic.Identity(input, name=name)
+
+
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    return basic.StopGradient(input, name=name)
+
+
+def no_op(name: str | None = None) -> Operation:
+    return basic.NoOp(name=name)
+
+
+def group(*inputs: Any, name: str | None = None) -> Operation:
+    members = structure.flatten(inputs)
+    with graph_of(members).as_default(), control_dependencies(members):
+        return no_op(name or "group_deps")
+
+
+def py_func(
+    func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True, name: str | None = None
+) -> Any:
+    """`func` runs whenever a step needs the op, so `stateful=False` only promises more than is used."""
+    many = isinstance(Tout, list | tuple)
+    outputs = basic.PyFunc(inp, function=func, Tout=list(Tout) if many else [Tout], name=name)
+    return outputs if many else outputs[0]
+
+
+def numpy_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None = None) -> Any:
+    return py_func(func, inp, Tout, name=name)
