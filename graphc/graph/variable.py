@@ -1,0 +1,215 @@
+"""`tf.Variable`: a tensor that keeps its value from one run of a session to the next."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
+
+import graphc
+from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
+from graphc.graph.dtypes import DType
+from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
+from graphc.graph.operators import Operators
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Operation, Tensor
+from graphc.ops import basic
+from graphc.ops.state import variables
+
+
+class VariableSynchronization(enum.Enum):
+    AUTO, NONE, ON_WRITE, ON_READ = range(4)
+
+
+class VariableAggregation(enum.Enum):
+    NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
+
+
+class Variable(Operators):
+    """With one device and one kind of storage, the arguments that choose among them have no effect."""
+
+    def __init__(
+        self,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        collections: Iterable[Any] | None = None,
+        validate_shape: bool = True,
+        caching_device: Any = None,
+        name: str | None = None,
+        variable_def: Any = None,
+        dtype: Any = None,
+        expected_shape: Any = None,
+        import_scope: str | None = None,
+        constraint: Callable[[Tensor], Tensor] | None = None,
+        use_resource: bool | None = None,
+        synchronization: VariableSynchronization = VariableSynchronization.AUTO,
+        aggregation: VariableAggregation = VariableAggregation.NONE,
+        shape: Any = None,
+    ) -> None:
+        if constraint is not None and not callable(constraint):
+            raise ValueError("The `constraint` argument must be a callable.")
+        self.constraint = constraint
+        self.synchronization = synchronization
+        self.aggregation = aggregation
+        self._is_resource = bool(use_resource)
+        if (variable_def is None) == (initial_value is None):
+            raise ValueError("Exactly one of initial_value and variable_def must be specified.")
+        if variable_def is not None:
+            self._adopt(variable_def, import_scope)
+            return
+        if not isinstance(collections, list | tuple | set | None):
+            raise ValueError(f"collections must be a list, tuple or set, not {collections!r}")
+        self.trainable = (
+            synchronization is not VariableSynchronization.ON_READ
+            if trainable is None
+            else trainable
+        )
+        with (
+            graph_of([initial_value]).as_default(),
+            init_scope(),
+            name_scope(name, "Variable") as scope,
+        ):
+            self._build(scope, initial_value, dtype, shape, validate_shape)
+        keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
+        keys += [GraphKeys.TRAINABLE_VARIABLES] if self.trainable else []
+        self.graph.add_to_collections(keys, self)
+
+    def _build(self, scope: str, initial: Any, dtype: Any, shape: Any, validate: bool) -> None:
+        if callable(initial):
+            with name_scope("Initializer"):
+                initial = convert_to_tensor(initial(), dtype, "initial_value")
+        self.initial_value: Tensor | None = convert_to_tensor(initial, dtype, "initial_value")
+        if shape is None and validate:
+            shape = self.initial_value.shape
+            if not (shape.is_fully_defined() or self._is_resource):
+                raise ValueError(f"initial_value must have a shape specified: {self.initial_value}")
+        self._variable: Tensor = variables.VariableV2(
+            shape=TensorShape(shape), dtype=self.initial_value.dtype.base_dtype, name=scope
+        )
+        self.initializer: Operation = variables.Assign(
+            self._variable, self.initial_value, validate_shape=validate
+        ).op
+        self._snapshot: Tensor = basic.Identity(self._variable, name="read")
+        self._snapshot.variable, self._snapshot.is_live = self.op, True
+
+    def _adopt(self, definition: Any, scope: str | None) -> None:
+        """Stand for ops that the default graph already has, as a VariableDef names them."""
+
+        def find(name: str) -> Any:
+            return get_default_graph().as_graph_element(f"{scope}/{name}" if scope else name)
+
+        self._variable = find(definition.variable_name)
+        self._is_resource = definition.is_resource
+        self._snapshot = self._variable if self._is_resource else find(definition.snapshot_name)
+        self.initializer = find(definition.initializer_name.partition(":")[0])
+        initial = definition.initial_value_name
+        self.initial_value = find(initial) if initial else None
+        self.trainable = definition.trainable
+
+    @staticmethod
+    def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
+        return Variable(variable_def=variable_def, import_scope=import_scope)
+
+    @property
+    def name(self) -> str:
+        return self._variable.name
+
+    @property
+    def op(self) -> Operation:
+        return self._variable.op
+
+    @property
+    def graph(self) -> Graph:
+        return self._variable.graph
+
+    @property
+    def device(self) -> str:
+        return self._variable.device
+
+    @property
+    def dtype(self) -> DType:
+        return self._variable.dtype.base_dtype if self._is_resource else self._variable.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        return self._variable.shape
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        self._variable.set_shape(shape)
+        self._snapshot.set_shape(shape)
+
+    def _as_graph_element(self) -> Tensor:
+        return self._variable
+
+    _ref = _as_graph_element
+    handle = property(_as_graph_element)
+
+    def value(self) -> Tensor:
+        """A tensor that each of its consumers reads when it runs."""
+        return self._snapshot
+
+    def read_value(self) -> Tensor:
+        """The value after the current control dependencies, unaffected by later updates."""
+        read: Tensor = basic.Identity(self._variable, name="read")
+        return read
+
+    def initialized_value(self) -> Tensor:
+        """The variable's value if it has one, and otherwise its initial value."""
+        with self.graph.as_default(), init_scope():
+            ready = variables.IsVariableInitialized(self)
+            value: Tensor = graphc.cond(ready, self.read_value, lambda: self.initial_value)
+        return value
+
+    def eval(self, session: Any = None) -> Any:
+        return self._variable.eval(session=session)
+
+    def load(self, value: Any, session: Any = None) -> None:
+        self.initializer.run({self.initializer.inputs[1]: value}, session)
+
+    def assign(
+        self,
+        value: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        fixed = self.shape.is_fully_defined() or self.op.attributes["shape"].is_fully_defined()
+        new = variables.Assign(
+            self, value, validate_shape=fixed, use_locking=use_locking, name=name
+        )
+        return new if read_value else new.op
+
+    def assign_add(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        new = variables.AssignAdd(self, delta, use_locking=use_locking, name=name)
+        return new if read_value else new.op
+
+    def assign_sub(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        new = variables.AssignSub(self, delta, use_locking=use_locking, name=name)
+        return new if read_value else new.op
+
+    def __iter__(self) -> Iterator[Tensor]:
+        raise TypeError("'Variable' object is not iterable.")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise NotImplementedError(f"Cannot convert a Variable ({self.name}) to a numpy array.")
+
+    def __repr__(self) -> str:
+        return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+
+register_tensor_conversion_function(Variable, lambda variable, **_: variable.value())
