@@ -1,1 +1,7 @@
-"""Control flow and assertions."""
+"""Branches, loops, and the order in which operations run."""
+
+from graphc.tf.control.branches import case, cond, smart_cond, smart_constant_value, switch_case
+from graphc.tf.control.loops import while_loop
+from graphc.tf.control.ordering import tuple, with_dependencies
+
+__all__ = ["case", "cond", "switch_case", "tuple", "while_loop"]
