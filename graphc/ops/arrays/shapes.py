@@ -1,17 +1,128 @@
-"""Shapes, and ops that rearrange elements."""
+"""Ops that read a shape, or give the same elements another one."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphc import ir
 from graphc.graph.registry import INDICES, op
-from graphc.ir import Value
+from graphc.ir import Value, sizes
+from graphc.ir.checks import shape_template
 
 
-@op("Pack", "N*T -> T")
-def Pack(values: list[Value], *, axis: int = 0) -> Value:
-    return ir.stack(values, axis)
+def to_axis(axis: Value, rank: int) -> int:
+    """An input that names one axis, counted from the front."""
+    array = ir.to_constant(axis)
+    if array.size != 1:
+        raise ir.ShapeError(f"an axis is one number, not a tensor of shape {list(array.shape)}")
+    return ir.normalize_axis(array.item(), rank)
+
+
+def per_axis(value: Value, rank: int, what: str, *trailing: int) -> list[ir.Size]:
+    """The integers of an input that has one for each axis, or a row of them."""
+    return ir.to_integers(ir.expect_shape(value, (rank, *trailing), what))
+
+
+def expect_min_rank(x: Value, rank: int, what: str) -> Value:
+    if x.rank < rank:
+        raise ir.ShapeError(f"{what} must have rank {rank} or more, but has rank {x.rank}")
+    return x
+
+
+def exact_div(size: ir.Size, divisor: ir.Size, what: str) -> ir.Size:
+    ir.require_at_most(1, divisor, what + " cannot be divided by {}", divisor)
+    ir.require_equal(size % divisor, 0, what + " is {}, which {} does not divide", size, divisor)
+    return size // divisor
 
 
 @op("Shape", "T -> out_type", out_type=INDICES, differentiable=False)
 def Shape(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
     return ir.from_sizes(input.shape, out_type)
+
+
+@op("ShapeN", "N*T -> N*out_type", out_type=INDICES, differentiable=False)
+def ShapeN(input: list[Value], *, out_type: ir.DType = ir.I32) -> list[Value]:
+    return [ir.from_sizes(x.shape, out_type) for x in input]
+
+
+@op("Size", "T -> out_type", out_type=INDICES, differentiable=False, ranks={"input": 1})
+def Size(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
+    return ir.from_size(input.size, out_type)
+
+
+@op("Rank", "T -> int32", differentiable=False)
+def Rank(input: Value) -> Value:
+    return ir.constant(input.rank, ir.I32)
+
+
+def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.Size]:
+    """`wanted` with its -1 worked out, after checking that it holds as many elements as `old`."""
+    count = sizes.product(old)
+    message = "Cannot reshape a tensor with {} elements to shape " + shape_template(wanted)
+
+    def require(a: ir.Size, b: ir.Size) -> None:
+        ir.require_at_most(a, b, message, count, *wanted)
+
+    missing = [sizes.is_negative(size) for size in wanted]
+    require(sizes.total(missing), 1)
+    for size in wanted:
+        require(-1, size)
+    if 1 in missing:
+        missing = [int(flag == 1) for flag in missing]
+    given = [sizes.maximum(size, 0) for size in wanted]
+    factors = [size + flag for size, flag in zip(given, missing, strict=True)]
+    if 0 in factors:  # An empty tensor's other sizes still say what is meant.
+        rest = sizes.product(n for n in old if n != 0) // sizes.product(
+            n for n in factors if n != 0
+        )
+    else:
+        rest = count // sizes.product(factors)
+    shape = [size + flag * rest for size, flag in zip(given, missing, strict=True)]
+    ir.require_equal(sizes.product(shape), count, message, count, *wanted)
+    return shape
+
+
+@op("Reshape", "T, Tshape -> T", Tshape=INDICES, ranks={"tensor": 1})
+def Reshape(tensor: Value, shape: Value) -> Value:
+    if shape.rank > 1:
+        raise ir.ShapeError(f"a shape is a vector, not a tensor of rank {shape.rank}")
+    return ir.reshape(tensor, resolve_shape(tensor.shape, ir.to_integers(shape)))
+
+
+@op("ExpandDims", "T, Tdim -> T", Tdim=INDICES)
+def ExpandDims(input: Value, dim: Value) -> Value:
+    return ir.expand_dims(input, to_axis(dim, input.rank + 1))
+
+
+@op("Squeeze", "T -> T")
+def Squeeze(input: Value, *, squeeze_dims: Sequence[int] = ()) -> Value:
+    if squeeze_dims:
+        axes = {ir.normalize_axis(axis, input.rank) for axis in squeeze_dims}
+    else:
+        axes = {axis for axis, size in enumerate(ir.static_shape(input)) if size == 1}
+    for axis in axes:
+        message = f"Can not squeeze dim[{axis}], expected a dimension of 1, got {{}}"
+        ir.require_equal(input.shape[axis], 1, message, input.shape[axis])
+    return ir.reshape(input, [size for axis, size in enumerate(input.shape) if axis not in axes])
+
+
+@op("Transpose", "T, Tperm -> T", Tperm=INDICES)
+def Transpose(x: Value, perm: Value) -> Value:
+    order = ir.to_constant(ir.expect_shape(perm, [x.rank], "perm"))
+    return ir.transpose(x, [ir.normalize_axis(axis, x.rank) for axis in order])
+
+
+@op("BroadcastTo", "T, Tidx -> T", Tidx=INDICES, ranks={"input": 0})
+def BroadcastTo(input: Value, shape: Value) -> Value:
+    return ir.broadcast_to(input, ir.to_shape(shape))
+
+
+@op("Tile", "T, Tmultiples -> T", Tmultiples=INDICES)
+def Tile(input: Value, multiples: Value) -> Value:
+    counts = [
+        ir.non_negative(n, "a multiple") for n in per_axis(multiples, input.rank, "multiples")
+    ]
+    pairs = list(zip(counts, input.shape, strict=True))
+    spaced = ir.expand_dims(input, *range(0, 2 * input.rank, 2))
+    copies = ir.broadcast_to(spaced, [size for pair in pairs for size in pair])
+    return ir.reshape(copies, [count * size for count, size in pairs])

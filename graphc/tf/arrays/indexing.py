@@ -1,0 +1,74 @@
+"""Choosing elements by index or by condition."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import name_scope
+from graphc.graph.tensor import Tensor
+from graphc.ops.arrays import data_dependent, indexing, joining, shapes, slicing
+
+__all__ = ["batch_gather", "boolean_mask", "gather", "where", "where_v2"]
+
+
+def gather(
+    params: Any,
+    indices: Any,
+    validate_indices: Any = None,
+    name: str | None = None,
+    axis: Any = None,
+    batch_dims: int = 0,
+) -> Tensor:
+    """Indices are always validated."""
+    if axis is None:
+        axis = batch_dims if batch_dims >= 0 else batch_dims + len(convert_to_tensor(indices).shape)
+    return indexing.GatherV2(params, indices, axis, batch_dims=batch_dims, name=name)
+
+
+def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
+    return gather(params, indices, name=name or "BatchGather", batch_dims=-1)
+
+
+def _where(choose: Any, condition: Any, x: Any, y: Any, name: str | None) -> Tensor:
+    if (x is None) != (y is None):
+        raise ValueError("x and y must both be non-None or both be None.")
+    if x is not None:
+        return choose(condition, x, y, name=name)
+    result = data_dependent.Where(condition, name=name)
+    result.set_shape([None, None])
+    return result
+
+
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    return _where(indexing.Select, condition, x, y, name)
+
+
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    return _where(indexing.SelectV2, condition, x, y, name)
+
+
+def boolean_mask(
+    tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: int | None = None
+) -> Tensor:
+    with name_scope(name, "boolean_mask", [tensor, mask]):
+        tensor, mask = (
+            convert_to_tensor(tensor, name="tensor"),
+            convert_to_tensor(mask, name="mask"),
+        )
+        if not mask.shape.rank:
+            raise ValueError("mask cannot be scalar, and its number of dimensions must be known.")
+        first = axis or 0
+        first += len(tensor.shape) if first < 0 else 0
+        end = first + mask.shape.rank
+        tensor.shape[first:end].assert_is_compatible_with(mask.shape)
+        dims = shapes.Shape(tensor)
+        before = slicing.Slice(dims, [0], [first])
+        after = slicing.Slice(dims, [end], [-1])
+        # The mask's own size, so that one of the wrong size fails in the reshape.
+        merged = joining.ConcatV2([before, [shapes.Size(mask)], after], 0)
+        positions = shapes.Reshape(where(shapes.Reshape(mask, [-1])), [-1])
+        result = gather(shapes.Reshape(tensor, merged), positions, axis=first)
+    if tensor.shape.rank is not None:
+        result.set_shape(tensor.shape[:first].concatenate([None]).concatenate(tensor.shape[end:]))
+    return result

@@ -1,0 +1,89 @@
+"""Reading shapes, and giving the same elements another one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphc.graph import dtypes
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import name_scope
+from graphc.graph.registry import OPS
+from graphc.graph.shapes import unknown_shape
+from graphc.graph.tensor import Tensor
+from graphc.ops.arrays import creation, shapes
+from graphc.tf.arrays.arguments import is_integer, renamed
+
+__all__ = [
+    "broadcast_to",
+    "expand_dims",
+    "rank",
+    "reshape",
+    "shape",
+    "shape_n",
+    "size",
+    "squeeze",
+    "tile",
+    "transpose",
+]
+
+
+def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    result = shapes.Shape(input, out_type=out_type, name=name)
+    result.set_shape([None])
+    return result
+
+
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    return shapes.ShapeN(input, out_type=out_type, name=name)
+
+
+def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    return shapes.Size(input, out_type=out_type, name=name)
+
+
+def rank(input: Any, name: str | None = None) -> Tensor:
+    result = shapes.Rank(input, name=name)
+    result.set_shape([])
+    return result
+
+
+def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    return shapes.Reshape(tensor, shape, name=name)
+
+
+def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
+    axis = renamed("axis", axis, "dim", dim)
+    if axis is None:
+        raise ValueError("Must specify an axis argument to tf.expand_dims()")
+    return shapes.ExpandDims(input, axis, name=name)
+
+
+def squeeze(
+    input: Any, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
+) -> Tensor:
+    axis = renamed("axis", axis, "squeeze_dims", squeeze_dims)
+    axes = [] if axis is None else [axis] if is_integer(axis) else axis
+    return shapes.Squeeze(input, squeeze_dims=[int(a) for a in axes], name=name)
+
+
+def transpose(
+    a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
+) -> Tensor:
+    with name_scope(name, "transpose", [a]) as scope:
+        a = convert_to_tensor(a, name="a")
+        if perm is None and a.shape.rank is None:
+            perm = creation.Range(rank(a) - 1, -1, -1)
+        elif perm is None:
+            perm = list(reversed(range(len(a.shape))))
+        kind = OPS["ConjugateTranspose"] if conjugate and a.dtype.is_complex else shapes.Transpose
+        result = kind(a, perm, name=scope)
+    result.set_shape(unknown_shape(result.op.inputs[1].shape[0].value))
+    return result
+
+
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    return shapes.BroadcastTo(input, shape, name=name)
+
+
+def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
+    return shapes.Tile(input, multiples, name=name)
