@@ -402,14 +402,17 @@ def delinearize(offset: Size, shape: Sequence[Size]) -> list[Size]:
 
 
 def show(size: Size, name: Callable[[Symbol], str]) -> str:
-    """Text that Python's own expression grammar reads back."""
+    """Text in Python's expression grammar, ordered by the symbols' names and not their ages."""
     if isinstance(size, Symbol):
         return name(size)
     if isinstance(size, Call):
-        return f"{size.function}({', '.join(show(x, name) for x in size.arguments)})"
+        arguments = [show(x, name) for x in size.arguments]
+        if size.function not in ("div", "mod"):
+            arguments.sort(key=lambda text: (text.lstrip("-").isdigit(), text))
+        return f"{size.function}({', '.join(arguments)})"
+    terms = [(sorted(show(x, name) for x in atoms), c) for atoms, c in terms_of(size)]
     text = ""
-    for atoms, c in sorted(terms_of(size), key=lambda term: not term[0]):
-        factors = [str(abs(c))] * (abs(c) != 1 or not atoms) + [show(x, name) for x in atoms]
+    for names, c in sorted(terms, key=lambda term: (not term[0], term[1] < 0, term[0])):
         text += (" - " if c < 0 else " + ") if text else "-" * (c < 0)
-        text += "*".join(factors)
+        text += "*".join([str(abs(c))] * (abs(c) != 1 or not names) + names)
     return text or "0"
