@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,32 @@ def to_array(value: Any, dtype: DType | None = None) -> ir.Array:
     if dtype.is_integer and not from_numpy and (result != array).any():
         raise ValueError(f"{array[result != array][0]} does not fit in {dtype.name}.")
     return result
+
+
+def to_filled_array(values: ir.Array, shape: Sequence[int]) -> ir.Array:
+    """`values` in this shape, with the last one repeated as often as needed."""
+    count = math.prod(shape)
+    if values.size > max(count, 1):
+        raise ValueError(
+            f"Too many elements provided. Needed at most {count}, but received {values.size}"
+        )
+    if not values.size:
+        values = np.full(1, b"" if values.dtype == ir.STRING else 0, values.dtype)
+    if values.size == 1:
+        return np.broadcast_to(values.reshape(()), shape)
+    return np.pad(values.ravel(), (0, count - values.size), "edge").reshape(shape)
+
+
+def to_constant_array(value: Any, dtype: Any, shape: Any, verify_shape: bool) -> ir.Array:
+    """What `tf.constant` makes of its arguments."""
+    array = to_array(value, None if dtype is None else dtypes.as_dtype(dtype).base_dtype)
+    if shape is None:
+        return array
+    wanted = TensorShape(shape)
+    wanted.assert_is_fully_defined()
+    if verify_shape and wanted != array.shape:
+        raise TypeError(f"Expected Tensor's shape: {wanted}, got {array.shape}.")
+    return to_filled_array(array, wanted.as_list())
 
 
 def convert_to_tensor(

@@ -11,7 +11,7 @@ import numpy as np
 from graphc import ir
 
 _REF_OFFSET = 100
-_BY_KEY: dict[Any, DType] = {}
+BY_KEY: dict[Any, DType] = {}
 
 
 class DType:
@@ -22,8 +22,8 @@ class DType:
         self.as_datatype_enum = enum
         self.numpy = numpy
         self.base_dtype: DType = self if base is None else base
-        _BY_KEY[name] = _BY_KEY[enum] = self
-        _BY_KEY.setdefault(numpy, self)
+        BY_KEY[name] = BY_KEY[enum] = self
+        BY_KEY.setdefault(numpy, self)
         self._as_ref: DType = self
         if base is None:
             self._as_ref = DType(f"{name}_ref", enum + _REF_OFFSET, numpy, self)
@@ -116,17 +116,17 @@ float16 = half = DType("float16", 19, ir.F16)
 uint32 = DType("uint32", 22, ir.U32)
 uint64 = DType("uint64", 23, ir.U64)
 
-_BY_KEY.update({"float": float32, "double": float64, "half": float16, float: float32})
+BY_KEY.update({"float": float32, "double": float64, "half": float16, float: float32})
 
 
 def as_dtype(type_value: Any) -> DType:
     if isinstance(type_value, DType):
         return type_value
     if isinstance(type_value, str | int) or type_value is float:
-        found = _BY_KEY.get(type_value)
+        found = BY_KEY.get(type_value)
     elif isinstance(type_value, np.dtype | type):
         numpy = np.dtype(type_value)
-        found = string if numpy.kind in "SUT" else _BY_KEY.get(numpy.newbyteorder("="))
+        found = string if numpy.kind in "SUT" else BY_KEY.get(numpy.newbyteorder("="))
     else:
         found = None
     if found is None:
@@ -135,4 +135,4 @@ def as_dtype(type_value: Any) -> DType:
 
 
 def is_name(text: str) -> builtins.bool:
-    return text in _BY_KEY
+    return text in BY_KEY

@@ -100,6 +100,23 @@ class Graph:
             for tensor in op.inputs:
                 tensor.consumer_list.append(op)
 
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Take back the operations added inside, if it ends in an exception."""
+        with self._lock:
+            version, name_counts = self.version, dict(self._name_counts)
+            try:
+                yield
+            except BaseException:
+                self._name_counts = name_counts
+                while self.version > version:
+                    for tensor in self._operations.popitem()[1].inputs:
+                        tensor.consumer_list.pop()
+                raise
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._operations
+
     def get_operations(self) -> list[Operation]:
         return list(self._operations.values())
 

@@ -33,6 +33,7 @@ from graphc.graph.tensor import Operation, Tensor, user_line
 OPS: dict[str, OpDef] = {}
 # Keyword parameters that are not attributes: the `Context` of the lowering, and the op's `Slot`.
 _INJECTED = ("context", "state")
+_MAX_OUTPUTS = 2**20
 
 
 class Argument(NamedTuple):
@@ -79,6 +80,7 @@ class OpDef:
     def __post_init__(self) -> None:
         parameters = inspect.signature(self.lower).parameters.values()
         self.keywords = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+        self.attribute_names = [key for key in self.keywords if key not in _INJECTED]
         # With no positional parameters, a lowering fetches the inputs it needs from its context.
         self.takes_values = len(self.keywords) < len(parameters)
         self.defaults = {k: v for k, v in self.keywords.items() if v is not inspect.Parameter.empty}
@@ -145,10 +147,7 @@ class OpDef:
         except (TypeError, ValueError) as error:
             raise type(error)(f"{self.describe(name)}: input '{label}': {error}") from None
         if dtype is not None and tensor.dtype.base_dtype is not dtype.base_dtype:
-            raise TypeError(
-                f"{self.describe(name)}: input '{label}' ({tensor.name}) has type {tensor.dtype.name} "
-                f"that does not match type {dtype.name}"
-            )
+            raise TypeError(self._mismatch(name, label, tensor, dtype))
         return tensor
 
     def describe(self, name: str) -> str:
@@ -178,6 +177,47 @@ class OpDef:
         inference.infer_shapes(op)
         graph.add(op)
         return op
+
+    def create_checked(
+        self,
+        graph: Graph,
+        name: str,
+        inputs: Sequence[Tensor],
+        attributes: Mapping[str, Any],
+        control_inputs: Sequence[Operation] = (),
+    ) -> Operation:
+        """`create` for a node from a file: it may be wrong, and may omit what its inputs imply."""
+        attributes = dict(attributes)
+        start = 0
+        for argument in self.inputs:
+            count: Any = 1
+            if argument.length is not None:
+                count = attributes.get(argument.length or argument.type)
+                count = len(count) if isinstance(count, list) else count
+            if not isinstance(count, int) or not 0 <= count <= len(inputs) - start:
+                raise ValueError(f"{self.describe(name)} lacks its input '{argument.name}'")
+            group = inputs[start : start + count]
+            start += count
+            if group and not dtypes.is_name(argument.type):
+                attributes.setdefault(argument.type, group[0].dtype.base_dtype)
+            for tensor, dtype in zip(group, argument.dtypes(attributes), strict=True):
+                if tensor.dtype.base_dtype is not dtype.base_dtype:
+                    raise ValueError(self._mismatch(name, argument.name, tensor, dtype))
+        if start != len(inputs):
+            raise ValueError(f"{self.describe(name)} takes {start} inputs, but has {len(inputs)}")
+        lengths = [x.length for x in self.outputs if x.length]
+        for key in (*self.attribute_names, *lengths):
+            if key not in attributes and key not in self.defaults:
+                raise ValueError(f"{self.describe(name)} lacks the attribute '{key}'")
+        if any(not 0 <= attributes.get(key, 0) <= _MAX_OUTPUTS for key in lengths):
+            raise ValueError(f"{self.describe(name)} has an impossible number of outputs")
+        return self.create(graph, name, inputs, attributes, control_inputs)
+
+    def _mismatch(self, name: str, label: str, tensor: Tensor, dtype: DType) -> str:
+        return (
+            f"{self.describe(name)}: input '{label}' ({tensor.name}) has type {tensor.dtype.name} "
+            f"that does not match type {dtype.base_dtype.name}"
+        )
 
     def _normalize_dtypes(self, name: str, attributes: dict[str, Any]) -> None:
         for argument in (*self.inputs, *self.outputs):

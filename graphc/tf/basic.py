@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from graphc.graph import dtypes, structure
-from graphc.graph.conversion import to_array
+from graphc.graph.conversion import to_constant_array
 from graphc.graph.graph import control_dependencies, graph_of
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
@@ -34,23 +32,7 @@ def constant(
     name: str | None = "Const",
     verify_shape: bool = False,
 ) -> Tensor:
-    """With a `shape` that has more elements than `value`, the last one is repeated."""
-    array = to_array(value, None if dtype is None else dtypes.as_dtype(dtype).base_dtype)
-    if shape is not None:
-        wanted = TensorShape(shape)
-        wanted.assert_is_fully_defined()
-        count = wanted.num_elements() or 0
-        if verify_shape and wanted != array.shape:
-            raise TypeError(f"Expected Tensor's shape: {wanted}, got {array.shape}.")
-        if array.size > max(count, 1):
-            raise ValueError(
-                f"Too many elements provided. Needed at most {count}, but received {array.size}"
-            )
-        flat = array.ravel() if array.size else np.zeros(1, array.dtype)
-        if flat.size == 1:
-            array = np.broadcast_to(flat.reshape(()), wanted.as_list())
-        else:
-            array = np.pad(flat, (0, count - flat.size), "edge").reshape(wanted.as_list())
+    array = to_constant_array(value, dtype, shape, verify_shape)
     return basic.Const(value=array, dtype=array.dtype, name=name)
 
 

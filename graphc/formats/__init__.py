@@ -1,0 +1,1 @@
+"""File formats as bytes and messages, with no knowledge of graphs."""

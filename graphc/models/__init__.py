@@ -1,0 +1,1 @@
+"""Reading and writing graphs in the formats of other tools."""

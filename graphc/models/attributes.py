@@ -1,0 +1,127 @@
+"""An operation's attributes as AttrValues, and back."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any
+
+import numpy as np
+
+from graphc.formats import protos
+from graphc.graph import dtypes
+from graphc.graph.registry import OpDef
+from graphc.graph.shapes import TensorShape
+from graphc.models import tensors
+from graphc.models.nodes import Node
+
+# Attributes that only tune how TensorFlow runs an op, so that a lowering need not declare them.
+HARMLESS = frozenset(
+    {
+        "clear_after_read",
+        "container",
+        "grad_a",
+        "grad_b",
+        "grad_x",
+        "grad_y",
+        "identical_element_shapes",
+        "parallel_iterations",
+        "shared_name",
+        "tensor_array_name",
+        "use_cudnn_on_gpu",
+        "use_locking",
+        "validate_indices",
+    }
+)
+
+# TensorFlow's defaults. A file may spell one of these out although the lowering does not know it.
+DEFAULTS: dict[str, list[Any]] = {
+    "Truncate": [False],
+    "bad_indices_policy": [""],
+    "batch_dims": [0],
+    "data_format": ["NHWC", "NDHWC"],
+    "dilations": [[1] * 4, [1] * 5],
+    "explicit_paddings": [[]],
+    "exponential_avg_factor": [1.0],
+    "half_pixel_centers": [False],
+    "incompatible_shape_error": [True],
+}
+
+_DECODERS: dict[str, Any] = {
+    "s": lambda text: text.decode(errors="surrogateescape"),
+    "i": int,
+    "f": float,
+    "b": bool,
+    "type": tensors.dtype_from_enum,
+    "shape": TensorShape,
+    "tensor": tensors.to_array,
+}
+_ENCODERS: dict[str, Any] = {
+    **_DECODERS,
+    "s": lambda text: text.encode(errors="surrogateescape") if isinstance(text, str) else text,
+    "type": lambda dtype: dtypes.as_dtype(dtype).as_datatype_enum,
+    "shape": tensors.shape_proto,
+    "tensor": tensors.from_array,
+}
+_FIELDS: dict[Any, str] = {
+    str | bytes: "s",
+    bool | np.bool_: "b",
+    float | np.floating: "f",
+    dtypes.DType | np.dtype: "type",
+    TensorShape: "shape",
+    np.ndarray: "tensor",
+}
+
+
+def decode(value: Any) -> Any:
+    field = value.WhichOneof("value")
+    if field == "list":
+        return [_decode(x.name, item) for x, items in value.list.ListFields() for item in items]
+    return _decode(field, getattr(value, field) if field else None)
+
+
+def _decode(field: str, item: Any) -> Any:
+    if field not in _DECODERS:
+        raise NotImplementedError(f"an attribute of the kind '{field}'")
+    return _DECODERS[field](item)
+
+
+def encode(value: Any, annotation: str = "") -> Any:
+    """`annotation`, the lowering's, settles what the value leaves open: is `1` a float?"""
+    is_list = isinstance(value, list | tuple)
+    if annotation.startswith("TensorShape"):
+        value, is_list = TensorShape(value), False
+    items = value if is_list else [value]
+    field = next((_FIELDS[x] for x in _FIELDS if items and isinstance(items[0], x)), "i")
+    if field in "ibf":
+        field = "f" if "float" in annotation else "b" if annotation == "bool" else field
+    encoded = [_ENCODERS[field](item) for item in items]
+    return protos.AttrValue(**({"list": {field: encoded}} if is_list else {field: encoded[0]}))
+
+
+@functools.cache
+def declared(definition: OpDef) -> dict[str, str]:
+    """The attributes that an op understands, each with its annotation if it has one."""
+    arguments = [*definition.inputs, *definition.outputs]
+    implied = [key for x in arguments for key in (x.type, x.length) if key]
+    parameters = inspect.signature(definition.lower).parameters
+    return {key: "" for key in implied if not dtypes.is_name(key)} | {
+        key: str(parameters[key].annotation) for key in definition.attribute_names
+    }
+
+
+def read(node: Node, definition: OpDef) -> dict[str, Any]:
+    """The attributes that `definition` takes. Any other must make no difference."""
+    known = declared(definition)
+    fixed = [x.type for x in (*definition.inputs, *definition.outputs) if dtypes.is_name(x.type)]
+    attributes = {}
+    for key, proto in node.attributes.items():
+        if key in known:
+            attributes[key] = decode(proto)
+        elif not key.startswith("_") and key not in HARMLESS:
+            value = decode(proto)
+            # TensorFlow has a type attribute where the lowering takes just one dtype.
+            usual = fixed if isinstance(value, dtypes.DType) else DEFAULTS.get(key, [])
+            if isinstance(value, np.ndarray) or value not in usual:
+                raise NotImplementedError(f"{key}={value!r}")
+    return attributes

@@ -1,0 +1,185 @@
+"""From a GraphDef to operations."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from graphc.formats import protos
+from graphc.graph import errors
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import Graph, graph_of
+from graphc.graph.registry import OPS, OpDef
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Operation, Tensor
+from graphc.models import attributes
+from graphc.models.nodes import ALIAS, Node, Output, by_name, in_order, walk
+
+# Older names of ops that mean the same.
+_RENAMED = {"Variable": "VariableV2", "PlaceholderV2": "Placeholder", "RefIdentity": "Identity"}
+# Up to this version, a placeholder of unknown shape was written with a scalar's.
+_LAST_AMBIGUOUS_SHAPE_VERSION = 21
+
+
+def read_graph_def(path: str | os.PathLike[str]) -> Any:
+    """The GraphDef in a binary or text file."""
+    graph_def = protos.read_message(path, protos.GraphDef)
+    if not graph_def.node or not all(node.name and node.op for node in graph_def.node):
+        raise ValueError(f"{path} is empty, or is not a GraphDef")
+    return graph_def
+
+
+def _own_proto(graph_def: Any) -> Any:
+    """TensorFlow's own GraphDef class is another one, for the same bytes."""
+    if isinstance(graph_def, protos.GraphDef):
+        return graph_def
+    if type(graph_def).__name__ != "GraphDef":
+        raise TypeError(f"graph_def must be a GraphDef proto, not {type(graph_def).__name__}.")
+    return protos.GraphDef.FromString(graph_def.SerializeToString())
+
+
+def _definition(node: Node) -> OpDef:
+    definition = OPS.get(_RENAMED.get(node.op, node.op))
+    if definition is None or node.op == "Argument":
+        raise NotImplementedError
+    if any("Callable" in x for x in attributes.declared(definition).values()):
+        raise NotImplementedError("a Python function, which a file cannot hold")
+    return definition
+
+
+def _read_attributes(nodes: Iterable[Node]) -> dict[Node, dict[str, Any]]:
+    """Every node's attributes, or one error that lists all that graphc does not support."""
+    found: dict[Node, dict[str, Any]] = {}
+    unsupported: dict[str, list[str]] = {}
+    for node in walk(nodes):
+        if node.op == ALIAS or node.blocks:
+            continue
+        try:
+            found[node] = attributes.read(node, _definition(node))
+        except NotImplementedError as error:
+            what = f"{node.op} with {error}" if error.args else node.op
+            unsupported.setdefault(what, []).append(node.name)
+        except ValueError as error:
+            raise ValueError(f"Node '{node.name}': {error}") from None
+    if unsupported:
+        lines = [
+            f"\n  {what}: '{names[0]}'" + f" and {len(names) - 1} more" * (len(names) > 1)
+            for what, names in sorted(unsupported.items())
+        ]
+        kinds = ", ".join(sorted(unsupported))
+        message = f"The graph uses ops that graphc does not support: {kinds}{''.join(lines)}"
+        raise errors.NotFoundError(None, None, message)
+    return found
+
+
+class _Builder:
+    def __init__(
+        self, graph: Graph, nodes: Sequence[Node], input_map: Mapping[Output, Tensor], version: int
+    ) -> None:
+        self.graph = graph
+        self.input_map = input_map
+        self.version = version
+        self.attributes = _read_attributes(nodes)
+        self.prefix = f"{graph.get_name_scope()}/".lstrip("/")
+        self.reserved = {self.prefix + node.name for node in walk(nodes)}
+        self.outputs: dict[str, Sequence[Tensor]] = {}
+        # What depending on a node means.
+        self.operations: dict[str, list[Operation]] = {}
+
+    def tensor(self, output: Output) -> Tensor:
+        if output.port >= len(self.outputs.get(output.node, ())):
+            raise ValueError(f"'{output}' is not in graph_def")
+        return self.outputs[output.node][output.port]
+
+    def input(self, output: Output) -> Tensor:
+        tensor = self.tensor(output)
+        mapped = self.input_map.get(output, tensor)
+        if mapped.dtype.base_dtype is not tensor.dtype.base_dtype:
+            raise ValueError(f"input_map gives {mapped!r} for {tensor!r}, which has another dtype")
+        return mapped
+
+    def controls(self, names: Iterable[str]) -> list[Operation]:
+        found = []
+        for name in names:
+            if name not in self.operations:
+                raise ValueError(f"'^{name}' is not in graph_def")
+            # A replaced placeholder must not run: nothing feeds it.
+            mapped = self.input_map.get(Output(name))
+            replaced = mapped is not None and self.operations[name][0].type == "Placeholder"
+            found += [mapped.op] if mapped is not None and replaced else self.operations[name]
+        return found
+
+    def unique(self, name: str) -> str:
+        name = self.prefix + name
+        if name not in self.graph:
+            return name
+        others = (f"{name}_{count}" for count in itertools.count(1))
+        return next(x for x in others if x not in self.graph and x not in self.reserved)
+
+    def build(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            try:
+                inputs, controls = (
+                    [self.input(x) for x in node.inputs],
+                    self.controls(node.controls),
+                )
+            except ValueError as error:
+                raise ValueError(f"Node '{node.name}' has a bad input: {error}") from None
+            op = self._operation(node, inputs, controls)
+            op.device = node.device or op.device
+            self.outputs[node.name], self.operations[node.name] = op.outputs, [op]
+
+    def _operation(self, node: Node, inputs: list[Tensor], controls: list[Operation]) -> Operation:
+        definition, values = _definition(node), dict(self.attributes[node])
+        ambiguous = node.op == "Placeholder" and self.version <= _LAST_AMBIGUOUS_SHAPE_VERSION
+        if (ambiguous or node.op == "Variable") and values.get("shape") == []:
+            values["shape"] = TensorShape(None)
+        name = self.unique(node.name)
+        op = definition.create_checked(self.graph, name, inputs, values, controls)
+        if "_output_shapes" in node.attributes and not self.input_map:
+            shapes = node.attributes["_output_shapes"].list.shape
+            for tensor, shape in zip(op.outputs, shapes, strict=False):
+                if tensor.shape.is_compatible_with(shape):
+                    tensor.set_shape(shape)
+        if op.type == "Identity" and node.name.endswith("/read") and inputs[0].is_live:
+            op.outputs[0].variable, op.outputs[0].is_live = inputs[0].variable, True
+        return op
+
+    def element(self, name: str) -> Tensor | Operation:
+        if not isinstance(name, str):
+            raise TypeError("return_elements must be a list of strings.")
+        if ":" in name:
+            return self.input(Output.parse(name))
+        if name not in self.operations:
+            raise ValueError(f"Requested return node '{name}' not found in graph def")
+        return self.operations[name][0]
+
+
+def import_graph_def(
+    graph_def: Any,
+    input_map: Mapping[str, Any] | None = None,
+    return_elements: Iterable[str] | None = None,
+    name: str | None = None,
+    op_dict: Any = None,
+    producer_op_list: Any = None,
+) -> list[Any] | None:
+    """Add `graph_def` to the default graph, which stays as it was if that fails."""
+    graph_def, input_map = _own_proto(graph_def), input_map or {}
+    if not isinstance(input_map, Mapping) or not all(isinstance(x, str) for x in input_map):
+        raise TypeError("input_map must be a dictionary mapping strings to Tensor objects.")
+    table = by_name(map(Node.from_proto, graph_def.node))
+    if missing := [key for key in input_map if Output.parse(key).node not in table]:
+        raise ValueError(f"Attempted to map inputs that were not found in graph_def: {missing}")
+    nodes = in_order(table, table)
+    graph = graph_of(input_map.values())
+    with graph.all_or_nothing(), graph.as_default():
+        with graph.name_scope("import" if name is None else name):
+            with graph.name_scope("_inputs" if graph.get_name_scope() else None):
+                mapped = {Output.parse(x): convert_to_tensor(input_map[x]) for x in input_map}
+            builder = _Builder(graph, nodes, mapped, graph_def.versions.producer)
+        builder.build(nodes)
+        for output in mapped:
+            builder.input(output)
+        return None if return_elements is None else [builder.element(x) for x in return_elements]
