@@ -42,7 +42,7 @@ class DType:
 
     @property
     def is_integer(self) -> builtins.bool:
-        return self.numpy in ir.INTEGERS
+        return self.numpy in ir.INTEGERS and self is not resource
 
     @property
     def is_unsigned(self) -> builtins.bool:
@@ -115,6 +115,9 @@ complex128 = DType("complex128", 18, ir.C128)
 float16 = half = DType("float16", 19, ir.F16)
 uint32 = DType("uint32", 22, ir.U32)
 uint64 = DType("uint64", 23, ir.U64)
+# A TensorArray's handle, which nothing reads, and a list of tensors, which gradients flow through.
+resource = DType("resource", 20, ir.I64)
+variant = DType("variant", 21, ir.F32)
 
 BY_KEY.update({"float": float32, "double": float64, "half": float16, float: float32})
 

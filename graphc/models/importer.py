@@ -143,7 +143,11 @@ class _Builder:
             for tensor, shape in zip(op.outputs, shapes, strict=False):
                 if tensor.shape.is_compatible_with(shape):
                     tensor.set_shape(shape)
-        if op.type == "Identity" and node.name.endswith("/read") and inputs[0].is_live:
+        if (
+            op.type == "Identity"
+            and node.name == f"{node.inputs[0].node}/read"
+            and inputs[0].is_live
+        ):
             op.outputs[0].variable, op.outputs[0].is_live = inputs[0].variable, True
         return op
 
