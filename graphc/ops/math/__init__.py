@@ -1,3 +1,3 @@
 """Arithmetic, reductions, special functions and linear algebra."""
 
-from graphc.ops.math import elementwise
+from graphc.ops.math import complex, elementwise, products, reductions, transcendental
