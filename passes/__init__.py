@@ -1,0 +1,1 @@
+"""IR to IR. `graphc.compiler` lists the passes in order."""

@@ -1,0 +1,358 @@
+"""Spells the loop IR as LLVM IR, an instruction at a time."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from graphc import ir
+from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Var
+
+_SCALAR_TYPES = {
+    POINTER: "ptr",
+    ir.BOOL: "i1",
+    ir.F16: "half",
+    ir.F32: "float",
+    ir.F64: "double",
+    **{dtype: f"i{8 * dtype.itemsize}" for dtype in ir.INTEGERS},
+}
+# For floats, signed integers, and everything else.
+_BINARY = {
+    "add": ("fadd", "add", "add"),
+    "sub": ("fsub", "sub", "sub"),
+    "mul": ("fmul", "mul", "mul"),
+    "div": ("fdiv", "sdiv", "udiv"),
+    "remainder": ("frem", "srem", "urem"),
+    "and": ("", "and", "and"),
+    "or": ("", "or", "or"),
+    "xor": ("", "xor", "xor"),
+    "shift_left": ("", "shl", "shl"),
+    "shift_right": ("", "ashr", "lshr"),
+    "equal": ("fcmp oeq", "icmp eq", "icmp eq"),
+    "not_equal": ("fcmp une", "icmp ne", "icmp ne"),
+    "less": ("fcmp olt", "icmp slt", "icmp ult"),
+    "less_equal": ("fcmp ole", "icmp sle", "icmp ule"),
+}
+_INTRINSICS = {
+    "sqrt": "sqrt",
+    "floor": "floor",
+    "ceil": "ceil",
+    "round": "roundeven",
+    "fma": "fmuladd",
+    "abs": "fabs",
+}
+_ZEROS = "@zeros = private constant [256 x i8] zeroinitializer, align 64"
+# Past this many lines, straight code gets LLVM's quick and linear instruction selection.
+_LONG_PROCEDURE = 4000
+
+
+def _type(var: Var) -> str:
+    scalar = _SCALAR_TYPES[var.dtype]
+    return scalar if var.lanes == 1 else f"<{var.lanes} x {scalar}>"
+
+
+def _suffix(var: Var) -> str:
+    scalar = {"ptr": "p0", "half": "f16", "float": "f32", "double": "f64"}.get(
+        _SCALAR_TYPES[var.dtype], _SCALAR_TYPES[var.dtype]
+    )
+    return scalar if var.lanes == 1 else f"v{var.lanes}{scalar}"
+
+
+def _literal(value: Any, dtype: ir.DType) -> str:
+    if dtype == POINTER:
+        return "null"
+    if dtype.kind == "f":
+        return "0x" + struct.pack(">d", value).hex().upper()
+    return str(value)
+
+
+def _constant(var: Var) -> str:
+    scalar = _SCALAR_TYPES[var.dtype]
+    if isinstance(var.value, tuple):
+        return "<" + ", ".join(f"{scalar} {_literal(x, var.dtype)}" for x in var.value) + ">"
+    text = _literal(var.value, var.dtype)
+    return text if var.lanes == 1 else f"splat ({scalar} {text})"
+
+
+class Module:
+    """The text of one LLVM module. A back end subclasses it for instructions of its own."""
+
+    def __init__(self, procedures: Sequence[Procedure], attributes: str = "") -> None:
+        self._defined = {procedure.name for procedure in procedures}
+        self._declarations: dict[str, str] = {}
+        self._attributes = attributes
+        self.lines: list[str] = []
+        for procedure in procedures:
+            self._procedure(procedure)
+
+    def __str__(self) -> str:
+        return "\n".join([*self._declarations.values(), "", *self.lines])
+
+    def _procedure(self, procedure: Procedure) -> None:
+        self._names: dict[Var, str] = {}
+        self._serials = itertools.count()
+        self._exits: list[str] = []
+        parameters = ", ".join(f"{_type(x)} {self.define(x)}" for x in procedure.body.parameters)
+        start = len(self.lines)
+        self.lines.append("")
+        self._start_block(self._fresh("entry"))
+        self._block(procedure.body)
+        self.lines += ["  ret void" if procedure.returns is None else "  unreachable", "}", ""]
+        linkage = "" if procedure.exported else "internal "
+        returns = "void" if procedure.returns is None else _SCALAR_TYPES[procedure.returns]
+        quick = (
+            " noinline optnone"
+            if procedure.exported and len(self.lines) - start > _LONG_PROCEDURE
+            else ""
+        )
+        self.lines[start] = (
+            f"define {linkage}{returns} @{procedure.name}({parameters}) nounwind{quick} {self._attributes} {{"
+        )
+
+    # Helpers for instructions
+
+    def _fresh(self, stem: str) -> str:
+        return f"{stem}.{next(self._serials)}"
+
+    def define(self, var: Var) -> str:
+        name = self._names[var] = f"%v{next(self._serials)}"
+        return name
+
+    def name(self, var: Var) -> str:
+        return self._names.get(var) or self._names.setdefault(var, _constant(var))
+
+    def typed(self, var: Var) -> str:
+        return f"{_type(var)} {self.name(var)}"
+
+    def line(self, text: str) -> None:
+        self.lines.append("  " + text)
+
+    def temporary(self, text: str) -> str:
+        name = f"%t{next(self._serials)}"
+        self.line(f"{name} = {text}")
+        return name
+
+    def call(self, returns: str, callee: str, *arguments: str) -> str:
+        """The text of a call. Each argument is a type and a value."""
+        if callee not in self._defined and callee not in self._declarations:
+            types = [
+                x[: x.index(">") + 1] if x.startswith("<") else x.split()[0] for x in arguments
+            ]
+            self._declarations[callee] = f"declare {returns} @{callee}({', '.join(types)})"
+        return f"call {returns} @{callee}({', '.join(arguments)})"
+
+    def _start_block(self, label: str) -> None:
+        self._label = label
+        self.lines.append(f"{label}:")
+
+    def _jump_to(self, label: str) -> None:
+        self.line(f"br label %{label}")
+        self._start_block(label)
+
+    def _block(self, block: Block) -> None:
+        for item in block.instructions:
+            if item.op in _BINARY:
+                a, b = item.operands
+                opcode = _BINARY[item.op][{"f": 0, "i": 1}.get(a.dtype.kind, 2)]
+                text = f"{opcode} {self.typed(a)}, {self.name(b)}"
+            elif item.op in _INTRINSICS and item.results[0].dtype.kind == "f":
+                x = item.results[0]
+                text = self.call(
+                    _type(x),
+                    f"llvm.{_INTRINSICS[item.op]}.{_suffix(x)}",
+                    *map(self.typed, item.operands),
+                )
+            else:
+                text = getattr(self, f"op_{item.op}")(item, *item.operands)
+            if text is not None:
+                self.line(f"{self.define(item.results[0])} = {text}" if item.results else text)
+
+    # Values
+
+    def op_neg(self, item: Instruction, x: Var) -> str:
+        if x.dtype.kind == "f":
+            return f"fneg {self.typed(x)}"
+        return f"sub {_type(x)} zeroinitializer, {self.name(x)}"
+
+    def op_abs(self, item: Instruction, x: Var) -> str:
+        return self.call(_type(x), f"llvm.abs.{_suffix(x)}", self.typed(x), "i1 false")
+
+    def op_not(self, item: Instruction, x: Var) -> str:
+        return f"xor {self.typed(x)}, {_constant(x.builder.constant(-1, x.dtype, x.lanes))}"
+
+    def op_select(self, item: Instruction, *operands: Var) -> str:
+        return "select " + ", ".join(map(self.typed, operands))
+
+    def op_any(self, item: Instruction, x: Var) -> str:
+        return self.call("i1", f"llvm.vector.reduce.or.{_suffix(x)}", self.typed(x))
+
+    def op_splat(self, item: Instruction, x: Var) -> str:
+        vector = _type(item.results[0])
+        first = self.temporary(f"insertelement {vector} poison, {self.typed(x)}, i32 0")
+        picks = f"<{item.results[0].lanes} x i32> zeroinitializer"
+        return f"shufflevector {vector} {first}, {vector} poison, {picks}"
+
+    def op_shuffle(self, item: Instruction, a: Var, b: Var) -> str:
+        picks = item.attribute
+        if len(picks) == 1:
+            return f"extractelement {self.typed((a, b)[picks[0] // a.lanes])}, i32 {picks[0] % a.lanes}"
+        mask = ", ".join(f"i32 {pick}" for pick in picks)
+        return f"shufflevector {self.typed(a)}, {self.typed(b)}, <{len(picks)} x i32> <{mask}>"
+
+    def op_bitcast(self, item: Instruction, x: Var) -> str:
+        (result,) = item.results
+        opcode = (
+            "ptrtoint"
+            if x.dtype == POINTER
+            else "inttoptr"
+            if result.dtype == POINTER
+            else "bitcast"
+        )
+        return f"{opcode} {self.typed(x)} to {_type(result)}"
+
+    def op_convert(self, item: Instruction, x: Var) -> str:
+        (result,) = item.results
+        old, new = x.dtype, result.dtype
+        if new == ir.BOOL:
+            return (
+                f"{'fcmp une' if old.kind == 'f' else 'icmp ne'} {self.typed(x)}, zeroinitializer"
+            )
+        if old.kind == "f" and new.kind != "f":
+            # Out of range is poison to LLVM; frozen, it is merely some integer.
+            opcode = "fptosi" if new.kind == "i" else "fptoui"
+            return f"freeze {_type(result)} " + self.temporary(
+                f"{opcode} {self.typed(x)} to {_type(result)}"
+            )
+        if new.kind == "f" and old.kind != "f":
+            opcode = "sitofp" if old.kind == "i" else "uitofp"
+        elif old == ir.BOOL or old.itemsize < new.itemsize:
+            opcode = {"f": "fpext", "i": "sext"}.get(old.kind, "zext")
+        else:
+            opcode = (
+                "bitcast"
+                if old.itemsize == new.itemsize
+                else "fptrunc"
+                if old.kind == "f"
+                else "trunc"
+            )
+        return f"{opcode} {self.typed(x)} to {_type(result)}"
+
+    # Memory. Nothing promises more alignment than an element's own.
+
+    def op_local(self, item: Instruction) -> str:
+        return f"alloca [{item.attribute} x i64], align 8"
+
+    def op_zeros(self, item: Instruction) -> None:
+        self._declarations["zeros"] = _ZEROS
+        self._names[item.results[0]] = "@zeros"
+
+    def op_global(self, item: Instruction) -> None:
+        self._declarations[item.attribute] = f"@{item.attribute} = external global i8"
+        self.op_procedure(item)
+
+    def op_procedure(self, item: Instruction) -> None:
+        self._names[item.results[0]] = f"@{item.attribute}"
+
+    def op_offset(self, item: Instruction, pointer: Var, offset: Var) -> str:
+        return f"getelementptr {_SCALAR_TYPES[item.attribute]}, {self.typed(pointer)}, {self.typed(offset)}"
+
+    def _masked(
+        self, name: str, data: Var, pointer: Var, mask: Var | None
+    ) -> tuple[str, list[str]]:
+        lanes = f"<{data.lanes} x i1> splat (i1 true)" if mask is None else self.typed(mask)
+        aligned = f"{_type(pointer)} align {data.dtype.itemsize} {self.name(pointer)}"
+        return f"llvm.masked.{name}.{_suffix(data)}.{_suffix(pointer)}", [aligned, lanes]
+
+    def op_load(self, item: Instruction, pointer: Var, mask: Var | None = None) -> str:
+        (x,) = item.results
+        if item.op == "load" and mask is None:
+            return f"load {_type(x)}, {self.typed(pointer)}, align {x.dtype.itemsize}"
+        callee, arguments = self._masked(item.op, x, pointer, mask)
+        return self.call(_type(x), callee, *arguments, f"{_type(x)} zeroinitializer")
+
+    def op_store(self, item: Instruction, pointer: Var, x: Var, mask: Var | None = None) -> str:
+        if item.op == "store" and mask is None:
+            return f"store {self.typed(x)}, {self.typed(pointer)}, align {x.dtype.itemsize}"
+        callee, arguments = self._masked(item.op, x, pointer, mask)
+        return self.call("void", callee, self.typed(x), *arguments)
+
+    op_gather, op_scatter = op_load, op_store
+
+    def op_prefetch(self, item: Instruction, pointer: Var) -> str:
+        return self.call("void", "llvm.prefetch.p0", self.typed(pointer), "i32 0", "i32 3", "i32 1")
+
+    def op_atomic(self, item: Instruction, pointer: Var, *values: Var) -> str:
+        """Sequentially consistent, on an i64. Gives the old value."""
+        operands = ", ".join(map(self.typed, (pointer, *values)))
+        if item.attribute == "load":
+            return f"load atomic i64, {operands} seq_cst, align 8"
+        if item.attribute == "compare_exchange":
+            return f"extractvalue {{i64, i1}} {self.temporary(f'cmpxchg {operands} seq_cst seq_cst')}, 0"
+        return f"atomicrmw {item.attribute} {operands} seq_cst"
+
+    # Control
+
+    def op_call(self, item: Instruction, *operands: Var) -> str:
+        returns = _type(item.results[0]) if item.results else "void"
+        if item.attribute is None:
+            return f"call {returns} {self.name(operands[0])}({', '.join(map(self.typed, operands[1:]))})"
+        return self.call(returns, item.attribute, *map(self.typed, operands))
+
+    def op_return(self, item: Instruction, *value: Var) -> None:
+        self.line(f"ret {self.typed(value[0]) if value else 'void'}")
+        self._start_block(self._fresh("dead"))
+
+    def op_when(self, item: Instruction, condition: Var) -> None:
+        labels = [self._fresh("when") for _ in range(len(item.blocks) + 1)]
+        self.line(f"br {self.typed(condition)}, label %{labels[0]}, label %{labels[1]}")
+        for label, block in zip(labels, item.blocks, strict=False):
+            self._start_block(label)
+            self._block(block)
+            self.line(f"br label %{labels[-1]}")
+        self._start_block(labels[-1])
+
+    def op_repeat(self, item: Instruction) -> None:
+        head = self._fresh("repeat")
+        self._exits.append(self._fresh("done"))
+        self._jump_to(head)
+        self._block(item.blocks[0])
+        self.line(f"br label %{head}")
+        self._start_block(self._exits.pop())
+
+    def op_break(self, item: Instruction, condition: Var) -> None:
+        onward = self._fresh("on")
+        self.line(f"br {self.typed(condition)}, label %{self._exits[-1]}, label %{onward}")
+        self._start_block(onward)
+
+    def op_loop(self, item: Instruction, start: Var, stop: Var, *initial: Var) -> None:
+        (block,) = item.blocks
+        before, head, done = self._label, self._fresh("loop"), self._fresh("done")
+        if block.always_runs:
+            self.line(f"br label %{head}")
+        else:
+            enters = self.temporary(f"icmp slt {self.typed(start)}, {self.name(stop)}")
+            self.line(f"br i1 {enters}, label %{head}, label %{done}")
+        self._start_block(head)
+        names = list(map(self.define, block.parameters))
+        phis = len(self.lines)
+        self.lines += names  # Placeholders, until the values on the back edge have names.
+        self._block(block)
+        following = self.temporary(f"add nsw i64 {names[0]}, 1")
+        again = self.temporary(f"icmp slt i64 {following}, {self.name(stop)}")
+        self.line(f"br i1 {again}, label %{head}, label %{done}")
+        last = self._label
+        edges = [
+            (_type(x), f"[{self.name(x)}, %{before}], ", f"[{y}, %{last}]")
+            for x, y in zip(
+                (start, *initial), (following, *map(self.name, block.results)), strict=True
+            )
+        ]
+        for at, (name, (type, first, later)) in enumerate(zip(names, edges, strict=True)):
+            self.lines[phis + at] = f"  {name} = phi {type} {first}{later}"
+        self._start_block(done)
+        for result, (type, first, later) in zip(item.results, edges[1:], strict=True):
+            self.line(
+                f"{self.define(result)} = phi {type} {'' if block.always_runs else first}{later}"
+            )

@@ -1,0 +1,413 @@
+"""Builds the loop IR, doing on the way what LLVM's optimiser would be slow to do afterwards.
+
+Each pure instruction is made once, in the outermost block where its operands exist. So callers
+write what an element is, and whatever does not change in a loop ends up outside it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from graphc.ir import sizes
+from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Scalar, Var
+from graphc.ir.sizes import Atom, Call, Size, Symbol
+from graphc.ir.types import BOOL, FLOATS, I32, I64, U32, U64, DType
+
+_COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
+
+
+class Builder:
+    """`straight` turns the sharing off, for long code that runs once: it only costs registers."""
+
+    def __init__(
+        self,
+        name: str,
+        parameters: dict[str, DType],
+        returns: DType | None = None,
+        *,
+        exported: bool = False,
+        straight: bool = False,
+    ) -> None:
+        self.block = body = Block()
+        self.procedure = Procedure(name, body, returns, exported)
+        self.parameters = body.parameters
+        self.parameters += [
+            Var(self, dtype, 1, body, name=key) for key, dtype in parameters.items()
+        ]
+        self.symbols: dict[Symbol, Var] = {}
+        self._straight = straight
+        self._made: dict[Any, Var] = {}
+        self._lanes: dict[int, Symbol] = {}
+        # Shared loads stay inside this block, and are not shared with those from another epoch.
+        self._memory_scope, self._epoch = body, 0
+
+    # Values
+
+    def constant(self, value: Any, dtype: DType, lanes: int = 1) -> Var:
+        if not isinstance(value, tuple):
+            value = float(dtype.type(value)) if dtype in FLOATS else int(value)
+        key = (repr(value), dtype, lanes)
+        if key not in self._made:
+            self._made[key] = Var(self, dtype, lanes, None, value)
+        return self._made[key]
+
+    def emit(
+        self, op: str, dtype: DType | None, lanes: int, *operands: Var, attribute: Any = None
+    ) -> Var:
+        """An instruction that stays where it is. Without a dtype, what comes back is no value."""
+        result = Var(self, I64 if dtype is None else dtype, lanes, self.block)
+        self.block.instructions.append(
+            Instruction(op, () if dtype is None else (result,), operands, attribute)
+        )
+        return result
+
+    def pure(
+        self,
+        op: str,
+        dtype: DType,
+        lanes: int,
+        *operands: Var,
+        attribute: Any = None,
+        within: Block | None = None,
+    ) -> Var:
+        """An instruction that cannot fail and has no effect, so it may be shared and moved out."""
+        if self._straight:
+            return self.emit(op, dtype, lanes, *operands, attribute=attribute)
+        block = within or self.procedure.body
+        for operand in operands:
+            if operand.block is not None and operand.block.depth > block.depth:
+                block = operand.block
+        key = (op, dtype, lanes, operands, attribute, within and (block, self._epoch))
+        result = self._made.get(key)
+        if result is None:
+            result = self._made[key] = Var(self, dtype, lanes, block)
+            block.instructions.append(Instruction(op, (result,), operands, attribute))
+        return result
+
+    def splat(self, x: Var, lanes: int) -> Var:
+        if x.lanes == lanes:
+            return x
+        if x.block is None:
+            return self.constant(x.value, x.dtype, lanes)
+        return self.pure("splat", x.dtype, lanes, x)
+
+    def _aligned(self, operands: Sequence[Scalar], lanes: int = 1) -> list[Var]:
+        variables = [x for x in operands if isinstance(x, Var)]
+        lanes = max(lanes, *(x.lanes for x in variables))
+        dtype = variables[0].dtype
+        return [
+            self.splat(x, lanes) if isinstance(x, Var) else self.constant(x, dtype, lanes)
+            for x in operands
+        ]
+
+    def apply(self, op: str, *operands: Scalar) -> Var:
+        """Arithmetic by name: `Var`'s operators, and sqrt, floor, ceil, round, fma and remainder."""
+        aligned = self._aligned(operands)
+        return self.pure(
+            op, BOOL if op in _COMPARISONS else aligned[0].dtype, aligned[0].lanes, *aligned
+        )
+
+    def fma(self, a: Scalar, b: Scalar, c: Scalar) -> Var:
+        """`a * b + c`, rounded once where the target can."""
+        return self.apply("fma", a, b, c)
+
+    def select(self, condition: Var, if_true: Scalar, if_false: Scalar) -> Var:
+        a, b = self._aligned([if_true, if_false], condition.lanes)
+        return self.pure("select", a.dtype, a.lanes, condition, a, b)
+
+    def maximum(self, a: Scalar, b: Scalar) -> Var:
+        """One instruction. Where either is NaN, the result is `b`."""
+        a, b = self._aligned([a, b])
+        return self.select(b < a, a, b)
+
+    def minimum(self, a: Scalar, b: Scalar) -> Var:
+        """One instruction. Where either is NaN, the result is `b`."""
+        a, b = self._aligned([a, b])
+        return self.select(a < b, a, b)
+
+    def cast(self, op: str, x: Var, dtype: DType) -> Var:
+        return x if x.dtype == dtype else self.pure(op, dtype, x.lanes, x)
+
+    def shuffle(self, a: Var, b: Var, picks: Sequence[int]) -> Var:
+        """The lanes `picks` of a's lanes followed by b's. One pick gives a scalar."""
+        return self.pure("shuffle", a.dtype, len(picks), a, b, attribute=tuple(picks))
+
+    def fold_lanes(self, x: Var, combine: Callable[[Var, Var], Var]) -> Var:
+        while x.lanes > 1:
+            half = x.lanes // 2
+            x = combine(self.shuffle(x, x, range(half)), self.shuffle(x, x, range(half, x.lanes)))
+        return x
+
+    def floor_divide(self, a: Var, b: Var) -> tuple[Var, Var]:
+        """Quotient and remainder as in Python; both zero for a zero divisor. It never traps."""
+        by_zero = b.equals(0)
+        if a.dtype.kind == "u":
+            safe = self.select(by_zero, 1, b)
+            return self.select(by_zero, 0, a / safe), self.apply("remainder", a, safe)
+        by_minus_one = b.equals(-1)  # The least integer over -1 would trap too.
+        safe = self.select(by_zero | by_minus_one, 1, b)
+        quotient, rest = a / safe, self.apply("remainder", a, safe)
+        rounded_up = rest.differs(0) & ((rest ^ safe) < 0)
+        quotient = self.select(by_minus_one, -a, quotient - rounded_up.convert(a.dtype))
+        return self.select(by_zero, 0, quotient), self.select(rounded_up, rest + safe, rest)
+
+    # Indices
+
+    def lane(self, width: int) -> Size:
+        """Each lane's own number. An index that holds it stands for a vector of indices."""
+        if width > 1 and width not in self._lanes:
+            self._lanes[width] = symbol = Symbol("lane", width)
+            self.symbols[symbol] = self.constant(tuple(range(width)), I64, width)
+        return self._lanes.get(width, 0)
+
+    def symbol(
+        self, value: Var, limit: Size | None = None, name: str = "i", signed: bool = False
+    ) -> Symbol:
+        """A name for an i64 inside index expressions. The caller vouches for its range."""
+        symbol = Symbol(name, limit, signed)
+        self.symbols[symbol] = value
+        if value.expression is None:
+            value.name = value.name or name
+        return symbol
+
+    def below(self, size: Size, limit: Size) -> Size:
+        """`size`, known to be in `[0, limit)`, in a form that lets simplification see that."""
+        return size if sizes.at_most(size + 1, limit) else self.symbol(self.index(size), limit)
+
+    def lanes_of(self, size: Size) -> int:
+        return max((self.symbols[symbol].lanes for symbol in sizes.symbols_in(size)), default=1)
+
+    def _depth_of(self, atoms: Sequence[Atom]) -> tuple[int, int]:
+        variables = [self.symbols[symbol] for atom in atoms for symbol in atom.symbols]
+        lanes = max((x.lanes for x in variables), default=1)
+        return lanes, max((x.block.depth for x in variables if x.block), default=0)
+
+    def index(self, size: Size) -> Var:
+        """The value of an index expression, summed from its outermost term inward."""
+        if isinstance(size, int):
+            return self.constant(size, I64)
+        if isinstance(size, Symbol):
+            return self.symbols[size]
+        if len(size.symbols) == 1 and (lane := next(iter(size.symbols))) in self._lanes.values():
+            width = self.symbols[lane].lanes
+            return self.constant(
+                tuple(sizes.substitute(size, {lane: n}) for n in range(width)), I64, width
+            )
+        if isinstance(size, Call):
+            result = self._call(size)
+        else:
+            *outer, (atoms, coefficient) = sorted(
+                size.terms, key=lambda term: self._depth_of(term[0])
+            )
+            if outer:
+                result = self.index(sizes.from_terms(outer)) + self.index(
+                    sizes.from_terms([(atoms, coefficient)])
+                )
+            elif coefficient != 1:
+                result = self.index(sizes.product(atoms)) * coefficient
+            else:
+                result = self.index(sizes.product(atoms[:-1])) * self.index(atoms[-1])
+        if result.expression is None and not result.name:
+            result.expression = size
+        return result
+
+    def _call(self, call: Call) -> Var:
+        arguments = [self.index(argument) for argument in call.arguments]
+        if call.function == "stretch":
+            return functools.reduce(lambda a, b: self.select(a.equals(1), b, a), arguments)
+        if call.function in ("max", "min"):
+            return functools.reduce(
+                self.maximum if call.function == "max" else self.minimum, arguments
+            )
+        (low, high), (least_divisor, largest_divisor) = map(sizes.bounds, call.arguments)
+        if low < 0 or least_divisor < 1:
+            return self.floor_divide(*self._aligned(arguments))[call.function == "mod"]
+        # Unsigned division needs no fix for rounding, and vectors divide only narrow integers fast.
+        narrow = max(high, largest_divisor) < 2**31
+        a, b = (x.convert(U32 if narrow else U64) for x in arguments)
+        return self.apply("div" if call.function == "div" else "remainder", a, b).convert(I64)
+
+    def is_below(self, a: Size, b: Size) -> Var | None:
+        """`a < b` lane by lane, or None where that always holds."""
+        if sizes.at_most(a + 1, b):
+            return None
+        gap = b - a
+        varying = sizes.from_terms(
+            term for term in sizes.terms_of(gap) if self._depth_of(term[0])[0] > 1
+        )
+        low, high = sizes.bounds(varying)
+        if varying == 0 or max(-low, high) >= 2**30:
+            return self.index(-varying) < self.index(gap - varying)
+        # Narrow lanes make one comparison of what would be two or four.
+        bound = sizes.clamp(gap - varying, -int(high), 1 - int(low))
+        return self.index(-varying).convert(I32) < self.index(bound).convert(I32)
+
+    # Memory
+
+    def address(self, pointer: Var, dtype: DType, offset: Size) -> Var:
+        """`&pointer[offset]`, one step for each loop level. Lanes give a vector of pointers."""
+        levels: dict[tuple[int, int], list[Any]] = {}
+        for term in sizes.terms_of(offset):
+            levels.setdefault(self._depth_of(term[0]) if term[0] else (1, 1 << 30), []).append(term)
+        for level in sorted(levels):
+            part = sizes.from_terms(levels[level])
+            step = self.index(part)
+            if step.lanes > 1 and max(map(abs, sizes.bounds(part))) < 2**31:
+                step = step.convert(I32)
+            pointer = self.pure("offset", POINTER, step.lanes, pointer, step, attribute=dtype)
+        return pointer
+
+    def _run_of(self, offset: Size) -> tuple[Size, int, int] | None:
+        """`(lowest offset, lanes, direction)` if the lanes of `offset` are adjacent in memory."""
+        width = self.lanes_of(offset)
+        lane = self._lanes.get(width)
+        if lane is not None and (stride := sizes.stride_of(offset, lane)) in (1, -1):
+            first = sizes.substitute(offset, {lane: 0 if stride == 1 else width - 1})
+            if self.lanes_of(first) == 1:
+                return first, width, 1 if stride == 1 else -1
+        return (offset, 1, 1) if width == 1 else None
+
+    def _reversed(self, x: Var) -> Var:
+        return x if x.lanes == 1 else self.shuffle(x, x, range(x.lanes)[::-1])
+
+    def load(
+        self,
+        pointer: Var,
+        dtype: DType,
+        offset: Size = 0,
+        mask: Var | None = None,
+        *,
+        shared: bool = False,
+    ) -> Var:
+        """Lanes that `mask` turns off touch no memory and read as zero.
+
+        A `shared` load reads memory that stays as it is until the next `memory_changed`.
+        """
+        run = self._run_of(offset)
+        first, lanes, direction = run or (offset, self.lanes_of(offset), 1)
+        operands = [self.address(pointer, dtype, first)]
+        if mask is not None and run and (mask.lanes == 1 or lanes == 1):
+            any_lane = mask if mask.lanes == 1 else self.pure("any", BOOL, 1, mask)
+            operands = [self.select(any_lane, operands[0], self.pure("zeros", POINTER, 1))]
+        elif mask is not None:
+            operands.append(self.splat(mask if direction == 1 else self._reversed(mask), lanes))
+        op = "load" if run else "gather"
+        if shared:
+            block = self.block
+            while block is not self._memory_scope and block.always_runs and block.parent:
+                block = block.parent
+            result = self.pure(op, dtype, lanes, *operands, within=block)
+        else:
+            result = self.emit(op, dtype, lanes, *operands)
+        return result if direction == 1 else self._reversed(result)
+
+    def store(self, pointer: Var, offset: Size, value: Var, mask: Var | None = None) -> None:
+        run = self._run_of(offset)
+        adjacent = run is not None and run[2] == 1
+        lanes = self.lanes_of(offset)
+        operands = [
+            self.address(pointer, value.dtype, run[0] if run and adjacent else offset),
+            self.splat(value, lanes),
+        ]
+        if mask is not None and mask.lanes == 1:
+            with self.when(mask):
+                self.emit("store" if adjacent else "scatter", None, 1, *operands)
+        else:
+            self.emit(
+                "store" if adjacent else "scatter", None, 1, *operands, *([mask] if mask else [])
+            )
+
+    def memory_changed(self) -> None:
+        """Shared loads from here on are not moved before this point."""
+        self._memory_scope, self._epoch = self.block, self._epoch + 1
+
+    def local(self, words: int = 1) -> Var:
+        """A pointer to room for some 64-bit words on the stack."""
+        result = Var(self, POINTER, 1, self.procedure.body)
+        self.procedure.body.instructions.insert(0, Instruction("local", (result,), (), words))
+        return result
+
+    def call(self, callee: str | Var, returns: DType | None, *arguments: Var | int) -> Var:
+        """Python integers are passed as i64."""
+        operands = [x if isinstance(x, Var) else self.constant(x, I64) for x in arguments]
+        if isinstance(callee, str):
+            return self.emit("call", returns, 1, *operands, attribute=callee)
+        return self.emit("call", returns, 1, callee, *operands)
+
+    def global_address(self, name: str, is_procedure: bool = False) -> Var:
+        return self.pure("procedure" if is_procedure else "global", POINTER, 1, attribute=name)
+
+    def leave(self, value: Var | int | None = None) -> None:
+        """Return from the procedure."""
+        returns = self.procedure.returns
+        if isinstance(value, int) and returns is not None:
+            value = self.constant(value, returns)
+        self.emit("return", None, 1, *([value] if isinstance(value, Var) else []))
+
+    # Control
+
+    @contextlib.contextmanager
+    def _inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        scope = self._memory_scope
+        yield block
+        self.block = outer
+        if self._memory_scope is not scope:
+            self.memory_changed()
+
+    def loop(
+        self,
+        start: Size,
+        stop: Size,
+        carried: list[Var] | None = None,
+        *,
+        limit: Size | None = None,
+        never_empty: bool = False,
+        name: str = "i",
+    ) -> Iterator[Size]:
+        """`for i in builder.loop(...)` emits a loop. Python runs its body once.
+
+        The body reads and replaces the items of `carried`, which holds the final values after.
+        `limit` is a simpler bound on the index than `stop`.
+        """
+        count, carried = stop - start, [] if carried is None else carried
+        if count in (0, 1):
+            yield from [start] * (count == 1)
+            return
+        operands = [self.index(start), self.index(stop), *carried]
+        with self._inside(Block(self.block, never_empty or sizes.at_most(1, count))) as block:
+            block.parameters = [Var(self, x.dtype, x.lanes, block) for x in operands[1:]]
+            carried[:] = block.parameters[1:]
+            yield self.symbol(block.parameters[0], stop if limit is None else limit, name)
+            block.results = [
+                self.splat(x, y.lanes) for x, y in zip(carried, operands[2:], strict=True)
+            ]
+        carried[:] = [Var(self, x.dtype, x.lanes, self.block) for x in block.results]
+        self.block.instructions.append(Instruction("loop", carried[:], operands, None, [block]))
+
+    @contextlib.contextmanager
+    def when(self, condition: Var) -> Iterator[None]:
+        with self._inside(Block(self.block)) as block:
+            yield
+        self.block.instructions.append(Instruction("when", (), [condition], None, [block]))
+
+    @contextlib.contextmanager
+    def otherwise(self) -> Iterator[None]:
+        """The other branch of the `when` that has just ended."""
+        branch = self.block.instructions.pop()
+        with self._inside(Block(self.block)) as block:
+            yield
+        branch.blocks = [*branch.blocks, block]
+        self.block.instructions.append(branch)
+
+    @contextlib.contextmanager
+    def repeat(self) -> Iterator[None]:
+        with self._inside(Block(self.block)) as block:
+            yield
+        self.block.instructions.append(Instruction("repeat", (), (), None, [block]))
+
+    def break_if(self, condition: Var) -> None:
+        self.emit("break", None, 1, condition)

@@ -1,0 +1,20 @@
+"""What passes need to know of a machine. A back end fills it in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    vector_registers: int
+    # Whether a masked load or store costs about what a plain one does.
+    cheap_masks: bool
+    # Bytes of data cache that one core has to itself.
+    l1_bytes: int
+    l2_bytes: int
+    threads: int
