@@ -192,6 +192,8 @@ class OpDef:
         for argument in self.inputs:
             count: Any = 1
             if argument.length is not None:
+                if argument.length == "" and len(self.inputs) == 1:
+                    attributes.setdefault(argument.type, [x.dtype for x in inputs])
                 count = attributes.get(argument.length or argument.type)
                 count = len(count) if isinstance(count, list) else count
             if not isinstance(count, int) or not 0 <= count <= len(inputs) - start:

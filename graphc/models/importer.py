@@ -7,15 +7,22 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphc.formats import protos
-from graphc.graph import errors
+from graphc.graph import dtypes, errors
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import Graph, graph_of
 from graphc.graph.registry import OPS, OpDef
-from graphc.graph.shapes import TensorShape
+from graphc.graph.shapes import TensorShape, unknown_shape
+from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
-from graphc.models.nodes import ALIAS, Node, Output, by_name, in_order, walk
+from graphc.models.dataflow import structure
+from graphc.models.functions import Library
+from graphc.models.nodes import ALIAS, Block, Node, Output, walk
+from graphc.ops import basic
+from graphc.ops.control.build import add_parameter, build_if, build_while
 
 # Older names of ops that mean the same.
 _RENAMED = {"Variable": "VariableV2", "PlaceholderV2": "Placeholder", "RefIdentity": "Identity"}
@@ -87,6 +94,8 @@ class _Builder:
         self.outputs: dict[str, Sequence[Tensor]] = {}
         # What depending on a node means.
         self.operations: dict[str, list[Operation]] = {}
+        # The control inputs of an alias, which pass to those that use it.
+        self.inherited: dict[str, list[Operation]] = {}
 
     def tensor(self, output: Output) -> Tensor:
         if output.port >= len(self.outputs.get(output.node, ())):
@@ -100,16 +109,16 @@ class _Builder:
             raise ValueError(f"input_map gives {mapped!r} for {tensor!r}, which has another dtype")
         return mapped
 
-    def controls(self, names: Iterable[str]) -> list[Operation]:
-        found = []
+    def controls(self, names: Iterable[str], inputs: Iterable[Output | None]) -> list[Operation]:
+        found = [op for x in inputs if x for op in self.inherited.get(x.node, ())]
         for name in names:
             if name not in self.operations:
                 raise ValueError(f"'^{name}' is not in graph_def")
             # A replaced placeholder must not run: nothing feeds it.
             mapped = self.input_map.get(Output(name))
-            replaced = mapped is not None and self.operations[name][0].type == "Placeholder"
+            replaced = mapped is not None and self.outputs[name][0].op.type == "Placeholder"
             found += [mapped.op] if mapped is not None and replaced else self.operations[name]
-        return found
+        return list(dict.fromkeys(found))
 
     def unique(self, name: str) -> str:
         name = self.prefix + name
@@ -118,18 +127,77 @@ class _Builder:
         others = (f"{name}_{count}" for count in itertools.count(1))
         return next(x for x in others if x not in self.graph and x not in self.reserved)
 
+    def _define(self, name: str, op: Operation) -> None:
+        self.outputs[name], self.operations[name] = op.outputs, [op]
+        self.inherited.pop(name, None)
+
     def build(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             try:
-                inputs, controls = (
-                    [self.input(x) for x in node.inputs],
-                    self.controls(node.controls),
-                )
+                inputs = [self.input(x) for x in node.inputs]
+                controls = self.controls(node.controls, node.inputs)
             except ValueError as error:
                 raise ValueError(f"Node '{node.name}' has a bad input: {error}") from None
-            op = self._operation(node, inputs, controls)
-            op.device = node.device or op.device
-            self.outputs[node.name], self.operations[node.name] = op.outputs, [op]
+            if node.op == ALIAS:
+                self.outputs[node.name], self.inherited[node.name] = inputs, controls
+                self.operations[node.name] = [*(x.op for x in inputs), *controls]
+            elif node.blocks:
+                with self.graph.control_dependencies(controls):
+                    make = self._if if node.op == "If" else self._while
+                    self._define(node.name, make(node, inputs))
+            else:
+                self._define(node.name, self._operation(node, inputs, controls))
+
+    def _fill(self, subgraph: Subgraph, block: Block) -> tuple[list[Any], list[Operation]]:
+        """Build a block's nodes. Gives its results, and the operations that must run too."""
+        with subgraph.entered():
+            self.build(block.nodes)
+        return [x and self.input(x) for x in block.results], self.controls(
+            block.targets, block.results
+        )
+
+    def _truth(self, tensor: Tensor, owner: Node) -> Tensor:
+        if tensor.dtype.is_bool:
+            return tensor
+        name = self.unique(f"{owner.name}/Cast")
+        return (
+            OPS["Cast"].create_checked(self.graph, name, [tensor], {"DstT": dtypes.bool}).outputs[0]
+        )
+
+    def _stand_in(self, tensor: Tensor, owner: Node) -> Tensor:
+        value = np.zeros([0] * (tensor.shape.rank or 0), tensor.dtype.numpy)
+        values = {"value": value, "dtype": tensor.dtype}
+        return basic.Const.create(
+            self.graph, self.unique(f"{owner.name}/unused"), [], values
+        ).outputs[0]
+
+    def _if(self, node: Node, inputs: list[Tensor]) -> Operation:
+        branches = [Subgraph(self.graph) for _ in node.blocks]
+        filled = [self._fill(*pair) for pair in zip(branches, node.blocks, strict=True)]
+        if len(filled[0][0]) != len(filled[1][0]):
+            raise ValueError(f"The branches of '{node.name}' have different numbers of results")
+        for branch, (results, targets), (others, _) in zip(
+            branches, filled, filled[::-1], strict=True
+        ):
+            pairs = zip(results, others, strict=True)
+            branch.close([self._stand_in(y, node) if x is None else x for x, y in pairs], targets)
+        return build_if(self.unique(node.name), self._truth(inputs[0], node), *branches)
+
+    def _while(self, node: Node, inputs: list[Tensor]) -> Operation:
+        initial = inputs[: len(node.blocks[0].parameters)]
+        cond, body = Subgraph(self.graph), Subgraph(self.graph)
+        for subgraph, block in zip((cond, body), node.blocks, strict=True):
+            for name, tensor in zip(block.parameters, initial, strict=True):
+                # The file does not say which sizes stay the same. Lowering finds out.
+                shape = unknown_shape(tensor.shape.rank)
+                self._define(
+                    name, add_parameter(subgraph, tensor.dtype, shape, self.unique(name)).op
+                )
+            results, targets = self._fill(subgraph, block)
+            with subgraph.entered():
+                results = [self._truth(results[0], node)] if subgraph is cond else results
+            subgraph.close(results, targets)
+        return build_while(self.unique(node.name), initial, cond, body)
 
     def _operation(self, node: Node, inputs: list[Tensor], controls: list[Operation]) -> Operation:
         definition, values = _definition(node), dict(self.attributes[node])
@@ -138,6 +206,7 @@ class _Builder:
             values["shape"] = TensorShape(None)
         name = self.unique(node.name)
         op = definition.create_checked(self.graph, name, inputs, values, controls)
+        op.device = node.device or op.device
         if "_output_shapes" in node.attributes and not self.input_map:
             shapes = node.attributes["_output_shapes"].list.shape
             for tensor, shape in zip(op.outputs, shapes, strict=False):
@@ -173,10 +242,10 @@ def import_graph_def(
     graph_def, input_map = _own_proto(graph_def), input_map or {}
     if not isinstance(input_map, Mapping) or not all(isinstance(x, str) for x in input_map):
         raise TypeError("input_map must be a dictionary mapping strings to Tensor objects.")
-    table = by_name(map(Node.from_proto, graph_def.node))
-    if missing := [key for key in input_map if Output.parse(key).node not in table]:
+    names = {node.name for node in graph_def.node}
+    if missing := [key for key in input_map if Output.parse(key).node not in names]:
         raise ValueError(f"Attempted to map inputs that were not found in graph_def: {missing}")
-    nodes = in_order(table, table)
+    nodes = structure(Library(graph_def.library).expand(map(Node.from_proto, graph_def.node)))
     graph = graph_of(input_map.values())
     with graph.all_or_nothing(), graph.as_default():
         with graph.name_scope("import" if name is None else name):

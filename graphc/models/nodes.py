@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from graphc.formats import protos
+
 # A node that adds no operation: its outputs are its inputs.
 ALIAS = "<alias>"
 
@@ -32,7 +34,8 @@ class Node:
     # AttrValues by name.
     attributes: Mapping[str, Any] = field(default_factory=dict)
     device: str = ""
-    # The branches of an If, or the condition and the body of a While.
+    # The branches of an If, or the condition and the body of a While. Inputs after the predicate
+    # or the loop variables only say what the blocks use.
     blocks: list[Block] = field(default_factory=list)
 
     @classmethod
@@ -40,6 +43,17 @@ class Node:
         inputs = [Output.parse(x) for x in proto.input if not x.startswith("^")]
         controls = [x[1:] for x in proto.input if x.startswith("^")]
         return cls(proto.name, proto.op, inputs, controls, proto.attr, proto.device)
+
+    @classmethod
+    def constant(cls, name: str, number: int) -> Node:
+        value = protos.AttrValue(tensor={"dtype": "DT_INT32", "int_val": [number]})
+        return cls(
+            name, "Const", [], [], {"value": value, "dtype": protos.AttrValue(type="DT_INT32")}
+        )
+
+    @classmethod
+    def identity(cls, name: str, inputs: list[Output], controls: list[str]) -> Node:
+        return cls(name, ["NoOp", "Identity", "IdentityN"][min(len(inputs), 2)], inputs, controls)
 
     def sources(self) -> list[str]:
         """The nodes that must come before this one."""
@@ -53,13 +67,14 @@ class Block:
 
     parameters: list[str]
     nodes: list[Node]
-    results: list[Output]
+    # None stands for any tensor of the type that the other branch gives.
+    results: list[Output | None]
     targets: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         inside = {*self.parameters, *(node.name for node in self.nodes)}
         used = [name for node in self.nodes for name in node.sources()]
-        used += [x.node for x in self.results] + self.targets
+        used += [x.node for x in self.results if x] + self.targets
         self.captures = [name for name in dict.fromkeys(used) if name not in inside]
 
 
