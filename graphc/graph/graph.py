@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from graphc.graph.tensor import Operation, Tensor
@@ -53,6 +54,8 @@ class Scopes(threading.local):
     device = ""
     control_inputs: tuple[Operation, ...] = ()
     subgraph: Subgraph | None = None
+    # For op types, the name of the gradient function that ops made here use instead of their own.
+    gradient_overrides: Mapping[str, str] = MappingProxyType({})
 
     @contextlib.contextmanager
     def using(self, **changes: Any) -> Iterator[None]:
@@ -195,6 +198,16 @@ class Graph:
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
         named = isinstance(device_name_or_function, str)
         return self.scopes.using(device=device_name_or_function if named else "")
+
+    def gradient_override_map(
+        self, op_type_map: Mapping[str, str]
+    ) -> contextlib.AbstractContextManager[None]:
+        if not isinstance(op_type_map, Mapping) or not all(
+            isinstance(x, str) for pair in op_type_map.items() for x in pair
+        ):
+            raise TypeError("op_type_map must be a dictionary mapping strings to strings")
+        overrides = {**self.scopes.gradient_overrides, **op_type_map}
+        return self.scopes.using(gradient_overrides=overrides)
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Graph]:

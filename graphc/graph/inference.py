@@ -59,27 +59,30 @@ def _without_symbols(value: ir.Value) -> ir.Array | None:
     return np.array(elements, object).reshape(value.known.shape)
 
 
+def _run_lowering(op: Operation) -> bool:
+    """Whether it could run. If not, the ranks stay unknown until a session has the values."""
+    definition, stand_ins = op.op_def, _stand_ins(op)
+    if stand_ins is None:
+        return False
+    state = _AnySlot(ir.Value(ir.constant(definition.state(op)).type)) if definition.state else None
+    try:
+        with ir.building(ir.Region()):
+            results = definition.apply(op, stand_ins, state=state)
+    except ir.NotConstantError:
+        return False
+    for tensor, value in zip(op.outputs, results, strict=True):
+        assert value.dtype == tensor.dtype.numpy, f"{op.type} gave {value.type} for {tensor!r}"
+        tensor.shape, tensor.known = static_shape(value), _without_symbols(value)
+    return True
+
+
 def infer_shapes(op: Operation) -> None:
     definition = op.op_def
     try:
-        if definition.shapes is not None:
-            for tensor, shape in zip(op.outputs, definition.shapes(op), strict=True):
+        rule = definition.shapes or (None if _run_lowering(op) else definition.fallback_shapes)
+        if rule is not None:
+            for tensor, shape in zip(op.outputs, rule(op), strict=True):
                 tensor.shape = TensorShape(shape)
-        elif (stand_ins := _stand_ins(op)) is not None:
-            state = (
-                _AnySlot(ir.Value(ir.constant(definition.state(op)).type))
-                if definition.state
-                else None
-            )
-            with ir.building(ir.Region()):
-                results = definition.apply(op, stand_ins, state=state)
-            for tensor, value in zip(op.outputs, results, strict=True):
-                assert value.dtype == tensor.dtype.numpy, (
-                    f"{op.type} gave {value.type} for {tensor!r}"
-                )
-                tensor.shape, tensor.known = static_shape(value), _without_symbols(value)
-    except ir.NotConstantError:
-        pass  # The ranks stay unknown until a session has the value.
     except (ValueError, TypeError, NotImplementedError) as error:
         kind = next(k for k in (ValueError, TypeError, NotImplementedError) if isinstance(error, k))
         inputs = ", ".join(f"{x.name} {x.shape}" for x in op.inputs[:8]) or "no inputs"

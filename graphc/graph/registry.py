@@ -70,6 +70,8 @@ class OpDef:
     ranks: Mapping[str, int] = field(default_factory=dict)
     # Static shapes of the results, for an op whose lowering cannot give them.
     shapes: Callable[[Operation], Sequence[Any]] | None = None
+    # The same, but only asked where the lowering cannot run: for want of a rank or a constant.
+    fallback_shapes: Callable[[Operation], Sequence[Any]] | None = None
     # False: no gradient flows through. A function: the inputs that one result's gradient reaches.
     differentiable: bool | Callable[[Tensor], Iterable[Tensor]] = True
     # The first value of the op's own state, made afresh for each session.
@@ -164,6 +166,8 @@ class OpDef:
     ) -> Operation:
         """Add an op from its full name, flat inputs and complete attributes, as a file holds it."""
         attributes = {**self.defaults, **attributes}
+        if self.name in graph.scopes.gradient_overrides:
+            attributes["_gradient_op_type"] = graph.scopes.gradient_overrides[self.name]
         self._normalize_dtypes(name, attributes)
         control = [*graph.scopes.control_inputs, *control_inputs]
         subgraph = None if self.is_global and not control else graph.scopes.subgraph
@@ -254,6 +258,9 @@ class OpDef:
         op.writes = list(dict.fromkeys(writes))
         if writes and self.outputs and self.outputs[0].access:
             op.outputs[0].variable = writes[0]
+        source = op.inputs[0] if self.name == "Identity" else None
+        if source is not None and source.is_live and op.name == f"{source.op.name}/read":
+            op.outputs[0].variable, op.outputs[0].is_live = source.variable, True
 
     def grouped(
         self, op: Operation, items: Sequence[Any]

@@ -81,6 +81,15 @@ def _read_attributes(nodes: Iterable[Node]) -> dict[Node, dict[str, Any]]:
     return found
 
 
+def _is_handle(tensor: Tensor) -> bool:
+    return tensor.op.type == "VarHandleOp"
+
+
+def _copies_a_handle(node: Node, inputs: Sequence[Tensor]) -> bool:
+    """A resource variable's handle is the variable's own tensor here, so its copies must be too."""
+    return node.op in ("Identity", "IdentityN") and any(map(_is_handle, inputs))
+
+
 class _Builder:
     def __init__(
         self, graph: Graph, nodes: Sequence[Node], input_map: Mapping[Output, Tensor], version: int
@@ -147,6 +156,10 @@ class _Builder:
                     self._define(node.name, make(node, inputs))
             else:
                 self._define(node.name, self._operation(node, inputs, controls))
+                if _copies_a_handle(node, inputs):
+                    pairs = zip(inputs, self.outputs[node.name], strict=True)
+                    self.outputs[node.name] = [x if _is_handle(x) else y for x, y in pairs]
+                    self.inherited[node.name] = self.operations[node.name]
 
     def _fill(self, subgraph: Subgraph, block: Block) -> tuple[list[Any], list[Operation]]:
         """Build a block's nodes. Gives its results, and the operations that must run too."""
@@ -204,6 +217,8 @@ class _Builder:
         ambiguous = node.op == "Placeholder" and self.version <= _LAST_AMBIGUOUS_SHAPE_VERSION
         if (ambiguous or node.op == "Variable") and values.get("shape") == []:
             values["shape"] = TensorShape(None)
+        if _copies_a_handle(node, inputs):
+            values.pop("T", None)
         name = self.unique(node.name)
         op = definition.create_checked(self.graph, name, inputs, values, controls)
         op.device = node.device or op.device
@@ -212,12 +227,6 @@ class _Builder:
             for tensor, shape in zip(op.outputs, shapes, strict=False):
                 if tensor.shape.is_compatible_with(shape):
                     tensor.set_shape(shape)
-        if (
-            op.type == "Identity"
-            and node.name == f"{node.inputs[0].node}/read"
-            and inputs[0].is_live
-        ):
-            op.outputs[0].variable, op.outputs[0].is_live = inputs[0].variable, True
         return op
 
     def element(self, name: str) -> Tensor | Operation:
