@@ -1,3 +1,16 @@
 """Ops that make, rearrange and index tensors."""
 
-from graphc.ops.arrays import creation, data_dependent, indexing, joining, shapes, slicing
+from graphc.ops.arrays import (
+    blocks,
+    copies,
+    creation,
+    data_dependent,
+    gradients,
+    indexing,
+    joining,
+    padding,
+    segments,
+    shapes,
+    slicing,
+    sorting,
+)

@@ -40,13 +40,21 @@ def OnesLike(x: Value) -> Value:
 _EMPTY_RANGE = "Requires start <= limit when delta > 0, and start >= limit when delta < 0"
 
 
+def range_steps(start: Value, limit: Value, delta: Value) -> Value:
+    """How many steps reach or pass the limit; not positive if they lead away from it."""
+    if start.dtype in ir.INTEGERS:
+        start, limit, delta = (ir.convert(x, ir.I64) for x in (start, limit, delta))
+        return -((start - limit) // delta)
+    steps = ir.ceil((limit - start) / delta)
+    ir.check(steps < 2.0**62, "the range has too many elements")
+    return ir.convert(ir.maximum(steps, 0), ir.I64)
+
+
 def _range_length(start: Value, limit: Value, delta: Value) -> ir.Size:
     if start.dtype in ir.FLOATS:
         ir.check(ir.not_equal(delta, 0), "Requires delta != 0")
-        steps = (limit - start) / delta
-        ir.check(steps >= 0, _EMPTY_RANGE)
-        ir.check(steps < 2.0**62, "the range has too many elements")
-        return sizes.maximum(ir.to_integer(ir.convert(ir.ceil(ir.stop_gradient(steps)), ir.I64)), 0)
+        ir.check((limit - start) / delta >= 0, _EMPTY_RANGE)
+        return sizes.maximum(ir.to_integer(range_steps(start, limit, delta)), 0)
     first, end, step = map(ir.to_integer, (start, limit, delta))
     direction = 1 - 2 * sizes.is_negative(step)
     span, stride = (end - first) * direction, step * direction

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from graphc import ir
-from graphc.graph.registry import INDICES, op
+from graphc.graph.registry import INDICES, OpDef, op
+from graphc.graph.shapes import TensorShape, unknown_shape
+from graphc.graph.tensor import Operation
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import expect_min_rank, to_axis
 
@@ -50,3 +52,93 @@ def Select(condition: Value, t: Value, e: Value) -> Value:
 @op("SelectV2", "bool, T, T -> T")
 def SelectV2(condition: Value, t: Value, e: Value) -> Value:
     return ir.select(condition, t, e)
+
+
+def nd_places(x: Value, indices: Value) -> tuple[Value, list[Value]]:
+    """`x`, and checked indices into its leading axes, from a tensor whose rows are positions.
+
+    Rows of length zero name all of `x`, which gets a new leading axis to index.
+    """
+    if not isinstance(depth := expect_min_rank(indices, 1, "indices").shape[-1], int):
+        raise ir.NotConstantError(indices)
+    if depth > x.rank:
+        raise ir.ShapeError(f"indices of length {depth} do not fit a tensor of rank {x.rank}")
+    if depth == 0:
+        return ir.expand_dims(x, 0), [ir.zeros(indices.shape[:-1], ir.I64)]
+    places = [ir.index_axis(indices, -1, axis) for axis in range(depth)]
+    for axis, place in enumerate(places):
+        ir.check_indices(place, x.shape[axis], f"on axis {axis}, index")
+    return x, places
+
+
+@op("GatherNd", "Tparams, Tindices -> Tparams", Tindices=INDICES | {ir.I16})
+def GatherNd(params: Value, indices: Value) -> Value:
+    return ir.gather(*nd_places(params, indices))
+
+
+def scatter_nd(x: Value, indices: Value, updates: Value, combine: str) -> Value:
+    target, places = nd_places(x, indices)
+    updates = ir.expect_shape(updates, places[0].shape + target.shape[len(places) :], "updates")
+    if x.dtype == ir.BOOL and combine == "add":
+        combine = "maximum"
+    return ir.reshape(ir.scatter(target, places, updates, combine), x.shape)
+
+
+def _declared_by_shape_input(op: Operation) -> list[TensorShape]:
+    dims = op.inputs[2]
+    return [unknown_shape(dims.shape[0].value) if dims.known is None else TensorShape(dims.known)]
+
+
+@op(
+    "ScatterNd",
+    "Tindices, T, Tindices -> T",
+    T=ir.NUMBERS | {ir.BOOL},
+    Tindices=INDICES,
+    shapes=_declared_by_shape_input,
+)
+def ScatterNd(indices: Value, updates: Value, shape: Value) -> Value:
+    return scatter_nd(ir.zeros(ir.to_shape(shape), updates.dtype), indices, updates, "add")
+
+
+def _tensor_scatter(name: str, combine: str, negate: bool = False) -> OpDef:
+    @op(name, "T, Tindices, T -> T", Tindices=INDICES)
+    def lower(tensor: Value, indices: Value, updates: Value) -> Value:
+        if indices.rank == 1 and updates.rank == tensor.rank:  # A list of rows.
+            indices = ir.expand_dims(indices, 1)
+        return scatter_nd(tensor, indices, -updates if negate else updates, combine)
+
+    return lower
+
+
+TensorScatterUpdate = _tensor_scatter("TensorScatterUpdate", "set")
+TensorScatterAdd = _tensor_scatter("TensorScatterAdd", "add")
+TensorScatterSub = _tensor_scatter("TensorScatterSub", "add", negate=True)
+TensorScatterMax = _tensor_scatter("TensorScatterMax", "maximum")
+TensorScatterMin = _tensor_scatter("TensorScatterMin", "minimum")
+ScatterNdNonAliasingAdd = _tensor_scatter("ScatterNdNonAliasingAdd", "add")
+
+
+@op("InvertPermutation", "T -> T", T=INDICES, ranks={"x": 1})
+def InvertPermutation(x: Value) -> Value:
+    ir.check_indices(ir.expect_rank(x, 1, "a permutation"), x.size)
+    inverse = ir.scatter(ir.full(x.shape, -1, x.dtype), [x], ir.iota(x.shape, dtype=x.dtype))
+    ir.check(inverse >= 0, "an element of the permutation is duplicated")
+    return inverse
+
+
+def unravel(offsets: Value, shape: list[Value]) -> list[Value]:
+    """The coordinates of row-major offsets."""
+    coordinates = []
+    for size in reversed(shape[1:]):
+        coordinates.append(offsets % size)
+        offsets //= size
+    return [offsets, *reversed(coordinates)]
+
+
+@op("UnravelIndex", "Tidx, Tidx -> Tidx", Tidx=INDICES)
+def UnravelIndex(indices: Value, dims: Value) -> Value:
+    if indices.rank > 1:
+        raise ir.ShapeError("indices must be a scalar or a vector")
+    shape = ir.to_shape(ir.expect_rank(dims, 1, "dims"))
+    ir.check_indices(indices, sizes.product(shape))
+    return ir.stack(unravel(indices, [ir.from_size(n, dims.dtype) for n in shape]), 0)

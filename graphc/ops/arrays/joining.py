@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
+from graphc.graph.shapes import TensorShape
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import exact_div, per_axis, to_axis
 
@@ -34,6 +35,11 @@ def ConcatV2(values: list[Value], axis: Value) -> Value:
 @op("Concat", "int32, N*T -> T")
 def Concat(concat_dim: Value, values: list[Value]) -> Value:
     return _concat(values, concat_dim)
+
+
+@op("ParallelConcat", "N*T -> T")
+def ParallelConcat(values: list[Value], *, shape: TensorShape) -> Value:
+    return ir.expect_shape(ir.concat(values, 0), shape.as_list(), "the result")
 
 
 @op("Split", "int32, T -> num_split*T")

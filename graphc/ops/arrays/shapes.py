@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Operation
 from graphc.ir import Value, sizes
 from graphc.ir.checks import shape_template
 
@@ -126,3 +128,20 @@ def Tile(input: Value, multiples: Value) -> Value:
     spaced = ir.expand_dims(input, *range(0, 2 * input.rank, 2))
     copies = ir.broadcast_to(spaced, [size for pair in pairs for size in pair])
     return ir.reshape(copies, [count * size for count, size in pairs])
+
+
+@op("BroadcastArgs", "T, T -> T", T=INDICES)
+def BroadcastArgs(s0: Value, s1: Value) -> Value:
+    return ir.from_sizes(ir.broadcast_shapes(ir.to_shape(s0), ir.to_shape(s1)), s0.dtype)
+
+
+def _ensured_shape(op: Operation) -> list[TensorShape]:
+    return [op.inputs[0].shape.merge_with(op.attributes["shape"])]
+
+
+@op("EnsureShape", "T -> T", shapes=_ensured_shape)
+def EnsureShape(input: Value, *, shape: TensorShape) -> Value:
+    if shape.sizes is None:
+        return input
+    pairs = zip(ir.expect_rank(input, len(shape), "the tensor").shape, shape.sizes, strict=True)
+    return ir.expect_shape(input, [old if new is None else new for old, new in pairs], "the tensor")

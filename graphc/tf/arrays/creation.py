@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any
 
 from graphc.graph import dtypes
@@ -11,12 +12,14 @@ from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays import creation
 from graphc.tf.arrays.arguments import cast, is_integer
+from graphc.tf.arrays.shapes import broadcast_to, reshape, size
 from graphc.tf.arrays.shapes import shape as shape_of
 
 __all__ = [
     "fill",
     "lin_space",
     "linspace",
+    "meshgrid",
     "one_hot",
     "ones",
     "ones_like",
@@ -136,3 +139,18 @@ def one_hot(
         on = _number(1, dtype, "on_value") if on is None else on
         off = _number(0, dtype, "off_value") if off is None else off
         return creation.OneHot(indices, depth, on, off, axis=axis, name=scope)
+
+
+def meshgrid(*args: Any, indexing: str = "xy", name: str | None = "meshgrid") -> list[Tensor]:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("indexing parameter must be either 'xy' or 'ij'")
+    axes = list(builtins.range(len(args)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    with name_scope(name, "meshgrid", args):
+        vectors = [convert_to_tensor(x) for x in args]
+        dims = [size(vectors[axis]) for axis in axes]
+        return [
+            broadcast_to(reshape(x, [n if at == axis else 1 for at, n in enumerate(dims)]), dims)
+            for x, axis in zip(vectors, axes, strict=True)
+        ]

@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
+from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays import data_dependent, indexing, joining, shapes, slicing
+from graphc.tf.arrays import creation
 
-__all__ = ["batch_gather", "boolean_mask", "gather", "where", "where_v2"]
+__all__ = [
+    "batch_gather",
+    "boolean_mask",
+    "gather",
+    "gather_nd",
+    "scatter_nd",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+    "unravel_index",
+    "where",
+    "where_v2",
+]
 
 
 def gather(
@@ -72,3 +89,44 @@ def boolean_mask(
     if tensor.shape.rank is not None:
         result.set_shape(tensor.shape[:first].concatenate([None]).concatenate(tensor.shape[end:]))
     return result
+
+
+def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
+    if batch_dims == 0:
+        return indexing.GatherNd(params, indices, name=name)
+    with name_scope(name, "BatchGatherND", [params, indices]) as scope:
+        params, indices = convert_to_tensor(params), convert_to_tensor(indices)
+        if not 0 < batch_dims < len(indices.shape):
+            raise ValueError(f"batch_dims = {batch_dims} must be less than rank(indices)")
+        params.shape[:batch_dims].assert_is_compatible_with(indices.shape[:batch_dims])
+        dims = shapes.Shape(indices, out_type=indices.dtype)
+        column = [dims[axis] for axis in range(len(indices.shape) - 1)] + [1]
+        places = []
+        for axis, count in enumerate(column[:batch_dims]):
+            positions = shapes.Reshape(
+                creation.range(count), [count] + [1] * len(column[axis + 1 :])
+            )
+            places.append(shapes.BroadcastTo(positions, column))
+        return indexing.GatherNd(params, joining.ConcatV2([*places, indices], -1), name=scope)
+
+
+def scatter_nd(indices: Any, updates: Any, shape: Any, name: str | None = None) -> Tensor:
+    return indexing.ScatterNd(indices, updates, shape, name=name)
+
+
+def _tensor_scatter(kind: OpDef) -> Callable[..., Tensor]:
+    def scatter(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Tensor:
+        return kind(tensor, indices, updates, name=name)
+
+    return scatter
+
+
+tensor_scatter_nd_update = _tensor_scatter(indexing.TensorScatterUpdate)
+tensor_scatter_nd_add = _tensor_scatter(indexing.TensorScatterAdd)
+tensor_scatter_nd_sub = _tensor_scatter(indexing.TensorScatterSub)
+tensor_scatter_nd_max = _tensor_scatter(indexing.TensorScatterMax)
+tensor_scatter_nd_min = _tensor_scatter(indexing.TensorScatterMin)
+
+
+def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
+    return indexing.UnravelIndex(indices, dims, name=name)

@@ -9,10 +9,18 @@ from graphc.graph.graph import name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.ops import basic
-from graphc.ops.arrays import joining
+from graphc.ops.arrays import data_dependent, joining
 from graphc.tf.arrays.arguments import is_integer, renamed
 
-__all__ = ["concat", "split", "stack", "unstack"]
+__all__ = [
+    "concat",
+    "dynamic_partition",
+    "dynamic_stitch",
+    "parallel_stack",
+    "split",
+    "stack",
+    "unstack",
+]
 
 
 def concat(
@@ -77,3 +85,19 @@ def unstack(
         if num is None:
             raise ValueError(f"Cannot infer num from shape {shape}")
         return joining.Unpack(value, num=int(num), axis=int(axis), name=scope) if num else []
+
+
+def parallel_stack(values: Any, name: str | None = "parallel_stack") -> Tensor:
+    return stack(values, name=name)
+
+
+def dynamic_partition(
+    data: Any, partitions: Any, num_partitions: int, name: str | None = None
+) -> list[Tensor]:
+    return data_dependent.DynamicPartition(
+        data, partitions, num_partitions=num_partitions, name=name
+    )
+
+
+def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+    return data_dependent.DynamicStitch(indices, data, name=name)

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.registry import OPS
-from graphc.graph.shapes import unknown_shape
+from graphc.graph.shapes import TensorShape, unknown_shape
 from graphc.graph.tensor import Tensor
-from graphc.ops.arrays import creation, shapes
+from graphc.ops.arrays import copies, creation, shapes
 from graphc.tf.arrays.arguments import is_integer, renamed
 
 __all__ = [
+    "broadcast_dynamic_shape",
+    "broadcast_static_shape",
     "broadcast_to",
+    "ensure_shape",
     "expand_dims",
+    "identity_n",
     "rank",
     "reshape",
     "shape",
@@ -87,3 +92,28 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
 
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
     return shapes.Tile(input, multiples, name=name)
+
+
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
+    return shapes.BroadcastArgs(shape_x, shape_y)
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    x, y = TensorShape(shape_x).sizes, TensorShape(shape_y).sizes
+    if x is None or y is None:
+        return TensorShape(None)
+    result = []
+    for pair in itertools.zip_longest(reversed(x), reversed(y), fillvalue=1):
+        known = set(pair) - {1, None}
+        if len(known) > 1:
+            raise ValueError(f"Incompatible shapes for broadcasting: {shape_x} and {shape_y}")
+        result.append(known.pop() if known else None if None in pair else 1)
+    return TensorShape(result[::-1])
+
+
+def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
+    return shapes.EnsureShape(x, shape=TensorShape(shape), name=name)
+
+
+def identity_n(input: Any, name: str | None = None) -> list[Tensor]:
+    return copies.IdentityN(input, name=name)

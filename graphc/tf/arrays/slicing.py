@@ -38,7 +38,7 @@ def strided_slice(
     var: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    return slicing.StridedSlice(
+    result = slicing.StridedSlice(
         input_,
         begin,
         end,
@@ -50,6 +50,12 @@ def strided_slice(
         shrink_axis_mask=shrink_axis_mask,
         name=name,
     )
+    if var is not None:
+        bounds, masks = result.op.inputs[1:], result.op.attributes
+        result.assign = lambda val, name=None: slicing.StridedSliceAssign(
+            var, *bounds, val, name=name, **masks
+        )
+    return result
 
 
 def _position(item: Any) -> Any:
@@ -109,7 +115,8 @@ def _getitem(tensor: Any, key: Any) -> Tensor:
             )
             for column in columns
         )
-        return strided_slice(tensor, begin, end, strides, name=scope, **masks)
+        var = None if isinstance(tensor, Tensor) else tensor
+        return strided_slice(tensor, begin, end, strides, var=var, name=scope, **masks)
 
 
 IMPLEMENTATIONS["getitem"] = _getitem
