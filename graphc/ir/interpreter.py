@@ -31,7 +31,7 @@ def evaluate(node: Node, operands: Sequence[Any], attributes: Mapping[str, Any])
 
 def interpret(function: Function, *arguments: Array) -> list[Array]:
     """All of the function's results, the new values of updated parameters among them."""
-    run = _Run()
+    run = Run()
     run.define(
         function.parameters,
         arguments,
@@ -40,7 +40,9 @@ def interpret(function: Function, *arguments: Array) -> list[Array]:
     return run.region(function)
 
 
-class _Run:
+class Run:
+    """One execution: the arrays and sizes so far."""
+
     def __init__(self) -> None:
         self.arrays: dict[Value, Array] = {}
         self.sizes: dict[Symbol, Size] = {}
