@@ -1,1 +1,3 @@
-"""Neural network, image and random ops."""
+"""Neural networks, images and random numbers."""
+
+from graphc.ops.nn import activations, random, softmax

@@ -1,1 +1,16 @@
 """Random tensors."""
+
+from graphc.tf.random.distributions import (
+    categorical,
+    multinomial,
+    normal,
+    shuffle,
+    stateless_categorical,
+    stateless_multinomial,
+    stateless_normal,
+    stateless_truncated_normal,
+    stateless_uniform,
+    truncated_normal,
+    uniform,
+)
+from graphc.tf.random.seeds import get_seed, set_random_seed

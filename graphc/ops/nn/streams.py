@@ -1,0 +1,127 @@
+"""Philox streams, and uniform and normal numbers drawn from them as TensorFlow draws them."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+from graphc import ir
+from graphc.graph.lowering import Slot
+from graphc.graph.tensor import Operation
+from graphc.ir import Size, Value
+from graphc.ops.nn.precision import working_dtype
+
+# TensorFlow moves an op's stream on by 256 blocks of four words for each number it returns.
+WORDS_RESERVED = 1024
+# The key under which a stateless op's seed is scrambled into a key and a stream.
+_SCRAMBLING_KEY = 0x02461E29_3EC8F720
+# Box-Muller takes the logarithm of nothing smaller.
+_LEAST_UNIFORM = 1e-7
+TRUNCATION = 2.0
+# A least-squares fit, highest power first, of sqrt(2) * erfinv(u) / u in -log(1 - u*u), over the
+# u that give numbers within the truncation. Those come out within 1e-7.
+_QUANTILE = (
+    -6.35498479e-06,
+    9.06818567e-05,
+    -0.000215708105,
+    -0.00327674831,
+    0.0163240816,
+    0.328118113,
+    1.25331411,
+)
+
+
+def first_state(op: Operation) -> ir.Array:
+    """Key, stream and position. An op without seeds gets new ones in every session."""
+    seeds = np.array([op.attributes["seed"], op.attributes["seed2"]], ir.I64).view(ir.U64)
+    return np.append(seeds if seeds.any() else np.frombuffer(os.urandom(16), ir.U64), np.uint64(0))
+
+
+def positions(shape: Sequence[Size]) -> Value:
+    """Each element's row-major position."""
+    return ir.reshape(ir.iota([ir.sizes.product(shape)], 0, ir.U64), shape)
+
+
+@dataclass
+class Stream:
+    """The random words from `start` on. Its methods give the numbers at the positions `at`."""
+
+    key: Value
+    name: Value
+    start: Value
+
+    @classmethod
+    def reserve(cls, state: Slot, count: Size) -> Stream:
+        """An op's words for one run that returns `count` numbers."""
+        old = state.read()
+        state.write(old + ir.from_sizes([0, 0, count * WORDS_RESERVED], ir.U64))
+        return cls(*(ir.index_axis(old, 0, field) for field in range(3)))
+
+    @classmethod
+    def from_seed(cls, seed: Value) -> Stream:
+        seed = ir.bitcast(ir.convert(ir.expect_shape(seed, [2], "seed"), ir.I64), ir.U64)
+        first, second = ir.index_axis(seed, 0, 0), ir.index_axis(seed, 0, 1)
+        # A position holds 62 bits of the first seed. The other two go into the key.
+        scrambler = cls((first >> 62) ^ _SCRAMBLING_KEY, second, first << 2)
+        key, name = (scrambler.bits(ir.constant(at, ir.U64), ir.U64) for at in range(2))
+        return cls(key, name, ir.constant(0, ir.U64))
+
+    def branch(self, number: Value) -> Stream:
+        """An independent stream for each `number`, such as the trips of a rejection loop."""
+        return Stream(self.key, self.name + ((ir.convert(number, ir.U64) + 1) << 32), self.start)
+
+    def _word(self, at: Value) -> Value:
+        return ir.random_bits(at + self.start, self.key, self.name)
+
+    def _pair(self, at: Value) -> list[Value]:
+        return [ir.convert(self._word(word), ir.U64) for word in (at * 2, at * 2 + 1)]
+
+    def bits(self, at: Value, dtype: ir.DType) -> Value:
+        if dtype != ir.U64:
+            return ir.convert(self._word(at), dtype)
+        low, high = self._pair(at)
+        return low | (high << 32)
+
+    def uniform(self, at: Value, dtype: ir.DType) -> Value:
+        """In [0, 1): random bits as the fraction of a number in [1, 2), less one."""
+        unsigned = np.dtype(f"u{dtype.itemsize}")
+        if dtype == ir.F64:
+            high, low = self._pair(at)
+            bits = low | (high << 32)
+        else:
+            bits = self.bits(at, unsigned)
+        fraction = (1 << ml_dtypes.finfo(dtype).nmant) - 1  # type: ignore[no-untyped-call]
+        one = int(np.ones((), dtype).view(unsigned))
+        return ir.bitcast(bits & fraction | one, dtype) - 1
+
+    def integers(self, at: Value, low: Value, high: Value) -> Value:
+        """In [low, high), given that low < high."""
+        unsigned = np.dtype(f"u{low.dtype.itemsize}")
+        return low + ir.bitcast(
+            self.bits(at, unsigned) % ir.bitcast(high - low, unsigned), low.dtype
+        )
+
+    def normal(self, at: Value, dtype: ir.DType) -> Value:
+        """By Box and Muller's method, which makes two numbers of two uniform ones."""
+        wide = working_dtype(dtype)
+        odd = at & 1
+        size = ir.maximum(self.uniform(at - odd, wide), _LEAST_UNIFORM)
+        angle = self.uniform(at | 1, wide) * (2 * math.pi)
+        turn = ir.select(ir.equal(odd, 0), ir.sin(angle), ir.cos(angle))
+        return ir.convert(turn * ir.sqrt(ir.log(size) * -2), dtype)
+
+    def truncated_normal(self, at: Value, dtype: ir.DType) -> Value:
+        """Normal within two deviations, by the inverse of the distribution function."""
+        wide = working_dtype(dtype)
+        mass = math.erf(TRUNCATION / math.sqrt(2))
+        u = self.uniform(at, wide) * (2 * mass) - mass
+        w = -ir.log(1 - u * u)
+        ratio = ir.constant(_QUANTILE[0], wide)
+        for coefficient in _QUANTILE[1:]:
+            ratio = ratio * w + coefficient
+        return ir.convert(ir.minimum(ir.maximum(u * ratio, -TRUNCATION), TRUNCATION), dtype)
