@@ -8,18 +8,26 @@ from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
+from graphc.ops.nn import normalization
 from graphc.tf import arrays, basic, math
 from graphc.tf.nn.arguments import either
 
 __all__ = [
     "batch_norm_with_global_normalization",
     "batch_normalization",
+    "fused_batch_norm",
     "l2_normalize",
+    "local_response_normalization",
+    "lrn",
     "moments",
     "normalize_moments",
     "sufficient_statistics",
     "weighted_moments",
 ]
+
+
+# TensorFlow raises a smaller epsilon to this, on every device, because cuDNN needs it.
+_LEAST_EPSILON = 1.001e-5
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -152,3 +160,53 @@ def l2_normalize(
         x = convert_to_tensor(x, name="x")
         squares = math.reduce_sum(math.square(x), either(axis=axis, dim=dim), keepdims=True)
         return math.multiply(x, math.rsqrt(math.maximum(squares, epsilon)), name=scope)
+
+
+def fused_batch_norm(
+    x: Any,
+    scale: Any,
+    offset: Any,
+    mean: Any = None,
+    variance: Any = None,
+    epsilon: float = 0.001,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    if is_training and not (mean is None and variance is None):
+        raise ValueError("Both 'mean' and 'variance' must be None if is_training is True.")
+    if not is_training and (mean is None or variance is None):
+        raise ValueError("Both 'mean' and 'variance' must be given if is_training is False.")
+    moments = [[], []] if is_training else [mean, variance]
+    y, mean, variance, *_ = normalization.FusedBatchNormV3(
+        x,
+        scale,
+        offset,
+        *moments,
+        epsilon=max(epsilon, _LEAST_EPSILON),
+        data_format=data_format,
+        is_training=is_training,
+        name=name,
+    )
+    return y, mean, variance
+
+
+def local_response_normalization(
+    input: Any,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    return normalization.LRN(
+        input,
+        depth_radius=depth_radius,
+        bias=float(bias),
+        alpha=float(alpha),
+        beta=float(beta),
+        name=name,
+    )
+
+
+lrn = local_response_normalization
