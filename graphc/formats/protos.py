@@ -17,6 +17,7 @@ from tensorboard.compat.proto.config_pb2 import (
     RunMetadata,
     RunOptions,
 )
+from tensorboard.compat.proto.function_pb2 import FunctionDef
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
@@ -27,6 +28,7 @@ __all__ = [
     "AttrValue",
     "ConfigProto",
     "DataType",
+    "FunctionDef",
     "GPUOptions",
     "GraphDef",
     "GraphOptions",

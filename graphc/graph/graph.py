@@ -9,10 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import graphc
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
     from graphc.graph.subgraph import Subgraph
+
+# That of TensorFlow 1.15.
+GRAPH_DEF_VERSION = 134
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
 _VALID_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
@@ -67,7 +71,22 @@ class Scopes(threading.local):
             vars(self).update(saved)
 
 
+def _merge_devices(outer: str, inner: str) -> str:
+    """The full spelling of `inner`, with the parts that it leaves open taken from `outer`."""
+    parts = dict.fromkeys(["/job:", "/replica:", "/task:", "/device:"], "")
+    for part in filter(None, f"{outer}/{inner}".split("/")):
+        key, _, value = part.partition(":")
+        if key.upper() in ("CPU", "GPU"):
+            key, value = "device", part.upper()
+        if f"/{key}:" not in parts:
+            raise ValueError(f"Unknown attribute: '{key}' in '{inner}'")
+        parts[f"/{key}:"] = value
+    return "".join(key + value for key, value in parts.items() if value)
+
+
 class Graph:
+    building_function = False
+
     def __init__(self) -> None:
         self.seed: int | None = None
         self.finalized = False
@@ -77,11 +96,33 @@ class Graph:
         self._operations: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
         self._lock = threading.RLock()
 
     @property
     def version(self) -> int:
         return len(self._operations)
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        return graphc.graph_io.export_graph(self, from_version, add_shapes)
+
+    @property
+    def graph_def_versions(self) -> Any:
+        return self.as_graph_def(self.version).versions
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        self._unfeedable.add(tensor)
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        return tensor not in self._unfeedable and tensor.op.subgraph is None
+
+    def prevent_fetching(self, op: Operation) -> None:
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
+        return op not in self._unfetchable and op.subgraph is None
 
     def finalize(self) -> None:
         self.finalized = True
@@ -196,8 +237,23 @@ class Graph:
         return self.scopes.using(control_inputs=(*self.scopes.control_inputs, *elements))
 
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
-        named = isinstance(device_name_or_function, str)
-        return self.scopes.using(device=device_name_or_function if named else "")
+        """Ops record a name, merged with those around it. A function has nothing to decide."""
+        name = device_name_or_function
+        merged = _merge_devices(self.scopes.device, name) if isinstance(name, str) else ""
+        return self.scopes.using(device=merged)
+
+    def colocate_with(
+        self, op: Any, ignore_existing: bool = False
+    ) -> contextlib.AbstractContextManager[None]:
+        if op is None and not ignore_existing:
+            raise ValueError(
+                "Trying to reset colocation (op is None) but ignore_existing is not True"
+            )
+        return self.scopes.using(device="" if op is None else getattr(op, "op", op).device)
+
+    def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
+        """Each session has its own variables, so containers have nothing to keep apart."""
+        return contextlib.nullcontext(container_name)
 
     def gradient_override_map(
         self, op_type_map: Mapping[str, str]
@@ -294,6 +350,16 @@ def control_dependencies(
     control_inputs: Iterable[Any] | None,
 ) -> contextlib.AbstractContextManager[None]:
     return get_default_graph().control_dependencies(control_inputs)
+
+
+def colocate_with(
+    op: Any, ignore_existing: bool = False
+) -> contextlib.AbstractContextManager[None]:
+    return graph_of([op]).colocate_with(op, ignore_existing)
+
+
+def container(container_name: str) -> contextlib.AbstractContextManager[str]:
+    return get_default_graph().container(container_name)
 
 
 def init_scope() -> contextlib.AbstractContextManager[None]:

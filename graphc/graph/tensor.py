@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 import graphc
 from graphc import ir
 from graphc.graph.dtypes import DType
@@ -75,6 +77,10 @@ class Operation:
     def type(self) -> str:
         return self.op_def.name
 
+    @property
+    def node_def(self) -> Any:
+        return graphc.graph_io.export_operation(self)
+
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)
 
@@ -82,6 +88,9 @@ class Operation:
         if name not in self.attributes:
             raise ValueError(f"Operation '{self.name}' has no attr named '{name}'.")
         value = self.attributes[name]
+        if isinstance(value, np.ndarray | TensorShape):
+            proto = self.node_def.attr[name]
+            return getattr(proto, proto.WhichOneof("value"))
         return value.encode() if isinstance(value, str) else value
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
@@ -89,6 +98,9 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"
+
+    def __str__(self) -> str:
+        return str(self.node_def)
 
 
 class Tensor(Operators):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from graphc.formats import protos
 from graphc.graph import dtypes
 from graphc.graph.registry import OpDef
-from graphc.graph.shapes import TensorShape
+from graphc.graph.shapes import Dimension, TensorShape
 from graphc.models import tensors
 from graphc.models.nodes import Node
 
 # Attributes that only tune how TensorFlow runs an op, so that a lowering need not declare them.
 HARMLESS = frozenset(
     {
+        "_gradient_op_type",
         "clear_after_read",
         "container",
         "grad_a",
@@ -70,6 +72,7 @@ _FIELDS: dict[Any, str] = {
     dtypes.DType | np.dtype: "type",
     TensorShape: "shape",
     np.ndarray: "tensor",
+    int | np.integer | Dimension: "i",
 }
 
 
@@ -86,14 +89,18 @@ def _decode(field: str, item: Any) -> Any:
     return _DECODERS[field](item)
 
 
+def _field(item: Any) -> str:
+    return next((field for kind, field in _FIELDS.items() if isinstance(item, kind)), "")
+
+
 def encode(value: Any, annotation: str = "") -> Any:
     """`annotation`, the lowering's, settles what the value leaves open: is `1` a float?"""
     is_list = isinstance(value, list | tuple)
     if annotation.startswith("TensorShape"):
         value, is_list = TensorShape(value), False
     items = value if is_list else [value]
-    field = next((_FIELDS[x] for x in _FIELDS if items and isinstance(items[0], x)), "i")
-    if field in "ibf":
+    field = _field(items[0]) if items else "i"
+    if field in ("i", "b", "f"):
         field = "f" if "float" in annotation else "b" if annotation == "bool" else field
     encoded = [_ENCODERS[field](item) for item in items]
     return protos.AttrValue(**({"list": {field: encoded}} if is_list else {field: encoded[0]}))
@@ -111,17 +118,30 @@ def declared(definition: OpDef) -> dict[str, str]:
 
 
 def read(node: Node, definition: OpDef) -> dict[str, Any]:
-    """The attributes that `definition` takes. Any other must make no difference."""
+    """A node's attributes. Those that `definition` does not declare must make no difference."""
     known = declared(definition)
     fixed = [x.type for x in (*definition.inputs, *definition.outputs) if dtypes.is_name(x.type)]
-    attributes = {}
-    for key, proto in node.attributes.items():
-        if key in known:
-            attributes[key] = decode(proto)
-        elif not key.startswith("_") and key not in HARMLESS:
-            value = decode(proto)
+    values = {
+        key: decode(proto)
+        for key, proto in node.attributes.items()
+        if not key.startswith("_") or key == "_gradient_op_type"
+    }
+    for key, value in values.items():
+        if key not in known and key not in HARMLESS:
             # TensorFlow has a type attribute where the lowering takes just one dtype.
             usual = fixed if isinstance(value, dtypes.DType) else DEFAULTS.get(key, [])
             if isinstance(value, np.ndarray) or value not in usual:
                 raise NotImplementedError(f"{key}={value!r}")
-    return attributes
+    return values
+
+
+def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
+    """Python objects stay behind. As for TensorFlow's py_func, a token marks their absence."""
+    annotations = declared(definition)
+    for key, value in values.items():
+        annotation = annotations.get(key, "")
+        items = value if isinstance(value, list | tuple) else [value]
+        if all(map(_field, items)) or annotation.startswith("TensorShape"):
+            node.attr[key].CopyFrom(encode(value, annotation))
+        elif value is not None:
+            node.attr["token"].s = b"python"

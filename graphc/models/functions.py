@@ -14,6 +14,13 @@ from graphc.models.output_names import output_names
 MAX_NODES = 2_000_000
 
 
+def functions_called_by(protos: Sequence[Any]) -> list[str]:
+    """The functions that NodeDefs refer to, and their op types, which may be functions too."""
+    values = [value for proto in protos for value in proto.attr.values()]
+    named = [x.name for value in values for x in (value.func, *value.list.func) if x.name]
+    return [proto.op for proto in protos] + named
+
+
 class Library:
     def __init__(self, library: Any) -> None:
         self._functions = {x.signature.name: x for x in library.function}
@@ -48,13 +55,7 @@ class Library:
         if name not in self._sizes:
             self._sizes[name] = None
             protos = self._functions[name].node_def
-            called = [x.op for x in protos] + [
-                function.name
-                for proto in protos
-                for value in proto.attr.values()
-                for function in (value.func, *value.list.func)
-            ]
-            inner = sum(self._size(x) for x in called if x in self._functions)
+            inner = sum(self._size(x) for x in functions_called_by(protos) if x in self._functions)
             self._sizes[name] = len(protos) + inner
         size = self._sizes[name]
         if size is None or size > MAX_NODES:

@@ -24,6 +24,7 @@ from graphc.models.nodes import ALIAS, Block, Node, Output, walk
 from graphc.ops import basic
 from graphc.ops.control.build import add_parameter, build_if, build_while
 
+VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 # Older names of ops that mean the same.
 _RENAMED = {"Variable": "VariableV2", "PlaceholderV2": "Placeholder", "RefIdentity": "Identity"}
 # Up to this version, a placeholder of unknown shape was written with a scalar's.
@@ -38,7 +39,7 @@ def read_graph_def(path: str | os.PathLike[str]) -> Any:
     return graph_def
 
 
-def _own_proto(graph_def: Any) -> Any:
+def as_own_graph_def(graph_def: Any) -> Any:
     """TensorFlow's own GraphDef class is another one, for the same bytes."""
     if isinstance(graph_def, protos.GraphDef):
         return graph_def
@@ -81,6 +82,17 @@ def _read_attributes(nodes: Iterable[Node]) -> dict[Node, dict[str, Any]]:
     return found
 
 
+def _check_no_shared_variables(found: Mapping[Node, Mapping[str, Any]]) -> None:
+    """In TensorFlow, two nodes with one shared name are one variable."""
+    owners: dict[tuple[str, str], Node] = {}
+    for node, values in found.items():
+        if node.op in VARIABLES:
+            key = values.get("container", ""), values.get("shared_name") or node.name
+            if (first := owners.setdefault(key, node)) is not node:
+                message = f"'{first.name}' and '{node.name}' share one variable, '{key[1]}'"
+                raise errors.UnimplementedError(None, None, message)
+
+
 def _is_handle(tensor: Tensor) -> bool:
     return tensor.op.type == "VarHandleOp"
 
@@ -98,6 +110,7 @@ class _Builder:
         self.input_map = input_map
         self.version = version
         self.attributes = _read_attributes(nodes)
+        _check_no_shared_variables(self.attributes)
         self.prefix = f"{graph.get_name_scope()}/".lstrip("/")
         self.reserved = {self.prefix + node.name for node in walk(nodes)}
         self.outputs: dict[str, Sequence[Tensor]] = {}
@@ -222,6 +235,8 @@ class _Builder:
         name = self.unique(node.name)
         op = definition.create_checked(self.graph, name, inputs, values, controls)
         op.device = node.device or op.device
+        if op.type == "Gradients":
+            self.graph.watched.update(op.inputs[2 * len(op.attributes["Ty"]) :])
         if "_output_shapes" in node.attributes and not self.input_map:
             shapes = node.attributes["_output_shapes"].list.shape
             for tensor, shape in zip(op.outputs, shapes, strict=False):
@@ -248,7 +263,7 @@ def import_graph_def(
     producer_op_list: Any = None,
 ) -> list[Any] | None:
     """Add `graph_def` to the default graph, which stays as it was if that fails."""
-    graph_def, input_map = _own_proto(graph_def), input_map or {}
+    graph_def, input_map = as_own_graph_def(graph_def), input_map or {}
     if not isinstance(input_map, Mapping) or not all(isinstance(x, str) for x in input_map):
         raise TypeError("input_map must be a dictionary mapping strings to Tensor objects.")
     names = {node.name for node in graph_def.node}

@@ -7,13 +7,15 @@ from typing import Any
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import to_constant_array
-from graphc.graph.graph import control_dependencies, graph_of
+from graphc.graph.graph import colocate_with, container, control_dependencies, graph_of
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
 
 __all__ = [
+    "colocate_with",
     "constant",
+    "container",
     "group",
     "identity",
     "no_op",
