@@ -7,18 +7,33 @@ latest value, so unordered updates all apply.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphc import ir
-from graphc.graph import errors
+from graphc.graph import bundles, errors
+from graphc.graph.bundles import Item, Tentative, Unranked, Unset
 from graphc.graph.plan import Plan
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
 
+if TYPE_CHECKING:
+    from graphc.graph.registry import Argument
+
 T = TypeVar("T")
+
+# The inputs, by op type and name, that take a bundle as it is. So does any named "flow_in".
+TAKES_BUNDLES = {
+    "Assert": {"data"},
+    "Identity": {"input"},
+    "Print": {"input", "data"},
+    "StopGradient": {"input"},
+    "StringFormat": {"inputs"},
+    "TensorArrayWriteV3": {"value"},
+}
 
 
 class NeedsValueError(Exception):
@@ -28,14 +43,6 @@ class NeedsValueError(Exception):
         super().__init__(tensor.name)
         self.tensor = tensor
         self.elements = elements
-
-
-@dataclass
-class Unranked:
-    """A host call's result whose rank nobody declared: its elements and its shape, as vectors."""
-
-    elements: ir.Value
-    shape: ir.Value
 
 
 @dataclass
@@ -63,23 +70,39 @@ class Slot:
 
     @property
     def is_initialized(self) -> bool:
-        return self._context.latest(self.variable) is not None
+        """Whether it is sure to have a value."""
+        return isinstance(self._context.latest(self.variable), ir.Value)
+
+    def has_value(self) -> ir.Value:
+        current = self._context.latest(self.variable)
+        return (
+            current.is_set if isinstance(current, Tentative) else ir.constant(self.is_initialized)
+        )
 
     def read(self) -> ir.Value:
-        return self._context.latest(self.variable) or _read_uninitialized(self.variable)
+        return _read(self.variable, self._context.latest(self.variable))
 
-    def write(self, value: ir.Value) -> None:
-        old = self._context.latest(self.variable)
-        if value.dtype in ir.INEXACT:
-            # A variable's gradient sums over all its reads, whichever write they saw.
-            same = old is not None and old.type == value.type
-            value = ir.stand_in(value, old) if old and same else ir.stop_gradient(value)
-        self._context.record(self.variable, value)
+    def write(self, value: Item) -> None:
+        self._context.record(self.variable, _following(self._context.latest(self.variable), value))
 
 
-def _read_uninitialized(variable: Operation) -> ir.Value:
-    """Fails only if it runs, since it may stand in a branch that is not taken."""
+def _following(old: Item, new: Item) -> Item:
+    """A variable's gradient sums over all its reads, whichever write they saw."""
+    if not isinstance(new, ir.Value) or new.dtype not in ir.INEXACT:
+        return new
+    if isinstance(old, ir.Value) and old.type == new.type:
+        return ir.stand_in(new, old)
+    return ir.stop_gradient(new)
+
+
+def _read(variable: Operation, current: Item) -> ir.Value:
+    """Without a value it fails only if it runs, since nothing may need what it gives."""
+    if isinstance(current, ir.Value):
+        return current
     message = f"Attempting to use uninitialized value {variable.name}"
+    if isinstance(current, Tentative):
+        ir.check(current.is_set, message, code="FAILED_PRECONDITION")
+        return current.value
     tensor = variable.outputs[0]
     if not tensor.shape.is_fully_defined():
         raise errors.at_op(errors.FailedPreconditionError, variable, message)
@@ -99,9 +122,9 @@ class Context:
         self.store = store
         self.lowered = lowered
         self.parent = parent
-        self.values: dict[Tensor, ir.Value | Unranked] = {}
+        self.values: dict[Tensor, Item] = {}
         # Each write has a bit. `seen` holds, for each op, the bits of the writes it depends on.
-        self.history: dict[Operation, list[tuple[int, ir.Value]]] = {}
+        self.history: dict[Operation, list[tuple[int, Item]]] = {}
         self.seen: dict[Operation, int] = {}
         self._next_bit = 1
 
@@ -114,22 +137,19 @@ class Context:
             )
         return self.lowered.state.get(variable)
 
-    def latest(self, variable: Operation, seen: int = -1) -> ir.Value | None:
+    def latest(self, variable: Operation, seen: int = -1) -> Item:
         """The last value written among the writes in `seen`, by default all."""
         writes = self.history.get(variable, ())
-        for bit, value in reversed(writes):
-            if not bit or bit & seen:
-                return value
-        if self.parent is None:
-            before = self.start_value(variable)
-        else:
-            before = self.parent.latest(
-                variable, -1 if seen == -1 else self.parent.seen[self.parent.op]
-            )
-        # One initialiser may read another's variable without depending on it.
-        return before or (writes[0][1] if writes else None)
+        found = next((x for bit, x in reversed(writes) if not bit or bit & seen), None)
+        if found is None and (parent := self.parent) is not None:
+            found = parent.latest(variable, -1 if seen == -1 else parent.seen[parent.op])
+        found = found or self.start_value(variable) or Unset()
+        if isinstance(found, Unset):
+            # One initialiser may read another's variable without depending on it.
+            return next((x for _, x in writes if not isinstance(x, Unset)), found)
+        return found
 
-    def record(self, variable: Operation, value: ir.Value) -> None:
+    def record(self, variable: Operation, value: Item) -> None:
         self.history.setdefault(variable, []).append((self._next_bit, value))
         self.seen[self.op] |= self._next_bit
         self._next_bit <<= 1
@@ -141,36 +161,42 @@ class Context:
         """The session's one Python object for `owner`, such as a table."""
         return self.store.shared_object(owner, make)
 
-    def lookup(self, tensor: Tensor) -> ir.Value | Unranked | None:
+    def lookup(self, tensor: Tensor) -> Item | None:
         context: Context | None = self
         while context is not None and tensor not in context.values:
             context = context.parent
         return None if context is None else context.values[tensor]
 
-    def fed_in_place_of(self, tensor: Tensor) -> ir.Value | Unranked | None:
+    def fed_in_place_of(self, tensor: Tensor) -> Item | None:
         """What replaces a variable's tensor, if it or the variable behind it is fed."""
         assert tensor.variable is not None
         return self.lookup(tensor) or self.lookup(tensor.variable.outputs[0])
 
-    def value(self, tensor: Tensor) -> ir.Value:
-        """`tensor` as an input of the current op."""
+    def item(self, tensor: Tensor) -> Item:
+        """`tensor` as an input of the current op, in whatever form it has."""
         found = self.fed_in_place_of(tensor) if tensor.is_live else self.lookup(tensor)
-        if found is None:
-            assert tensor.variable is not None, tensor
-            return self.latest(tensor.variable, self.seen[self.op]) or _read_uninitialized(
-                tensor.variable
-            )
-        if not isinstance(found, Unranked):
+        if found is not None:
             return found
+        assert tensor.variable is not None, tensor
+        return _read(tensor.variable, self.latest(tensor.variable, self.seen[self.op]))
+
+    def value(self, tensor: Tensor, rank: int = 0) -> ir.Value:
+        """`tensor` as a plain value. `rank` is the best guess, where its own cannot be found out."""
+        found = self.item(tensor)
+        if isinstance(found, ir.Value):
+            return found
+        if not isinstance(found, Unranked):
+            return ir.zeros((), tensor.dtype.numpy)  # A TensorArray's flow has no other meaning.
         if self.op.type == "Reshape" and tensor is self.op.inputs[0]:
             return found.elements
         if tensor.op.subgraph is None:
             raise NeedsValueError(tensor, elements=False)
-        message = f"inside a branch or loop, {tensor.name} needs set_shape unless it is a scalar"
-        ir.require_equal(found.shape.size, 0, message)
-        return ir.reshape(found.elements, ())
+        what = f"{tensor.name} is in a branch or a loop and set_shape was not called on it, so it"
+        return found.shaped([None] * rank, what)
 
-    def define(self, tensor: Tensor, value: ir.Value | Unranked) -> None:
+    def define(self, tensor: Tensor, value: Item) -> None:
+        if isinstance(value, Unranked) and tensor.shape.sizes is not None:
+            value = value.shaped(tensor.shape.sizes, tensor.name)
         if isinstance(value, ir.Value) and tensor in self.plan.graph.watched:
             # Two tensors may lower to one value, but each has its own gradient.
             value = ir.stand_in(value, value)
@@ -186,8 +212,15 @@ class Context:
                 seen |= self.seen.get(source, 0)
             self.seen[op] = seen
             if not (op.outputs and op.outputs[0].is_live):
-                self._lower(op)
+                (self._lower_again if op in self.plan.done else self._lower)(op)
         ir.core.cursor.origin = outer_origin
+
+    def _input(self, argument: Argument, tensor: Tensor) -> Item | Slot:
+        if argument.access and tensor.variable:
+            return self.slot(tensor.variable)
+        if argument.name == "flow_in" or argument.name in TAKES_BUNDLES.get(self.op.type, ()):
+            return self.item(tensor)
+        return self.value(tensor, self.op.op_def.ranks.get(argument.name, 0))
 
     def _lower(self, op: Operation) -> None:
         definition = op.op_def
@@ -195,51 +228,118 @@ class Context:
         try:
             if definition.takes_values:
                 for argument, group in definition.grouped(op, op.inputs):
-                    inputs += [
-                        self.slot(x.variable) if argument.access and x.variable else self.value(x)
-                        for x in group
-                    ]
+                    inputs += [self._input(argument, x) for x in group]
             results = definition.apply(op, inputs, context=self, state=self.slot(op))
+            if inputs and not definition.differentiable:
+                results = bundles.rebuild(results, map(ir.stop_gradient, bundles.flatten(results)))
+            for tensor, value in zip(op.outputs, results, strict=True):
+                if (fed := self.values.get(tensor)) is None:
+                    self.define(tensor, value)
+                elif isinstance(fed, ir.Value) and isinstance(value, ir.Value):
+                    self.values[tensor] = ir.stand_in(fed, value)
         except ir.NotConstantError as error:
             raise self._not_constant(op, inputs, error.value) from None
         except ir.ShapeError as error:
             raise errors.at_op(errors.InvalidArgumentError, op, str(error)) from None
         except NotImplementedError as error:
             raise errors.at_op(errors.UnimplementedError, op, str(error)) from None
-        for tensor, value in zip(op.outputs, results, strict=True):
-            if isinstance(value, ir.Value) and not definition.differentiable:
-                value = ir.stop_gradient(value) if inputs else value
-            if (fed := self.values.get(tensor)) is None:
-                self.define(tensor, value)
-            elif isinstance(fed, ir.Value) and isinstance(value, ir.Value):
-                self.values[tensor] = ir.stand_in(fed, value)
+
+    def _lower_again(self, op: Operation) -> None:
+        """An earlier stage has run `op`, but could not hand over its TensorArrays or derivative."""
+        region = ir.Region()
+        with ir.building(region):
+            self._lower(op)
+        calls = [
+            x["function"].name
+            for x in region.walk()
+            if x.primitive is ir.HOST_CALL and x.has_effect
+        ]
+        if op.writes or set(calls) - {"Assert"}:
+            raise errors.at_op(
+                errors.UnimplementedError,
+                op,
+                "this op has side effects and would have to run twice, because a rank or an axis after "
+                "it is known only at run time. Call set_shape on the result of unknown rank",
+            )
+        ir.control.splice(region)
 
     def _not_constant(self, op: Operation, inputs: Sequence[Any], value: ir.Value) -> Exception:
-        unknown = [
-            x
-            for x, v in zip(op.inputs, inputs, strict=False)
-            if isinstance(v, ir.Value) and not ir.known.is_exact(v)
-        ]
-        exact = [x for x, v in zip(op.inputs, inputs, strict=False) if v is value]
-        tensor = (exact or [x for x in unknown if not x.dtype.is_floating] or unknown)[0]
-        if tensor.op.subgraph is None:
-            return NeedsValueError(tensor, elements=True)
-        message = f"{tensor.name} decides a rank or an axis, so it cannot be computed inside a branch or loop"
+        """Specialising on what this error names brings `value` a step closer to being known."""
+        given = [(x, v) for x, v in zip(op.inputs, inputs, strict=False) if isinstance(v, ir.Value)]
+        unknown = [x for x, v in given if not ir.known.is_exact(v)]
+        culprits = (
+            [x for x, v in given if v is value]
+            or [x for x in unknown if not x.dtype.is_floating]
+            or unknown
+            or op.inputs
+        )
+        source = self.unknown_source(culprits[0])
+        if source is not None:
+            return NeedsValueError(source, elements=True)
+        message = (
+            f"{culprits[0].name} decides a rank or an axis, so it must not depend on a loop variable, "
+            "on a side effect or on a large tensor"
+        )
         return errors.at_op(errors.UnimplementedError, op, message)
 
+    def unknown_source(self, tensor: Tensor) -> Tensor | None:
+        """A top-level tensor whose value would help to make `tensor` known while compiling."""
+
+        def is_unknown(x: Tensor) -> bool:
+            found = self.lookup(x)
+            return not (isinstance(found, ir.Value) and ir.known.is_exact(found))
+
+        pending, visited = [tensor], {tensor}
+        while pending:
+            tensor = pending.pop()
+            op = tensor.op
+            is_copy = op.type == "Identity" and not (tensor.is_live or op.inputs[0].is_live)
+            if op.subgraph is None and (tensor in self.plan.fed or not is_copy):
+                if is_unknown(tensor):
+                    return tensor
+            elif is_unknown(tensor):
+                pending += [x for x in op.inputs if x not in visited]
+                visited.update(op.inputs)
+        return None
+
     def inline(
-        self, subgraph: Subgraph, arguments: Sequence[ir.Value], state: Mapping[Operation, ir.Value]
-    ) -> tuple[list[ir.Value], list[ir.Value]]:
+        self, subgraph: Subgraph, arguments: Sequence[Item], state: Mapping[Operation, Item]
+    ) -> tuple[list[Item], list[Item]]:
         """Lower a subgraph of the current op: its results, and the new values of `state`."""
         inner = Context(self.plan, self.store, self.lowered, self)
-        inner.history = {variable: [(0, value)] for variable, value in state.items()}
+        for variable, value in state.items():
+            before = self.latest(variable)
+            inner.history[variable] = [(0, value if value is before else _following(before, value))]
         for tensor, value in zip(subgraph.parameters, arguments, strict=True):
             inner.define(tensor, value)
         parameters = {x.op for x in subgraph.parameters}
-        inner.lower([op for op in subgraph.operations if op not in parameters])
-        inner.op, inner.seen[self.op] = self.op, -1
-        results = [inner.value(x) for x in subgraph.results]
+        outer = [self.lookup(x) or self.latest(x.variable or x.op) for x in subgraph.captures]
+        with _forgetting_sizes([*outer, *arguments, *state.values()]):
+            inner.lower([op for op in subgraph.operations if op not in parameters])
+        inner.op, inner.seen[self.op] = self.op, (1 << inner._next_bit.bit_length()) - 1
+        results = [inner.item(x) for x in subgraph.results]
         return results, [inner.history[variable][-1][1] for variable in state]
+
+
+@contextlib.contextmanager
+def _forgetting_sizes(items: Sequence[Item]) -> Iterator[None]:
+    """A symbol that a region binds to an outer value's element means nothing outside that region."""
+    saved = [(value, value.known) for value in bundles.flatten(items)]
+    try:
+        yield
+    finally:
+        for value, known in saved:
+            value.known = known
+
+
+def _store_if_set(store: Store, variable: Operation, state: Tentative) -> None:
+    """Whether the variable now exists is known only at run time, so the step itself must say."""
+
+    def keep(array: ir.Array) -> list[Any]:
+        store.set(variable, array)
+        return []
+
+    ir.cond(state.is_set, lambda: ir.host_call("initialize", keep, [state.value], [], True), list)
 
 
 def lower_step(
@@ -271,7 +371,11 @@ def lower_step(
     in_place: dict[Operation, ir.Value] = {}
     for variable, writes in context.history.items():
         old, new = context.start_value(variable), writes[-1][1]
-        if old is not None and old.type == new.type and new.dtype != ir.STRING:
+        if not isinstance(new, ir.Value):
+            if isinstance(new, Tentative):
+                with ir.building(function):
+                    _store_if_set(store, variable, new)
+        elif old is not None and old.type == new.type and new.dtype != ir.STRING:
             in_place[variable] = new
         else:
             lowered.replaced.append(variable)

@@ -20,6 +20,17 @@ if TYPE_CHECKING:
     from graphc.graph.graph import Graph
 
 
+_MAKE_FLOWS = {f"TensorArray{name}V3" for name in ("", "Write", "Scatter", "Split")}
+
+
+def _is_flow(tensor: Tensor) -> bool:
+    """Whether it lowers to a TensorArray's contents, which no stage can hand to the next."""
+    while (op := tensor.op).type in ("Identity", "StopGradient", "While", "If"):
+        sources = op.attributes["then_branch"].results if op.type == "If" else op.inputs
+        tensor = sources[tensor.value_index]
+    return op.type in _MAKE_FLOWS and tensor is op.outputs[-1]
+
+
 class Plan:
     """`done` are operations that an earlier stage of the same run has already carried out."""
 
@@ -50,7 +61,7 @@ class Plan:
 
     def _must_run(self, op: Operation) -> bool:
         replaced = op.outputs and all(x in self.fed for x in op.outputs)
-        return not replaced and op not in self.done
+        return not replaced and (op not in self.done or any(map(_is_flow, op.outputs)))
 
     def _fed_on_gradient_paths(self) -> set[Tensor]:
         """The fed tensors that a gradient still has to flow through."""
@@ -91,25 +102,45 @@ class Plan:
                 late.add(op)
         return sorted(self.operations, key=late.__contains__)
 
+    def _first_stage(self, tensor: Tensor) -> set[Operation]:
+        """What `tensor` needs, and the users of those ops' TensorArrays that can do without it."""
+        waiting: set[Operation] = set()
+        for op in self.operations:
+            sources = [*(x.op for x in op.inputs), *op.control_inputs]
+            if tensor in op.inputs or not waiting.isdisjoint(sources):
+                waiting.add(op)
+        first: set[Operation] = set()
+        roots = [tensor.op]
+        while roots:
+            first.update(
+                ancestors(roots, lambda op: self._must_run(op) and op not in first, self.fed)
+            )
+            roots = [
+                op
+                for op in self.operations
+                if op not in first
+                and op not in waiting
+                and any(x.op in first and _is_flow(x) for x in op.inputs)
+            ]
+        return {op for op in first if op.type != "Const"}
+
     def split_after(self, tensor: Tensor) -> tuple[Plan, Plan]:
         """Two plans that do this one's work: the first computes `tensor` and feeds the second."""
-        first = ancestors([tensor.op], self._must_run, self.fed)
+        first = sorted(self._first_stage(tensor), key=lambda op: op.position)
         done = self.done.union(first)
-        needed = {
-            tensor,
-            *self.fetches,
-            *(x for op in self.operations if op not in done for x in op.inputs),
-        }
+        later = [op for op in self.operations if op not in done or any(map(_is_flow, op.outputs))]
+        needed = {*self.fetches, *(x for op in later for x in op.inputs)}
         # All that a gradient may look back at is handed over too, so that nothing runs twice.
-        looks_back = any(op.type == "Gradients" for op in walk(self.operations))
+        looks_back = any(op.type == "Gradients" for op in walk(later))
         handed = [
             x
             for op in first
             for x in op.outputs
             if x not in self.fed
-            and (x is tensor or (not x.is_live and (x in needed or looks_back)))
+            and (x is tensor or ((x in needed or looks_back) and not (x.is_live or _is_flow(x))))
         ]
+        targets = [op for op in self.targets if op not in done]
         return (
-            Plan(self.graph, handed, [tensor.op], self.fed, self.done),
-            Plan(self.graph, self.fetches, self.targets, self.fed.union(handed), done),
+            Plan(self.graph, handed, first, self.fed, self.done),
+            Plan(self.graph, self.fetches, targets, self.fed.union(handed), done),
         )

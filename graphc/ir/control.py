@@ -33,7 +33,7 @@ def _widen(
     if a.dtype != b.dtype:
         raise TypeError(f"the types {a} and {b} must have one dtype")
     if len(a.shape) != len(b.shape):
-        raise RankMismatchError(f"the types {a} and {b} must have one rank")
+        raise ShapeError(f"the types {a} and {b} must have one rank")
     shape = []
     for size, other in zip(a.shape, b.shape, strict=True):
         if size not in binds and (size != other or not is_usable(size)):
@@ -42,12 +42,14 @@ def _widen(
     return TensorType(a.dtype, tuple(shape))
 
 
-class RankMismatchError(ShapeError):
-    """Two branches, or two trips of a loop, give a value different ranks."""
-
-
 def bound_in(region: Region) -> set[Symbol]:
     return {symbol for node in region.nodes for symbol in node.binds}
+
+
+def splice(region: Region) -> None:
+    """Move nodes that were built on trial into the region being built."""
+    for node in region.nodes:
+        append(node)
 
 
 def region_of(body: Callable[[], Sequence[Value]]) -> Region:

@@ -6,13 +6,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graphc import ir
-from graphc.graph import errors
+from graphc.graph import bundles, errors
+from graphc.graph.bundles import Item, Unranked
 from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.registry import op
 from graphc.graph.subgraph import Subgraph, reached_by_gradient
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
 from graphc.ops.basic import declared_shape
+
+# What is wrong in a branch or a loop's body is an error only if that part runs.
+_CODES = {
+    errors.InvalidArgumentError: "INVALID_ARGUMENT",
+    errors.FailedPreconditionError: "FAILED_PRECONDITION",
+}
+_DEFERRED = tuple(_CODES)
 
 
 @op("Argument", "-> dtype", shapes=declared_shape)
@@ -24,27 +32,22 @@ def _predicate(value: Value) -> Value:
     return ir.reshape(ir.expect_shape(value, (1,) * value.rank, "the condition"), ())
 
 
-def _written_state(context: Context) -> dict[Operation, Value]:
+def _written_state(context: Context) -> dict[Operation, Item]:
     """The variables that the current op's subgraphs update, with their values before it."""
-    state = {}
-    for variable in context.op.writes:
-        slot = context.slot(variable)
-        state[variable] = slot.read()
-    return state
+    return {variable: context.latest(variable) for variable in context.op.writes}
 
 
-def _finish(context: Context, values: Sequence[Value]) -> list[Value]:
+def _finish(context: Context, items: Sequence[Item]) -> list[Item]:
     """Split a region's results into the op's outputs and the variables' new values."""
     count = len(context.op.outputs)
-    for variable, value in zip(context.op.writes, values[count:], strict=True):
-        context.record(variable, value)
-    return list(values[:count])
+    for variable, item in zip(context.op.writes, items[count:], strict=True):
+        context.slot(variable).write(item)
+    return list(items[:count])
 
 
 def _fail_when_reached(error: errors.OpError) -> None:
-    """Shapes that cannot work are an error only if the branch or loop body runs."""
-    origin, ir.core.cursor.origin = ir.core.cursor.origin, None
-    ir.check(ir.constant(False), error.message)
+    origin, ir.core.cursor.origin = ir.core.cursor.origin, None  # The message has its own.
+    ir.check(ir.constant(False), error.message, code=_CODES[type(error)])
     ir.core.cursor.origin = origin
 
 
@@ -63,44 +66,57 @@ def _branch_sources(output: Tensor) -> Iterable[Tensor]:
     return [x for x in output.op.inputs if x in reached]
 
 
+def _ranks_differ(a: Item, b: Item) -> bool:
+    return isinstance(a, Value) and isinstance(b, Value) and a.rank != b.rank
+
+
+def _joined(item: Item, other: Item, hidden: set[ir.Symbol]) -> Item:
+    if isinstance(item, Value) and _ranks_differ(item, other):
+        return Unranked.holding(item)
+    return bundles.conform(item, other, hidden)
+
+
 @op("If", "bool, *Tin -> *Tout", shapes=_branch_shapes, differentiable=_branch_sources)
-def If(*, context: Context, then_branch: Subgraph, else_branch: Subgraph) -> list[Value]:
+def If(*, context: Context, then_branch: Subgraph, else_branch: Subgraph) -> list[Item]:
     """Its inputs after the predicate are what the branches capture."""
     tensor = context.op.inputs[0]
     predicate = _predicate(context.value(tensor))
     state = _written_state(context)
 
-    def lower(branch: Subgraph) -> list[Value]:
+    def lower(branch: Subgraph) -> list[Item]:
         results, updated = context.inline(branch, [], state)
         return results + updated
 
     if (taken := ir.known.truth(predicate)) is not None:
         return _finish(context, lower(then_branch if taken else else_branch))
-    regions: list[ir.Region] = []
-    failures: dict[int, errors.OpError] = {}
-    for position, branch in enumerate((then_branch, else_branch)):
-        regions.append(ir.Region())
+    regions = [ir.Region(), ir.Region()]
+    sides: dict[int, list[Item]] = {}
+    for side, branch in enumerate((then_branch, else_branch)):
         try:
-            with ir.building(regions[-1]):
-                regions[-1].results = lower(branch)
-        except errors.InvalidArgumentError as error:
-            failures[position] = error
-    for position, failure in failures.items():
-        if len(failures) == len(regions):
-            raise failure
-        regions[position] = failing = ir.Region()
-        with ir.building(failing):
-            _fail_when_reached(failure)
-            for x in regions[1 - position].results:
-                failing.results.append(
-                    ir.zeros([n if isinstance(n, int) else 0 for n in x.shape], x.dtype)
-                )
-    try:
-        return _finish(context, ir.control.choose(predicate, *regions))
-    except ir.control.RankMismatchError:
-        if tensor.op.subgraph is not None:
-            raise
-        raise NeedsValueError(tensor, elements=True) from None
+            with ir.building(regions[side]):
+                sides[side] = lower(branch)
+        except _DEFERRED as error:
+            if side and not sides:
+                raise
+            regions[side] = ir.Region()
+            with ir.building(regions[side]):
+                _fail_when_reached(error)
+    if len(sides) == 1:
+        ((side, like),) = sides.items()
+        regions[side].results = bundles.flatten(like)
+        with ir.building(failing := regions[1 - side]):
+            failing.results = list(map(bundles.placeholder_for, regions[side].results))
+    else:
+        if context.parent is None and any(map(_ranks_differ, sides[0], sides[1])):
+            # Code for each value of the predicate keeps every rank known.
+            raise NeedsValueError(context.unknown_source(tensor) or tensor, elements=True)
+        hidden = ir.control.bound_in(regions[0]) | ir.control.bound_in(regions[1])
+        for side, region in enumerate(regions):
+            with ir.building(region):
+                pairs = zip(sides[side], sides[1 - side], strict=True)
+                like = sides[side] = [_joined(item, other, hidden) for item, other in pairs]
+                region.results = bundles.flatten(like)
+    return _finish(context, bundles.rebuild(like, ir.control.choose(predicate, *regions)))
 
 
 def _loop_sources(output: Tensor) -> Iterable[Tensor]:
@@ -123,26 +139,81 @@ def _loop_sources(output: Tensor) -> Iterable[Tensor]:
     shapes=lambda op: [x.shape for x in op.attributes["body"].parameters],
     differentiable=_loop_sources,
 )
-def While(*, context: Context, cond: Subgraph, body: Subgraph) -> list[Value]:
-    count = len(context.op.outputs)
-    variables = context.op.writes
+def While(*, context: Context, cond: Subgraph, body: Subgraph) -> list[Item]:
+    """Its inputs after the loop variables are what the subgraphs capture."""
+    tensors = context.op.inputs[: len(context.op.outputs)]
+    initial = [
+        context.value(x) if isinstance(item := context.item(x), Unranked) else item for x in tensors
+    ]
+    initial += _written_state(context).values()
+    while True:
+        # A trip may give an item a more general form: a TensorArray learns its element shape, say.
+        attempt = _Loop(context, cond, body, initial)
+        with ir.building(region := ir.Region()):
+            final = attempt.run()
+        hidden = {symbol for node in region.walk() for symbol in node.binds}
+        pairs = zip(initial, attempt.following, strict=True)
+        general = [bundles.conform(item, later, hidden) for item, later in pairs]
+        if list(map(bundles.form_of, general)) == list(map(bundles.form_of, initial)):
+            ir.control.splice(region)
+            return _finish(context, final)
+        initial = general
 
-    def through(subgraph: Subgraph, carried: Sequence[Value]) -> tuple[list[Value], list[Value]]:
-        return context.inline(
-            subgraph, carried[:count], dict(zip(variables, carried[count:], strict=True))
+
+class _Loop:
+    """One attempt at lowering a While, with the loop variables and variables in given forms."""
+
+    def __init__(
+        self, context: Context, cond: Subgraph, body: Subgraph, initial: list[Item]
+    ) -> None:
+        self.context, self.cond, self.body = context, cond, body
+        self.count = len(body.parameters)
+        self.initial = initial
+        # What the last trip to be lowered gave.
+        self.following = initial
+
+    def run(self) -> list[Item]:
+        start, entering = self._test(self.initial)
+        if list(map(bundles.form_of, entering)) != list(map(bundles.form_of, self.initial)):
+            self.following = entering
+            return entering
+        return bundles.rebuild(entering, ir.loop(start, bundles.flatten(entering), self._trip))
+
+    def _through(self, subgraph: Subgraph, carried: list[Item]) -> tuple[list[Item], list[Item]]:
+        state = dict(zip(self.context.op.writes, carried[self.count :], strict=True))
+        return self.context.inline(subgraph, carried[: self.count], state)
+
+    def _test(self, carried: list[Item]) -> tuple[Value, list[Item]]:
+        (again,), state = self._through(self.cond, carried)
+        if not isinstance(again, Value):
+            assert isinstance(again, Unranked)
+            again = again.shaped((), "the condition")
+        return _predicate(again), carried[: self.count] + state
+
+    def _trip(self, trip: Value, *values: Value) -> tuple[Value, Sequence[Value]]:
+        carried = bundles.rebuild(self.initial, values)
+        try:
+            with ir.building(region := ir.Region()):
+                results, state = self._through(self.body, carried)
+                again, self.following = self._test(list(map(_same_rank, results + state, carried)))
+        except _DEFERRED as error:
+            _fail_when_reached(error)
+            self.following = self.initial
+            return ir.constant(False), values
+        ir.control.splice(region)
+        following = list(map(bundles.conform, self.following, carried))
+        # One whose form has changed makes this attempt void, so what it passes on does not matter.
+        return again, bundles.flatten(
+            new if bundles.form_of(new) == bundles.form_of(old) else old
+            for new, old in zip(following, carried, strict=True)
         )
 
-    def test(carried: Sequence[Value]) -> tuple[Value, list[Value]]:
-        (again,), state = through(cond, carried)
-        return _predicate(again), [*carried[:count], *state]
 
-    def step(trip: Value, *carried: Value) -> tuple[Value, Sequence[Value]]:
-        try:
-            results, state = through(body, carried)
-        except errors.InvalidArgumentError as error:
-            _fail_when_reached(error)
-            return ir.constant(False), carried
-        return test(results + state)
-
-    initial = [*map(context.value, context.op.inputs[:count]), *_written_state(context).values()]
-    return _finish(context, ir.loop(*test(initial), step))
+def _same_rank(new: Item, old: Item) -> Item:
+    if isinstance(new, Unranked) and isinstance(old, Value):
+        return new.shaped([None] * old.rank, "a loop variable's next value")
+    if _ranks_differ(new, old):
+        raise NotImplementedError(
+            "a loop variable cannot change its rank from one trip to the next"
+        )
+    return new

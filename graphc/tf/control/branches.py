@@ -63,7 +63,7 @@ def cond(
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool; use an `if`, or smart_cond.")
     with name_scope(name, "cond", [pred]) as scope:
-        predicate = identity(as_predicate(pred), "pred_id")
+        predicate = as_predicate(pred)
         (then_branch, result), (else_branch, other) = (
             _trace(function, what, predicate, strict) for what, function in functions.items()
         )

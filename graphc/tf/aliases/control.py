@@ -1,0 +1,15 @@
+_DEBUGGING = """
+    Assert Print add_check_numerics_ops assert_equal assert_greater assert_greater_equal
+    assert_integer assert_less assert_less_equal assert_near assert_negative assert_non_negative
+    assert_non_positive assert_none_equal assert_positive assert_proper_iterable assert_rank
+    assert_rank_at_least assert_rank_in assert_same_float_dtype assert_scalar assert_type
+    check_numerics is_non_decreasing is_numeric_tensor is_strictly_increasing
+    verify_tensor_all_finite
+"""
+
+ALIASES = {
+    **{name: f"debugging.{name}" for name in _DEBUGGING.split()},
+    "custom_op": "control.custom.custom_op",
+    "c_op": "control.custom.c_op",
+    "print": "debugging.print_v2",
+}
