@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,24 +25,22 @@ def register_tensor_conversion_function(
 ) -> None:
     """The most derived registered type decides, so `priority` has nothing left to settle."""
     _CONVERTERS[base_type] = conversion_func
+    _converter.cache_clear()
 
 
-def _converter(value: Any) -> Converter | None:
-    return next((_CONVERTERS[kind] for kind in type(value).__mro__ if kind in _CONVERTERS), None)
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            if type(item) not in (int, float):
-                yield from _leaves(item)
-    else:
-        yield value
+@functools.cache
+def _converter(kind: type) -> Converter | None:
+    return next((_CONVERTERS[base] for base in kind.__mro__ if base in _CONVERTERS), None)
 
 
 def first_tensor(value: Any) -> Any:
     """The first tensor or variable in `value` or its nested lists, or None."""
-    return next((leaf for leaf in _leaves(value) if _converter(leaf)), None)
+    if not isinstance(value, list | tuple):
+        return value if _converter(type(value)) else None
+    for item in value:
+        if type(item) not in (int, float) and (found := first_tensor(item)) is not None:
+            return found
+    return None
 
 
 def as_strings(array: ir.Array) -> ir.Array:
@@ -127,7 +126,7 @@ def convert_to_tensor(
 ) -> Tensor:
     wanted = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
     hint = preferred_dtype if dtype_hint is None else dtype_hint
-    if converter := _converter(value):
+    if converter := _converter(type(value)):
         tensor = converter(value, dtype=wanted, name=name, as_ref=False)
     elif (member := first_tensor(value)) is not None:
         with name_scope(name, "packed", [member]) as scope:

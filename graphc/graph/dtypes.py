@@ -135,7 +135,3 @@ def as_dtype(type_value: Any) -> DType:
     if found is None:
         raise TypeError(f"Cannot convert value {type_value!r} to a TensorFlow DType.")
     return found
-
-
-def is_name(text: str) -> builtins.bool:
-    return text in BY_KEY

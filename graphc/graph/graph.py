@@ -93,6 +93,8 @@ class Graph:
         self.scopes = Scopes()
         # The tensors that some gradient is taken with respect to, or stops at.
         self.watched: set[Tensor] = set()
+        # The static shapes and known elements that `inference` has found so far.
+        self.inferred: dict[Any, list[tuple[Any, Any]]] = {}
         self._operations: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
@@ -218,13 +220,16 @@ class Graph:
     def get_name_scope(self) -> str:
         return self.scopes.name
 
-    @contextlib.contextmanager
-    def name_scope(self, name: str | None) -> Iterator[str]:
-        """A name that ends in "/" is entered as it is, and an empty one is the top level."""
+    def scope_name(self, name: str | None) -> str:
+        """A name that ends in "/" is taken as it is, and an empty one is the top level."""
         pattern = _VALID_INNER_NAME if self.scopes.name else _VALID_NAME
         if name and not pattern.fullmatch(name):
             raise ValueError(f"'{name}' is not a valid scope name")
-        scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
+        return "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        scope = self.scope_name(name)
         with self.scopes.using(name=scope):
             yield f"{scope}/" if scope else ""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,10 +77,44 @@ def _run_lowering(op: Operation) -> bool:
     return True
 
 
+def _question(op: Operation) -> Hashable:
+    """All that the lowering's answer depends on."""
+    attributes = [tuple(x) if type(x) is list else x for x in op.attributes.values()]
+    inputs = [
+        (x.shape.sizes, None if x.known is None else _contents(x, x.known)) for x in op.inputs
+    ]
+    return (op.op_def, *op.attributes, *attributes, *inputs)
+
+
+def _contents(tensor: Tensor, known: ir.Array) -> Hashable:
+    if known.size > ir.known.MAX_ELEMENTS:
+        return tensor
+    return tuple(known.flat) if known.dtype == object else known.tobytes()
+
+
+def _recall_or_run_lowering(op: Operation) -> bool:
+    """Layers and unrolled steps repeat, so most ops of a large graph have been seen before."""
+    if not op.inputs:
+        return _run_lowering(op)
+    question = _question(op)
+    try:
+        answer = op.graph.inferred.get(question)
+    except TypeError:  # An attribute is not hashable.
+        return _run_lowering(op)
+    if answer is not None:
+        for tensor, (shape, known) in zip(op.outputs, answer, strict=True):
+            tensor.shape, tensor.known = shape, known
+    elif _run_lowering(op):
+        op.graph.inferred[question] = answer = [(x.shape, x.known) for x in op.outputs]
+    return answer is not None
+
+
 def infer_shapes(op: Operation) -> None:
     definition = op.op_def
     try:
-        rule = definition.shapes or (None if _run_lowering(op) else definition.fallback_shapes)
+        rule = definition.shapes or (
+            None if _recall_or_run_lowering(op) else definition.fallback_shapes
+        )
         if rule is not None:
             for tensor, shape in zip(op.outputs, rule(op), strict=True):
                 tensor.shape = TensorShape(shape)

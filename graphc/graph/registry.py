@@ -48,14 +48,17 @@ class Argument(NamedTuple):
         length, star, type = text.lstrip("&^").rpartition("*")
         return cls(name, type, length if star else None, text[0] if text[0] in "&^" else "")
 
+    @property
+    def fixed(self) -> DType | None:
+        """Its dtype, unless an attribute holds that."""
+        return dtypes.BY_KEY.get(self.type)
+
     def dtypes(self, attributes: Mapping[str, Any]) -> list[DType]:
-        found = attributes.get(self.type, self.type)
-        items = (
-            found
-            if self.length == ""
-            else [found] * (attributes[self.length] if self.length else 1)
-        )
-        return [dtypes.as_dtype(x)._as_ref if self.access else dtypes.as_dtype(x) for x in items]
+        found = self.fixed or attributes[self.type]
+        if self.length == "":
+            return list(found)
+        dtype = found._as_ref if self.access else found
+        return [dtype] * (attributes[self.length] if self.length else 1)
 
 
 @dataclass(eq=False)
@@ -83,6 +86,12 @@ class OpDef:
         parameters = inspect.signature(self.lower).parameters.values()
         self.keywords = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
         self.attribute_names = [key for key in self.keywords if key not in _INJECTED]
+        # Each attribute that holds dtypes, with the first argument that has them.
+        self.type_attributes: dict[str, Argument] = {}
+        for argument in (*self.inputs, *self.outputs):
+            if argument.fixed is None:
+                self.type_attributes.setdefault(argument.type, argument)
+        self._touches_variables = any(x.access for x in self.inputs)
         # With no positional parameters, a lowering fetches the inputs it needs from its context.
         self.takes_values = len(self.keywords) < len(parameters)
         self.defaults = {k: v for k, v in self.keywords.items() if v is not inspect.Parameter.empty}
@@ -91,66 +100,76 @@ class OpDef:
         """Add the op to the graph. Gives its one output, a list of them, or the op if it has none."""
         graph = graph_of(inputs)
         attributes = {key: value for key, value in attributes.items() if value is not None}
-        with graph.as_default(), graph.name_scope(name or self.name) as scope:
-            tensors = self._convert_inputs(scope[:-1], inputs, attributes)
-        op = self.create(graph, scope[:-1], tensors, attributes)
+        name = graph.scope_name(name or self.name)
+        op = self.create(
+            graph, name, self._convert_inputs(graph, name, inputs, attributes), attributes
+        )
         single = len(self.outputs) == 1 and self.outputs[0].length is None
         return op.outputs[0] if single else list(op.outputs) or op
 
     def _convert_inputs(
-        self, name: str, inputs: Sequence[Any], attributes: dict[str, Any]
+        self, graph: Graph, name: str, inputs: Sequence[Any], attributes: dict[str, Any]
     ) -> list[Tensor]:
         """Tensors for all inputs. Adds the attributes that they imply: dtypes and lengths."""
         groups = [
-            [x] if a.length is None else list(x) for a, x in zip(self.inputs, inputs, strict=True)
+            (a, [x] if a.length is None else list(x))
+            for a, x in zip(self.inputs, inputs, strict=True)
         ]
-        for argument, group in zip(self.inputs, groups, strict=True):
-            member = conversion.first_tensor(group)
-            if member is not None and argument.length != "" and not dtypes.is_name(argument.type):
-                attributes.setdefault(argument.type, member.dtype.base_dtype)
+        # Python values take the dtype of any tensor that must match them.
+        for argument, group in groups:
+            is_open = argument.fixed is None and argument.type not in attributes
+            if (
+                is_open
+                and argument.length != ""
+                and (x := conversion.first_tensor(group)) is not None
+            ):
+                attributes[argument.type] = x.dtype.base_dtype
         tensors: list[Tensor] = []
-        for argument, group in zip(self.inputs, groups, strict=True):
-            converted = []
+        for argument, group in groups:
             for position, item in enumerate(group):
-                fixed = (
-                    argument.type
-                    if dtypes.is_name(argument.type)
-                    else attributes.get(argument.type)
-                )
-                dtype = None if fixed is None or argument.length == "" else dtypes.as_dtype(fixed)
                 label = argument.name if argument.length is None else f"{argument.name}_{position}"
-                converted.append(self._convert(name, argument, label, item, dtype))
-                if dtype is None and argument.length != "":
-                    attributes[argument.type] = converted[-1].dtype.base_dtype
+                wanted = argument.fixed or attributes.get(argument.type)
+                dtype = None if wanted is None or argument.length == "" else dtypes.as_dtype(wanted)
+                if not isinstance(item, Tensor):
+                    item = group[position] = self._convert(
+                        graph, name, argument, label, item, dtype
+                    )
+                if dtype is None:
+                    attributes[argument.type] = item.dtype.base_dtype
+                elif item.dtype.base_dtype is not dtype.base_dtype:
+                    raise TypeError(self._mismatch(name, label, item, dtype))
             if argument.length == "":
-                attributes[argument.type] = [x.dtype.base_dtype for x in converted]
+                attributes[argument.type] = [x.dtype.base_dtype for x in group]
             elif argument.length and attributes.setdefault(argument.length, len(group)) != len(
                 group
             ):
                 raise ValueError(f"{self.describe(name)}: its lists of inputs differ in length")
-            tensors += converted
+            tensors += group
         return tensors
 
     def _convert(
-        self, name: str, argument: Argument, label: str, item: Any, dtype: DType | None
+        self,
+        graph: Graph,
+        name: str,
+        argument: Argument,
+        label: str,
+        item: Any,
+        dtype: DType | None,
     ) -> Tensor:
-        if argument.access and hasattr(item, "_as_graph_element"):
+        is_variable = hasattr(item, "_as_graph_element")
+        if is_variable and argument.access:
             item = item._as_graph_element()
+        # An empty list of axes or sizes would otherwise be float32.
+        integers = self.allowed.get(argument.type, ir.ANY) <= ir.INTEGERS
+        hint = dtypes.int32 if integers and not hasattr(item, "dtype") else None
         try:
-            is_tensor = isinstance(item, Tensor) or hasattr(item, "_as_graph_element")
-            # An empty list of axes or sizes would otherwise be float32.
-            hint = (
-                dtypes.int32
-                if self.allowed.get(argument.type, ir.ANY) <= ir.INTEGERS
-                and not hasattr(item, "dtype")
-                else None
-            )
-            tensor = conversion.convert_to_tensor(item, None if is_tensor else dtype, label, hint)
+            with graph.as_default(), graph.scopes.using(name=name):
+                return conversion.convert_to_tensor(
+                    item, None if is_variable else dtype, label, hint
+                )
         except (TypeError, ValueError) as error:
-            raise type(error)(f"{self.describe(name)}: input '{label}': {error}") from None
-        if dtype is not None and tensor.dtype.base_dtype is not dtype.base_dtype:
-            raise TypeError(self._mismatch(name, label, tensor, dtype))
-        return tensor
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{self.describe(name)}: input '{label}': {error}") from None
 
     def describe(self, name: str) -> str:
         file, line = user_line()
@@ -174,7 +193,8 @@ class OpDef:
         for source in (*(x.op for x in inputs), *control):
             if source.graph is not graph:
                 raise ValueError(f"{self.describe(name)}: {source!r} is from another graph")
-            check_visible(source, subgraph, f"'{name}'")
+            if source.subgraph is not subgraph:
+                check_visible(source, subgraph, f"'{name}'")
         types = [dtype for argument in self.outputs for dtype in argument.dtypes(attributes)]
         op = Operation(graph, self, name, inputs, attributes, types, control, subgraph)
         self._link_state(op)
@@ -204,7 +224,9 @@ class OpDef:
                 raise ValueError(f"{self.describe(name)} lacks its input '{argument.name}'")
             group = inputs[start : start + count]
             start += count
-            if group and not dtypes.is_name(argument.type):
+            if not group:
+                continue
+            if argument.fixed is None:
                 attributes.setdefault(argument.type, group[0].dtype.base_dtype)
             for tensor, dtype in zip(group, argument.dtypes(attributes), strict=True):
                 if tensor.dtype.base_dtype is not dtype.base_dtype:
@@ -226,10 +248,7 @@ class OpDef:
         )
 
     def _normalize_dtypes(self, name: str, attributes: dict[str, Any]) -> None:
-        for argument in (*self.inputs, *self.outputs):
-            key = argument.type
-            if dtypes.is_name(key):
-                continue
+        for key, argument in self.type_attributes.items():
             if key not in attributes:
                 raise ValueError(f"{self.describe(name)} needs inputs, or the attribute '{key}'")
             if argument.length == "":
@@ -245,7 +264,7 @@ class OpDef:
 
     def _link_state(self, op: Operation) -> None:
         writes = [op] if self.state else []
-        for argument, group in self.grouped(op, op.inputs):
+        for argument, group in self.grouped(op, op.inputs) if self._touches_variables else ():
             if argument.access and group[0].variable is None:
                 raise TypeError(
                     f"{self.describe(op.name)}: '{argument.name}' must be a variable, not {group[0]!r}"
@@ -255,7 +274,7 @@ class OpDef:
         for value in op.attributes.values():
             if isinstance(value, Subgraph):
                 writes += value.writes
-        op.writes = list(dict.fromkeys(writes))
+        op.writes = list(dict.fromkeys(writes)) or ()
         if writes and self.outputs and self.outputs[0].access:
             op.outputs[0].variable = writes[0]
         source = op.inputs[0] if self.name == "Identity" else None
@@ -284,13 +303,9 @@ class OpDef:
             for key in self.keywords
         }
         results = self.lower(*arguments, **keywords)
-        return (
-            []
-            if results is None
-            else list(results)
-            if isinstance(results, list | tuple)
-            else [results]
-        )
+        if isinstance(results, list | tuple):
+            return list(results)
+        return [] if results is None else [results]
 
 
 def _for_ir(attribute: Any) -> Any:

@@ -110,9 +110,9 @@ def encode(value: Any, annotation: str = "") -> Any:
 def declared(definition: OpDef) -> dict[str, str]:
     """The attributes that an op understands, each with its annotation if it has one."""
     arguments = [*definition.inputs, *definition.outputs]
-    implied = [key for x in arguments for key in (x.type, x.length) if key]
+    implied = [*definition.type_attributes, *(x.length for x in arguments if x.length)]
     parameters = inspect.signature(definition.lower).parameters
-    return {key: "" for key in implied if not dtypes.is_name(key)} | {
+    return dict.fromkeys(implied, "") | {
         key: str(parameters[key].annotation) for key in definition.attribute_names
     }
 
@@ -120,7 +120,7 @@ def declared(definition: OpDef) -> dict[str, str]:
 def read(node: Node, definition: OpDef) -> dict[str, Any]:
     """A node's attributes. Those that `definition` does not declare must make no difference."""
     known = declared(definition)
-    fixed = [x.type for x in (*definition.inputs, *definition.outputs) if dtypes.is_name(x.type)]
+    fixed = [x.fixed for x in (*definition.inputs, *definition.outputs)]
     values = {
         key: decode(proto)
         for key, proto in node.attributes.items()

@@ -16,6 +16,7 @@ from graphc.graph.registry import OPS
 from graphc.models.nodes import ALIAS, Block, Node, Output, by_name, in_order, walk
 
 _BORDERS = frozenset({"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"})
+_SHAPED_BY_INPUT = frozenset({"RandomStandardNormal", "RandomUniform", "TruncatedNormal"})
 
 
 class Branch(NamedTuple):
@@ -57,7 +58,8 @@ class _Structurer:
         self.nodes = in_order(table, table)
         self.positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.sources = {node.name: node.sources() for node in self.nodes}
-        self.used = {x for node in self.nodes for x in node.inputs}
+        used = sorted(x for node in self.nodes for x in node.inputs)
+        self.used_ports = defaultdict(int, {x.node: x.port + 1 for x in used})
         self.places: dict[str, Place] = {}
         # Where the outputs of a Switch or an Enter go. The node itself stays outside.
         self.entered: dict[Output, Place] = {}
@@ -187,7 +189,7 @@ class _Structurer:
 
     def _make_if(self, place: Place, predicate: Output, merges: list[Node]) -> None:
         node = self._add(Node(f"{merges[0].name}/If", "If", []), place)
-        indexed = [merge for merge in merges if Output(merge.name, 1) in self.used]
+        indexed = [merge for merge in merges if self.used_ports[merge.name] > 1]
         for taken in (1, 0):
             side = (*place, Branch(predicate, taken))
             indices = {x: int(self._place_of(x.inputs[1]) == side) for x in merges}
@@ -208,20 +210,26 @@ class _Structurer:
 
     def _branch(self, owner: Node, side: Place, results: list[Output]) -> Block:
         """What an earlier If ran is computed again, unless it has state: then that If hands it on."""
-        nodes = self._cone([x.node for x in results], side, self.owners)
-        used = {*results, *(x for node in walk(nodes) for x in node.inputs)}
-        handed = []
-        for name in Block([], nodes, results).captures:
-            if name in self.owners and self.places[name] == side:
-                earlier, block = self.owners[name]
-                ports = range(max((x.port + 1 for x in used if x.node == name), default=0))
-                outputs = [Output(earlier.name, len(block.results) + port) for port in ports]
-                handed.append(Node(name, ALIAS, outputs, [earlier.name]))
-                for other in earlier.blocks:
-                    other.results += [Output(name, x) if other is block else None for x in ports]
-        block = Block([], handed + nodes, [*results])
+
+        def keep(name: str) -> bool:
+            if self.places.get(name) == side and name in self.owners:
+                self._hand_on(self.table[name], *self.owners.pop(name))
+            return self.places.get(name) == side
+
+        nodes = in_order([x.node for x in results], self.table, keep)
+        block = Block([], nodes, [*results])
         self.owners.update({node.name: (owner, block) for node in nodes if _has_state(node)})
         return block
+
+    def _hand_on(self, node: Node, owner: Node, block: Block) -> None:
+        ports = range(len(node.blocks[-1].results) if node.blocks else self.used_ports[node.name])
+        outputs = [Output(owner.name, len(block.results) + port) for port in ports]
+        for other in owner.blocks:
+            other.results += [Output(node.name, x) if other is block else None for x in ports]
+        if node.op in _SHAPED_BY_INPUT and outputs:  # Its sizes would be lost between the two Ifs.
+            self.table[node.name] = Node(node.name, "Reshape", [outputs[0], node.inputs[0]])
+        else:
+            self.table[node.name] = Node(node.name, ALIAS, outputs, [owner.name])
 
     def _make_while(self, frame: Place, borders: list[Node]) -> None:
         merges, tests, exits = (

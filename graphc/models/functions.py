@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from graphc.graph.registry import OPS
+from graphc.models.attributes import encode
 from graphc.models.dataflow import structure
 from graphc.models.nodes import ALIAS, Block, Node, Output
 from graphc.models.output_names import output_names
@@ -100,6 +101,8 @@ class Library:
             inputs = [output(x) for x in proto.input if not x.startswith("^")]
             controls = [prefix + x[1:] for x in proto.input if x.startswith("^")]
             attributes = {key: bound.get(x.placeholder, x) for key, x in proto.attr.items()}
+            if "frame_name" in attributes:
+                attributes["frame_name"] = encode(prefix.encode() + attributes["frame_name"].s)
             nodes.append(Node(prefix + proto.name, proto.op, inputs, controls, attributes))
         results = [output(function.ret.get(x.name, x.name)) for x in signature.output_arg]
         effects = [prefix + x for x in sorted(function.control_ret.values())]

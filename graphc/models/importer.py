@@ -11,7 +11,7 @@ import numpy as np
 
 from graphc.formats import protos
 from graphc.graph import dtypes, errors
-from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.conversion import convert_to_tensor, to_filled_array
 from graphc.graph.graph import Graph, graph_of
 from graphc.graph.registry import OPS, OpDef
 from graphc.graph.shapes import TensorShape, unknown_shape
@@ -191,7 +191,9 @@ class _Builder:
         )
 
     def _stand_in(self, tensor: Tensor, owner: Node) -> Tensor:
-        value = np.zeros([0] * (tensor.shape.rank or 0), tensor.dtype.numpy)
+        value = to_filled_array(
+            np.empty(0, tensor.dtype.numpy), [n or 0 for n in tensor.shape.sizes or ()]
+        )
         values = {"value": value, "dtype": tensor.dtype}
         return basic.Const.create(
             self.graph, self.unique(f"{owner.name}/unused"), [], values
