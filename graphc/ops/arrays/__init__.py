@@ -13,4 +13,5 @@ from graphc.ops.arrays import (
     shapes,
     slicing,
     sorting,
+    sparse,
 )

@@ -27,7 +27,7 @@ def true_positions(mask: Value) -> Value:
     )
 
 
-@op("Where", "T -> int64", T=ir.NUMBERS | {ir.BOOL})
+@op("Where", "T -> int64", T=ir.NUMBERS | {ir.BOOL}, fallback_shapes=lambda op: [(None, None)])
 def Where(input: Value) -> Value:
     offsets = true_positions(
         ir.flatten(input if input.dtype == ir.BOOL else ir.not_equal(input, 0))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
-from graphc.graph.shapes import TensorShape, unknown_shape
-from graphc.graph.tensor import Operation
+from graphc.graph.sparse import shape_from_tensor
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import expect_min_rank, to_axis
+from graphc.ops.basic import first_input_shape
 
 
 def gather(params: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Value:
@@ -37,7 +37,11 @@ def GatherV2(params: Value, indices: Value, axis: Value, *, batch_dims: int = 0)
     return gather(params, indices, to_axis(axis, params.rank), batch_dims)
 
 
-@op("Select", "bool, T, T -> T")
+@op(
+    "Select",
+    "bool, T, T -> T",
+    fallback_shapes=lambda op: [op.inputs[1].shape.merge_with(op.inputs[2].shape)],
+)
 def Select(condition: Value, t: Value, e: Value) -> Value:
     """A condition is a scalar, picks whole rows, or has the shape of the choices."""
     t, e = ir.same_shape(t, e)
@@ -84,24 +88,19 @@ def scatter_nd(x: Value, indices: Value, updates: Value, combine: str) -> Value:
     return ir.reshape(ir.scatter(target, places, updates, combine), x.shape)
 
 
-def _declared_by_shape_input(op: Operation) -> list[TensorShape]:
-    dims = op.inputs[2]
-    return [unknown_shape(dims.shape[0].value) if dims.known is None else TensorShape(dims.known)]
-
-
 @op(
     "ScatterNd",
     "Tindices, T, Tindices -> T",
     T=ir.NUMBERS | {ir.BOOL},
     Tindices=INDICES,
-    shapes=_declared_by_shape_input,
+    fallback_shapes=lambda op: [shape_from_tensor(op.inputs[2])],
 )
 def ScatterNd(indices: Value, updates: Value, shape: Value) -> Value:
     return scatter_nd(ir.zeros(ir.to_shape(shape), updates.dtype), indices, updates, "add")
 
 
 def _tensor_scatter(name: str, combine: str, negate: bool = False) -> OpDef:
-    @op(name, "T, Tindices, T -> T", Tindices=INDICES)
+    @op(name, "T, Tindices, T -> T", Tindices=INDICES, fallback_shapes=first_input_shape)
     def lower(tensor: Value, indices: Value, updates: Value) -> Value:
         if indices.rank == 1 and updates.rank == tensor.rank:  # A list of rows.
             indices = ir.expand_dims(indices, 1)

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+
 from graphc import ir
+from graphc.graph.conversion import constant_value
 from graphc.graph.registry import INDICES, op
-from graphc.graph.shapes import TensorShape
+from graphc.graph.shapes import TensorShape, unknown_shape
+from graphc.graph.tensor import Operation
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import exact_div, per_axis, to_axis
 
 
-@op("Pack", "N*T -> T")
+def _stacked_shape(op: Operation) -> list[TensorShape]:
+    shape = functools.reduce(TensorShape.merge_with, (x.shape for x in op.inputs))
+    if shape.rank is None:
+        return [shape]
+    axis = ir.normalize_axis(op.attributes["axis"], shape.rank + 1)
+    return [shape[:axis].concatenate([len(op.inputs)]).concatenate(shape[axis:])]
+
+
+@op("Pack", "N*T -> T", fallback_shapes=_stacked_shape)
 def Pack(values: list[Value], *, axis: int = 0) -> Value:
     return ir.stack(values, axis)
 
@@ -27,7 +39,19 @@ def _concat(values: list[Value], axis: Value) -> Value:
     return ir.concat(values, to_axis(axis, values[0].rank))
 
 
-@op("ConcatV2", "N*T, Tidx -> T", Tidx=INDICES)
+def _joined_shape(op: Operation) -> list[TensorShape]:
+    """What the inputs of known rank say about the other axes."""
+    shapes = [x.shape for x in op.inputs[:-1] if x.shape.rank]
+    axis = constant_value(op.inputs[-1])
+    if not shapes or axis is None:
+        return [unknown_shape(shapes[0].rank if shapes else None)]
+    others = [
+        ir.replaced(x.as_list(), ir.normalize_axis(axis.item(), len(x)), None) for x in shapes
+    ]
+    return [functools.reduce(TensorShape.merge_with, others, unknown_shape())]
+
+
+@op("ConcatV2", "N*T, Tidx -> T", Tidx=INDICES, fallback_shapes=_joined_shape)
 def ConcatV2(values: list[Value], axis: Value) -> Value:
     return _concat(values, axis)
 

@@ -6,7 +6,8 @@ from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Size, Value, sizes
 from graphc.ops.arrays.creation import scalar
-from graphc.ops.arrays.shapes import per_axis
+from graphc.ops.arrays.shapes import per_axis, ranked_by
+from graphc.ops.basic import first_input_shape
 
 
 def margins(paddings: Value, rank: int, what: str = "paddings") -> tuple[list[Size], list[Size]]:
@@ -15,12 +16,12 @@ def margins(paddings: Value, rank: int, what: str = "paddings") -> tuple[list[Si
     return amounts[::2], amounts[1::2]
 
 
-@op("Pad", "T, Tpaddings -> T", Tpaddings=INDICES)
+@op("Pad", "T, Tpaddings -> T", Tpaddings=INDICES, fallback_shapes=ranked_by(1))
 def Pad(input: Value, paddings: Value) -> Value:
     return ir.pad(input, *margins(paddings, input.rank))
 
 
-@op("PadV2", "T, Tpaddings, T -> T", Tpaddings=INDICES, ranks={"constant_values": 0})
+@op("PadV2", "T, Tpaddings, T -> T", Tpaddings=INDICES, fallback_shapes=ranked_by(1))
 def PadV2(input: Value, paddings: Value, constant_values: Value) -> Value:
     return ir.pad(input, *margins(paddings, input.rank), scalar(constant_values, "constant_values"))
 
@@ -40,12 +41,12 @@ def mirror_pad(x: Value, low: list[Size], high: list[Size], mode: str) -> Value:
     return x
 
 
-@op("MirrorPad", "T, Tpaddings -> T", Tpaddings=INDICES)
+@op("MirrorPad", "T, Tpaddings -> T", Tpaddings=INDICES, fallback_shapes=ranked_by(1))
 def MirrorPad(input: Value, paddings: Value, *, mode: str) -> Value:
     return mirror_pad(input, *margins(paddings, input.rank), mode)
 
 
-@op("ReverseV2", "T, Tidx -> T", Tidx=INDICES)
+@op("ReverseV2", "T, Tidx -> T", Tidx=INDICES, fallback_shapes=first_input_shape)
 def ReverseV2(tensor: Value, axis: Value) -> Value:
     given = ir.to_constant(ir.expect_rank(axis, 1, "axis"))
     axes = [ir.normalize_axis(a, tensor.rank) for a in given]
@@ -54,7 +55,7 @@ def ReverseV2(tensor: Value, axis: Value) -> Value:
     return ir.reverse(tensor, axes)
 
 
-@op("Reverse", "T, bool -> T")
+@op("Reverse", "T, bool -> T", fallback_shapes=first_input_shape)
 def Reverse(tensor: Value, dims: Value) -> Value:
     flags = ir.to_constant(ir.expect_shape(dims, [tensor.rank], "dims"))
     return ir.reverse(tensor, [axis for axis, flag in enumerate(flags) if flag])
@@ -83,7 +84,13 @@ def ReverseSequence(input: Value, seq_lengths: Value, *, seq_dim: int, batch_dim
     )[0]
 
 
-@op("Roll", "T, Tshift, Taxis -> T", Tshift=INDICES, Taxis=INDICES)
+@op(
+    "Roll",
+    "T, Tshift, Taxis -> T",
+    Tshift=INDICES,
+    Taxis=INDICES,
+    fallback_shapes=first_input_shape,
+)
 def Roll(input: Value, shift: Value, axis: Value) -> Value:
     if axis.rank > 1:
         raise ir.ShapeError("axis must be a scalar or a vector")

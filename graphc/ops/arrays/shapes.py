@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
-from graphc.graph.shapes import TensorShape
+from graphc.graph.shapes import TensorShape, unknown_shape
 from graphc.graph.tensor import Operation
 from graphc.ir import Value, sizes
 from graphc.ir.checks import shape_template
@@ -37,12 +37,27 @@ def exact_div(size: ir.Size, divisor: ir.Size, what: str) -> ir.Size:
     return size // divisor
 
 
-@op("Shape", "T -> out_type", out_type=INDICES, differentiable=False)
+def ranked_by(*positions: int) -> Callable[[Operation], list[TensorShape]]:
+    """A fallback: the results have the first input's rank, or the length of these other inputs."""
+
+    def shapes(op: Operation) -> list[TensorShape]:
+        lengths = [op.inputs[at].shape[:1].num_elements() for at in positions]
+        ranks = [op.inputs[0].shape.rank, *lengths]
+        return [unknown_shape(next((n for n in ranks if n is not None), None))] * len(op.outputs)
+
+    return shapes
+
+
+def _vectors(op: Operation) -> list[TensorShape]:
+    return [TensorShape([x.shape.rank]) for x in op.inputs]
+
+
+@op("Shape", "T -> out_type", out_type=INDICES, differentiable=False, fallback_shapes=_vectors)
 def Shape(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
     return ir.from_sizes(input.shape, out_type)
 
 
-@op("ShapeN", "N*T -> N*out_type", out_type=INDICES, differentiable=False)
+@op("ShapeN", "N*T -> N*out_type", out_type=INDICES, differentiable=False, fallback_shapes=_vectors)
 def ShapeN(input: list[Value], *, out_type: ir.DType = ir.I32) -> list[Value]:
     return [ir.from_sizes(x.shape, out_type) for x in input]
 
@@ -52,7 +67,7 @@ def Size(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
     return ir.from_size(input.size, out_type)
 
 
-@op("Rank", "T -> int32", differentiable=False)
+@op("Rank", "T -> int32", differentiable=False, fallback_shapes=lambda op: [()])
 def Rank(input: Value) -> Value:
     return ir.constant(input.rank, ir.I32)
 
@@ -91,7 +106,11 @@ def Reshape(tensor: Value, shape: Value) -> Value:
     return ir.reshape(tensor, resolve_shape(tensor.shape, ir.to_integers(shape)))
 
 
-@op("ExpandDims", "T, Tdim -> T", Tdim=INDICES)
+def _one_more_axis(op: Operation) -> list[TensorShape]:
+    return [unknown_shape(op.inputs[0].shape.concatenate([1]).rank)]
+
+
+@op("ExpandDims", "T, Tdim -> T", Tdim=INDICES, fallback_shapes=_one_more_axis)
 def ExpandDims(input: Value, dim: Value) -> Value:
     return ir.expand_dims(input, to_axis(dim, input.rank + 1))
 
@@ -108,7 +127,7 @@ def Squeeze(input: Value, *, squeeze_dims: Sequence[int] = ()) -> Value:
     return ir.reshape(input, [size for axis, size in enumerate(input.shape) if axis not in axes])
 
 
-@op("Transpose", "T, Tperm -> T", Tperm=INDICES)
+@op("Transpose", "T, Tperm -> T", Tperm=INDICES, fallback_shapes=ranked_by(1))
 def Transpose(x: Value, perm: Value) -> Value:
     order = ir.to_constant(ir.expect_shape(perm, [x.rank], "perm"))
     return ir.transpose(x, [ir.normalize_axis(axis, x.rank) for axis in order])
@@ -119,7 +138,7 @@ def BroadcastTo(input: Value, shape: Value) -> Value:
     return ir.broadcast_to(input, ir.to_shape(shape))
 
 
-@op("Tile", "T, Tmultiples -> T", Tmultiples=INDICES)
+@op("Tile", "T, Tmultiples -> T", Tmultiples=INDICES, fallback_shapes=ranked_by(1))
 def Tile(input: Value, multiples: Value) -> Value:
     counts = [
         ir.non_negative(n, "a multiple") for n in per_axis(multiples, input.rank, "multiples")

@@ -7,11 +7,17 @@ from typing import NamedTuple
 from graphc import ir
 from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, op
+from graphc.graph.sparse import shape_from_tensor
 from graphc.ir import Size, Value, sizes
 from graphc.ops.arrays.shapes import per_axis
 
 
-@op("Slice", "T, Index, Index -> T", Index=INDICES)
+@op(
+    "Slice",
+    "T, Index, Index -> T",
+    Index=INDICES,
+    fallback_shapes=lambda op: [shape_from_tensor(op.inputs[2])],
+)
 def Slice(input: Value, begin: Value, size: Value) -> Value:
     starts, counts = per_axis(begin, input.rank, "begin"), per_axis(size, input.rank, "size")
     shape = []

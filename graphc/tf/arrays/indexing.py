@@ -50,11 +50,9 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
 def _where(choose: Any, condition: Any, x: Any, y: Any, name: str | None) -> Tensor:
     if (x is None) != (y is None):
         raise ValueError("x and y must both be non-None or both be None.")
-    if x is not None:
-        return choose(condition, x, y, name=name)
-    result = data_dependent.Where(condition, name=name)
-    result.set_shape([None, None])
-    return result
+    if x is None:
+        return data_dependent.Where(condition, name=name)
+    return choose(condition, x, y, name=name)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:

@@ -9,10 +9,11 @@ from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.registry import OPS
-from graphc.graph.shapes import TensorShape, unknown_shape
+from graphc.graph.shapes import TensorShape
+from graphc.graph.sparse import SparseTensor, SparseTensorValue
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays import copies, creation, shapes
-from graphc.tf.arrays.arguments import is_integer, renamed
+from graphc.tf.arrays.arguments import cast, is_integer, renamed
 
 __all__ = [
     "broadcast_dynamic_shape",
@@ -33,9 +34,9 @@ __all__ = [
 
 
 def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
-    result = shapes.Shape(input, out_type=out_type, name=name)
-    result.set_shape([None])
-    return result
+    if isinstance(input, SparseTensor | SparseTensorValue):
+        return cast(input.dense_shape, out_type, name)
+    return shapes.Shape(input, out_type=out_type, name=name)
 
 
 def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
@@ -43,13 +44,15 @@ def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -
 
 
 def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    if isinstance(input, SparseTensor | SparseTensorValue):
+        return OPS["Prod"](shape(input, out_type=out_type), 0, name=name or "Size")
     return shapes.Size(input, out_type=out_type, name=name)
 
 
 def rank(input: Any, name: str | None = None) -> Tensor:
-    result = shapes.Rank(input, name=name)
-    result.set_shape([])
-    return result
+    if isinstance(input, SparseTensor | SparseTensorValue):
+        return size(input.dense_shape, name or "Rank")
+    return shapes.Rank(input, name=name)
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
@@ -81,9 +84,7 @@ def transpose(
         elif perm is None:
             perm = list(reversed(range(len(a.shape))))
         kind = OPS["ConjugateTranspose"] if conjugate and a.dtype.is_complex else shapes.Transpose
-        result = kind(a, perm, name=scope)
-    result.set_shape(unknown_shape(result.op.inputs[1].shape[0].value))
-    return result
+        return kind(a, perm, name=scope)
 
 
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:

@@ -1,0 +1,185 @@
+"""`tf.strings`. These ops run in Python, called from the compiled step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphc.graph import dtypes
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import name_scope
+from graphc.graph.sparse import SparseTensor
+from graphc.graph.tensor import Tensor
+from graphc.ops.host import encodings, hashes, patterns, strings
+from graphc.tf import arrays
+from graphc.tf.arrays.arguments import renamed
+
+
+def join(inputs: Any, separator: str = "", name: str | None = None) -> Tensor:
+    return strings.StringJoin(inputs, separator=separator, name=name)
+
+
+def reduce_join(
+    inputs: Any,
+    axis: Any = None,
+    keep_dims: bool | None = None,
+    separator: str = "",
+    name: str | None = None,
+    reduction_indices: Any = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    axis = renamed("axis", axis, "reduction_indices", reduction_indices)
+    keeps = renamed("keepdims", keepdims, "keep_dims", keep_dims)
+    axes = arrays.range(arrays.rank(inputs))[::-1] if axis is None else axis
+    return strings.ReduceJoin(inputs, axes, keep_dims=keeps, separator=separator, name=name)
+
+
+def _require_sparse(result_type: str) -> None:
+    if result_type == "RaggedTensor":
+        raise NotImplementedError("result_type='RaggedTensor': graphc has no ragged tensors")
+    if result_type != "SparseTensor":
+        raise ValueError("result_type must be 'RaggedTensor' or 'SparseTensor'.")
+
+
+def split(
+    input: Any = None,
+    sep: Any = None,
+    maxsplit: int = -1,
+    result_type: str = "SparseTensor",
+    source: Any = None,
+    name: str | None = None,
+) -> SparseTensor:
+    """Splits as Python's `bytes.split` does."""
+    _require_sparse(result_type)
+    texts = renamed("input", input, "source", source)
+    with name_scope(name, "StringSplit", [texts]):
+        texts = convert_to_tensor(texts, dtypes.string)
+        vector = arrays.expand_dims(texts, 0) if texts.shape.rank == 0 else texts
+        return SparseTensor(
+            *strings.StringSplitV2(vector, "" if sep is None else sep, maxsplit=maxsplit)
+        )
+
+
+def string_split(
+    source: Any,
+    sep: Any = None,
+    skip_empty: bool = True,
+    delimiter: Any = None,
+    result_type: str = "SparseTensor",
+    name: str | None = None,
+) -> SparseTensor:
+    """Splits at each of the bytes in `sep`."""
+    _require_sparse(result_type)
+    sep = renamed("sep", sep, "delimiter", delimiter)
+    return SparseTensor(
+        *strings.StringSplit(source, " " if sep is None else sep, skip_empty=skip_empty, name=name)
+    )
+
+
+def length(input: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
+    return strings.StringLength(input, unit=unit, name=name)
+
+
+def substr(input: Any, pos: Any, len: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
+    return strings.Substr(input, pos, len, unit=unit, name=name)
+
+
+def strip(input: Any, name: str | None = None) -> Tensor:
+    return strings.StringStrip(input, name=name)
+
+
+def lower(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+    return strings.StringLower(input, encoding=encoding, name=name)
+
+
+def upper(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+    return strings.StringUpper(input, encoding=encoding, name=name)
+
+
+def regex_replace(
+    input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: str | None = None
+) -> Tensor:
+    return patterns.RegexReplace(input, pattern, rewrite, replace_global=replace_global, name=name)
+
+
+def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Tensor:
+    return patterns.RegexFullMatch(input, pattern, name=name)
+
+
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Tensor:
+    return encodings.AsString(
+        input,
+        precision=precision,
+        scientific=scientific,
+        shortest=shortest,
+        width=width,
+        fill=fill,
+        name=name,
+    )
+
+
+def to_number(
+    string_tensor: Any = None,
+    out_type: Any = dtypes.float32,
+    name: str | None = None,
+    input: Any = None,
+) -> Tensor:
+    texts = renamed("input", input, "string_tensor", string_tensor)
+    return encodings.StringToNumber(texts, out_type=out_type, name=name)
+
+
+def format(
+    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
+) -> Tensor:
+    tensors = inputs if isinstance(inputs, list | tuple) else [inputs]
+    if template.count(placeholder) != len(tensors):
+        raise ValueError(
+            f"{template.count(placeholder)} placeholder(s) in template does not match "
+            f"{len(tensors)} tensor(s) provided as input"
+        )
+    return encodings.StringFormat(
+        tensors, template=template, placeholder=placeholder, summarize=summarize, name=name
+    )
+
+
+def decode_raw(
+    input_bytes: Any = None,
+    out_type: Any = None,
+    little_endian: bool = True,
+    name: str | None = None,
+    bytes: Any = None,
+) -> Tensor:
+    texts = renamed("input_bytes", input_bytes, "bytes", bytes)
+    return encodings.DecodeRaw(texts, out_type=out_type, little_endian=little_endian, name=name)
+
+
+def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
+    return encodings.EncodeBase64(input, pad=pad, name=name)
+
+
+def decode_base64(input: Any, name: str | None = None) -> Tensor:
+    return encodings.DecodeBase64(input, name=name)
+
+
+def to_hash_bucket(
+    string_tensor: Any = None, num_buckets: int = 0, name: str | None = None, input: Any = None
+) -> Tensor:
+    texts = renamed("input", input, "string_tensor", string_tensor)
+    return hashes.StringToHashBucket(texts, num_buckets=num_buckets, name=name)
+
+
+def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Tensor:
+    return hashes.StringToHashBucketFast(input, num_buckets=num_buckets, name=name)
+
+
+def to_hash_bucket_strong(
+    input: Any, num_buckets: int, key: Any, name: str | None = None
+) -> Tensor:
+    return hashes.StringToHashBucketStrong(input, num_buckets=num_buckets, key=list(key), name=name)
