@@ -1,33 +1,36 @@
 """Transcendental functions as branch-free arithmetic in the loop IR, for every target.
 
-Each takes and returns `Var`s of float32 or float64, and is named as its primitive is.
+Each takes and returns `Var`s of float32 or float64, and is named as its primitive is. They are
+within a few units in the last place whether or not the target fuses `fma`, and right at
+infinities, NaN and signed zeros. They count on denormals being flushed to zero.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
-from graphc import ir
 from graphc.ir.loops import Var
+from graphc.passes.math.error_function import erf, erfc
+from graphc.passes.math.exponentials import exp, expm1, logistic, tanh
+from graphc.passes.math.floats import with_sign_of
+from graphc.passes.math.logarithms import log, log1p
+from graphc.passes.math.power import pow
+from graphc.passes.math.trigonometry import atan2, cos, sin
 
 
-def exp(x: Var) -> Var:
+def floor_mod(x: Var, y: Var) -> Var:
+    """The remainder with the sign of `y`."""
     b = x.builder
-    bits, whole, degree, top = (
-        (23, ir.I32, 7, 89.0) if x.dtype == ir.F32 else (52, ir.I64, 13, 710.0)
+    rest = b.apply("remainder", x, y)
+    crosses = rest.differs(0) & ((rest < 0) ^ (y < 0))
+    return with_sign_of(y, abs(b.select(crosses, rest + y, rest)))
+
+
+FUNCTIONS: dict[str, Callable[..., Var]] = {
+    function.__name__: function
+    for group in (
+        (exp, expm1, log, log1p, tanh, logistic, sin, cos, erf, erfc),
+        (atan2, pow, floor_mod),
     )
-    x = b.minimum(top, b.maximum(-top * 1.2, x))
-    n = b.apply("round", x * math.log2(math.e))
-    r = b.fma(n, 0.693359375 - math.log(2), b.fma(n, -0.693359375, x))
-    series = b.constant(1 / math.factorial(degree), x.dtype)
-    for k in reversed(range(degree)):
-        series = b.fma(series, r, 1 / math.factorial(k))
-    power = n.convert(whole)
-    bias = 127 if x.dtype == ir.F32 else 1023
-    for part in (power >> 1, power - (power >> 1)):
-        series *= ((part + bias) << bits).bitcast(x.dtype)
-    return series
-
-
-FUNCTIONS: dict[str, Callable[..., Var]] = {"exp": exp}
+    for function in group
+}
