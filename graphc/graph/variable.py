@@ -10,11 +10,13 @@ import graphc
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
-from graphc.graph.operators import Operators
+from graphc.graph.indexed_slices import IndexedSlices
+from graphc.graph.operators import IMPLEMENTATIONS, Operators
+from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
-from graphc.ops.state import variables
+from graphc.ops.state import scatter, variables
 
 
 class VariableSynchronization(enum.Enum):
@@ -23,6 +25,22 @@ class VariableSynchronization(enum.Enum):
 
 class VariableAggregation(enum.Enum):
     NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
+
+
+def _scatter_method(definition: OpDef) -> Callable[..., Tensor]:
+    def method(
+        self: Variable, sparse_delta: Any, use_locking: bool = False, name: str | None = None
+    ) -> Any:
+        if not isinstance(sparse_delta, IndexedSlices):
+            raise TypeError(f"sparse_delta is not IndexedSlices: {sparse_delta}")
+        indices, values = sparse_delta.indices, sparse_delta.values
+        return definition(self, indices, values, use_locking=use_locking, name=name)
+
+    return method
+
+
+def _scatter_nd_method(definition: OpDef) -> Callable[..., Tensor]:
+    return lambda self, indices, updates, name=None: definition(self, indices, updates, name=name)
 
 
 class Variable(Operators):
@@ -201,6 +219,39 @@ class Variable(Operators):
     ) -> Any:
         new = variables.AssignSub(self, delta, use_locking=use_locking, name=name)
         return new if read_value else new.op
+
+    scatter_update = _scatter_method(scatter.SCATTER["Update"])
+    scatter_add = _scatter_method(scatter.SCATTER["Add"])
+    scatter_sub = _scatter_method(scatter.SCATTER["Sub"])
+    scatter_mul = _scatter_method(scatter.SCATTER["Mul"])
+    scatter_div = _scatter_method(scatter.SCATTER["Div"])
+    scatter_min = _scatter_method(scatter.SCATTER["Min"])
+    scatter_max = _scatter_method(scatter.SCATTER["Max"])
+    scatter_nd_update = _scatter_nd_method(scatter.SCATTER_ND["Update"])
+    scatter_nd_add = _scatter_nd_method(scatter.SCATTER_ND["Add"])
+    scatter_nd_sub = _scatter_nd_method(scatter.SCATTER_ND["Sub"])
+
+    def count_up_to(self, limit: int) -> Any:
+        return variables.CountUpTo(self, limit=limit)
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
+        return graphc.gather(self, indices, name=name)
+
+    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
+        return graphc.gather_nd(self, indices, name=name)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """A slice, with a method `assign` that writes to that part of the variable."""
+        part = IMPLEMENTATIONS["getitem"](self.value(), key)
+
+        def assign(value: Any, name: str | None = None) -> Any:
+            if part.op.type != "StridedSlice":
+                raise ValueError("Only a slice of a variable can be assigned to, not a mask.")
+            bounds, attributes = part.op.inputs[1:], part.op.attributes
+            return scatter.StridedSliceAssign(self, *bounds, value, name=name, **attributes)
+
+        vars(part)["assign"] = assign
+        return part
 
     def __iter__(self) -> Iterator[Tensor]:
         raise TypeError("'Variable' object is not iterable.")

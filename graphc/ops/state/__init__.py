@@ -1,3 +1,3 @@
 """Variables, their updates, and gradients."""
 
-from graphc.ops.state import gradients, variables
+from graphc.ops.state import gradients, optimizers, resources, scatter, variables

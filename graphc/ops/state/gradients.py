@@ -9,6 +9,7 @@ from graphc.graph.lowering import Context
 from graphc.graph.registry import op
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
+from graphc.ir.complex import conj
 
 
 def _parts(op: Operation) -> list[list[Tensor]]:
@@ -37,13 +38,16 @@ def _watched_value(context: Context, tensor: Tensor) -> Value:
 
 @op("Gradients", "*Ty, *Ty, *Tx, *Tstop -> *Tx", shapes=_shapes)
 def Gradients(*, context: Context) -> list[Value]:
-    """Inputs: ys, a gradient for each (a scalar stands for any shape), xs, tensors to stop at."""
+    """Inputs: ys, a gradient for each (a scalar stands for any shape), xs, tensors to stop at.
+
+    TensorFlow's complex gradients are the conjugates of the IR's.
+    """
     ys, grad_ys, xs, stop = _parts(context.op)
     outputs = [context.value(y) for y in ys]
     seeds = [
         ir.expect_shape(g, y.shape, "grad_ys") if g.rank else ir.broadcast_to(g, y.shape)
-        for g, y in zip(map(context.value, grad_ys), outputs, strict=True)
+        for g, y in zip((conj(context.value(x)) for x in grad_ys), outputs, strict=True)
     ]
     inputs = [_watched_value(context, x) for x in xs]
     found = ir.gradients(outputs, seeds, inputs, [_watched_value(context, x) for x in stop])
-    return [ir.zeros_like(x) if g is None else g for g, x in zip(found, inputs, strict=True)]
+    return [ir.zeros_like(x) if g is None else conj(g) for g, x in zip(found, inputs, strict=True)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from graphc import ir
 from graphc.graph.lowering import Slot
-from graphc.graph.registry import OpDef, op
+from graphc.graph.registry import INDICES, OpDef, op
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation
 from graphc.ir import Value
@@ -21,6 +21,9 @@ def _declare_variable(op: Operation) -> list[TensorShape]:
 @op("VariableV2", "-> &dtype", shapes=_declare_variable, is_global=True)
 def VariableV2(*, shape: TensorShape) -> None:
     """Never lowered: each consumer reads the variable for itself."""
+
+
+Variable = op("Variable", "-> &dtype", shapes=_declare_variable, is_global=True)(VariableV2.lower)
 
 
 def _assigned_shape(op: Operation) -> list[TensorShape]:
@@ -58,3 +61,11 @@ AssignSub = _accumulating("AssignSub", ir.sub)
 @op("IsVariableInitialized", "^dtype -> bool", shapes=lambda op: [()])
 def IsVariableInitialized(ref: Slot) -> Value:
     return ir.constant(ref.is_initialized)
+
+
+@op("CountUpTo", "&T -> T", T=INDICES)
+def CountUpTo(ref: Slot, *, limit: int) -> Value:
+    count = ir.expect_rank(ref.read(), 0, "the counter")
+    ir.check(count < limit, "Reached limit of {}", limit, code="OUT_OF_RANGE")
+    ref.write(count + 1)
+    return count

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import graphc as tf
 from graphc.graph.graph import GraphKeys, name_scope
+from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
-from graphc.ops.state import variables
+from graphc.ops.state import scatter, variables
 from graphc.tf.basic import constant, group, no_op
 from graphc.tf.collections import get_collection
 
@@ -27,6 +28,20 @@ __all__ = [
     "moving_average_variables",
     "report_uninitialized_variables",
     "trainable_variables",
+    "count_up_to",
+    "batch_scatter_update",
+    "scatter_update",
+    "scatter_add",
+    "scatter_sub",
+    "scatter_mul",
+    "scatter_div",
+    "scatter_min",
+    "scatter_max",
+    "scatter_nd_update",
+    "scatter_nd_add",
+    "scatter_nd_sub",
+    "scatter_nd_min",
+    "scatter_nd_max",
     "variables_initializer",
 ]
 
@@ -115,3 +130,42 @@ def assign_sub(
     ref: Any, value: Any, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
     return variables.AssignSub(ref, value, use_locking=use_locking, name=name)
+
+
+def count_up_to(ref: Any, limit: int, name: str | None = None) -> Tensor:
+    return variables.CountUpTo(ref, limit=limit, name=name)
+
+
+def _scatter(definition: OpDef, locks: bool = False) -> Callable[..., Tensor]:
+    def function(
+        ref: Any, indices: Any, updates: Any, use_locking: bool = locks, name: str | None = None
+    ) -> Tensor:
+        return definition(ref, indices, updates, use_locking=use_locking, name=name)
+
+    return function
+
+
+scatter_update = _scatter(scatter.SCATTER["Update"], locks=True)
+scatter_add = _scatter(scatter.SCATTER["Add"])
+scatter_sub = _scatter(scatter.SCATTER["Sub"])
+scatter_mul = _scatter(scatter.SCATTER["Mul"])
+scatter_div = _scatter(scatter.SCATTER["Div"])
+scatter_min = _scatter(scatter.SCATTER["Min"])
+scatter_max = _scatter(scatter.SCATTER["Max"])
+scatter_nd_update = _scatter(scatter.SCATTER_ND["Update"], locks=True)
+scatter_nd_add = _scatter(scatter.SCATTER_ND["Add"])
+scatter_nd_sub = _scatter(scatter.SCATTER_ND["Sub"])
+scatter_nd_min = _scatter(scatter.SCATTER_ND["Min"])
+scatter_nd_max = _scatter(scatter.SCATTER_ND["Max"])
+
+
+def batch_scatter_update(
+    ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
+) -> Tensor:
+    """All axes of `indices` but the last pair up with the variable's leading axes."""
+    with name_scope(name, "batch_scatter_update", [ref, indices, updates]):
+        indices = tf.convert_to_tensor(indices, name="indices")
+        shape = tf.shape(indices, out_type=indices.dtype)
+        ranges = [tf.range(shape[axis]) for axis in range(len(indices.shape))]
+        batch = tf.meshgrid(*ranges, indexing="ij")[:-1]
+        return scatter_nd_update(ref, tf.stack([*batch, indices], -1), updates, use_locking)

@@ -1,0 +1,90 @@
+"""Exponential moving averages of variables and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import graphc as tf
+from graphc.graph.graph import GraphKeys
+from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variable import Variable
+from graphc.tf.train.slots import create_filled_slot, create_slot
+
+
+def _debiased(variable: Variable, value: Any, rate: Tensor) -> Tensor:
+    """An average that starts from zero, scaled to undo the pull of that start."""
+    dtype = variable.dtype.base_dtype
+    with tf.variable_scope(variable.op.name):
+        biased, steps = (
+            tf.get_variable(name, shape, dtype, tf.initializers.zeros(), trainable=False)
+            for name, shape in [("biased", variable.shape), ("local_step", [])]
+        )
+        total = tf.assign_sub(biased, (biased - value) * rate)
+        return total / (1 - tf.pow(1 - rate, steps.assign_add(1)))
+
+
+def assign_moving_average(
+    variable: Variable, value: Any, decay: Any, zero_debias: bool = True, name: str | None = None
+) -> Tensor:
+    with tf.name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
+        rate = tf.cast(tf.convert_to_tensor(1.0 - decay, name="decay"), variable.dtype.base_dtype)
+        if zero_debias:
+            return tf.assign(variable, _debiased(variable, value, rate), name=scope)
+        return tf.assign_sub(variable, (variable - value) * rate, name=scope)
+
+
+class ExponentialMovingAverage:
+    """A variable's average starts from its first value, and a tensor's from zero."""
+
+    def __init__(
+        self, decay: Any, num_updates: Any = None, zero_debias: bool = False, name: str = "ExponentialMovingAverage"
+    ) -> None:
+        self.name = name
+        self._decay = decay
+        self._num_updates = num_updates
+        self._zero_debias = zero_debias
+        self._averages: dict[Any, Variable] = {}
+
+    def _create_average(self, var: Any) -> Variable:
+        if not var.dtype.is_floating:
+            raise TypeError(f"The variables must be half, float, or double: {var.name}")
+        with tf.init_scope():
+            if not isinstance(var, Variable):
+                return create_filled_slot(var, self.name)
+            tf.add_to_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, var)
+            return create_slot(var, self.name, var.initialized_value())
+
+    def apply(self, var_list: Iterable[Any] | None = None) -> Operation:
+        tracked = tf.trainable_variables() if var_list is None else list(var_list)
+        for var in tracked:
+            if var not in self._averages:
+                self._averages[var] = self._create_average(var)
+        with tf.name_scope(self.name) as scope:
+            decay = tf.convert_to_tensor(self._decay, name="decay")
+            if self._num_updates is not None:
+                count = tf.cast(self._num_updates, decay.dtype.base_dtype)
+                decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
+            updates = [
+                assign_moving_average(
+                    self._averages[x], x, decay, self._zero_debias and not isinstance(x, Variable)
+                )
+                for x in tracked
+            ]
+            return tf.group(updates, name=scope)
+
+    def average(self, var: Any) -> Variable | None:
+        return self._averages.get(var)
+
+    def average_name(self, var: Any) -> str:
+        if var in self._averages:
+            return self._averages[var].op.name
+        return var.graph.unique_name(f"{var.op.name}/{self.name}", mark_as_used=False)
+
+    def variables_to_restore(self, moving_avg_variables: Iterable[Variable] | None = None) -> dict[str, Variable]:
+        """The names under which a checkpoint's averages load into the variables themselves."""
+        if moving_avg_variables is None:
+            moving_avg_variables = tf.trainable_variables() + tf.moving_average_variables()
+        names = {self.average_name(x): x for x in moving_avg_variables}
+        averaged = set(names.values())
+        return {x.op.name: x for x in tf.global_variables() if x not in averaged} | names

@@ -1,0 +1,113 @@
+"""The variables that `get_variable` has made, by name, and the rules for sharing them."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import graphc as tf
+from graphc.graph import dtypes
+from graphc.graph.graph import GraphKeys, init_scope, name_scope
+from graphc.graph.shapes import TensorShape
+from graphc.graph.variable import Variable
+from graphc.tf.variables.per_graph import kept_by_graph
+
+
+class ReuseMode(enum.Enum):
+    AUTO_REUSE = 1
+
+
+AUTO_REUSE = ReuseMode.AUTO_REUSE
+
+
+class _Variables(dict[str, Variable]):
+    pass
+
+
+def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
+    if dtype.is_complex:
+        raise ValueError(f"An initializer for variable {name} of {dtype!r} is required")
+    return tf.initializers.glorot_uniform() if dtype.is_floating else tf.initializers.zeros()
+
+
+def _initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
+    if initializer is None:
+        initializer = _default_initializer(name, dtype)
+    if not callable(initializer):
+        return initializer
+    initializer = initializer() if isinstance(initializer, type) else initializer
+    parameters = inspect.signature(initializer).parameters
+    if not parameters:
+        return initializer
+    if not shape.is_fully_defined():
+        raise ValueError(
+            f"Shape of a new variable ({name}) must be fully defined, but instead was {shape}."
+        )
+    whole = {"partition_info": None} if "partition_info" in parameters else {}
+    return functools.partial(initializer, shape.as_list(), dtype=dtype, **whole)
+
+
+def _shared(variable: Variable, name: str, shape: TensorShape, dtype: dtypes.DType) -> Variable:
+    for what, wanted, found in [("shape", shape, variable.shape), ("dtype", dtype, variable.dtype)]:
+        if not wanted.is_compatible_with(found) and not found.is_compatible_with(wanted):
+            raise ValueError(
+                f"Trying to share variable {name}, but specified {what} {wanted} "
+                f"and found {what} {found}."
+            )
+    return variable
+
+
+def find_or_create(
+    name: str,
+    shape: Any = None,
+    dtype: Any = dtypes.float32,
+    initializer: Any = None,
+    regularizer: Callable[[Variable], Any] | None = None,
+    reuse: bool | ReuseMode | None = None,
+    trainable: bool | None = None,
+    collections: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    validate_shape: bool = True,
+    use_resource: bool | None = None,
+    **options: Any,
+) -> Variable:
+    """The getter that custom getters wrap.
+
+    A partitioner spreads a variable over machines. There is one here, so it stays whole.
+    """
+    variables = kept_by_graph(_Variables)
+    is_value = initializer is not None and not callable(initializer)
+    if is_value and shape is not None:
+        raise ValueError("If initializer is a constant, do not specify shape.")
+    shape, dtype = TensorShape(shape), dtypes.as_dtype(dtype).base_dtype
+    if name in variables:
+        if not reuse:
+            file, line = variables[name].op.origin[1:]
+            raise ValueError(
+                f"Variable {name} already exists, disallowed: it was made at {file}:{line}. "
+                "To share it, give its scope reuse=True or reuse=tf.AUTO_REUSE."
+            )
+        return _shared(variables[name], name, shape, variables[name].dtype if is_value else dtype)
+    if reuse and reuse is not AUTO_REUSE:
+        raise ValueError(
+            f"Variable {name} does not exist, or was not created with tf.get_variable(). "
+            "To create it, give its scope reuse=tf.AUTO_REUSE."
+        )
+    variables[name] = variable = Variable(
+        _initial_value(name, shape, dtype, initializer),
+        trainable,
+        collections,
+        validate_shape,
+        name=name,
+        use_resource=use_resource,
+        **options,
+    )
+    if regularizer is not None:
+        with init_scope(), name_scope(f"{name}/Regularizer/"):
+            if (loss := regularizer(variable)) is not None:
+                variable.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+    return variable
