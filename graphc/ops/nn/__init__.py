@@ -2,11 +2,16 @@
 
 from graphc.ops.nn import (
     activations,
+    candidates,
+    color,
     convolution_ops,
+    ctc,
     normalization,
     pooling,
     quantization,
     random,
     recurrent,
+    resize,
     softmax,
+    suppression,
 )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from graphc import ir
 from graphc.graph.registry import OpDef, op
 from graphc.ir import Value
-from graphc.ops.nn.precision import widen
+from graphc.ops.math.numerics import in_float32
 
 Function = Callable[[Value], Value]
 # From the incoming gradient and either the input or the output, to the outgoing gradient.
@@ -41,9 +41,9 @@ def _activation(
     return lower
 
 
-def softplus(x: Value) -> Value:
-    wide = widen(x)
-    return ir.convert(ir.maximum(wide, 0) + ir.log1p(ir.exp(-ir.abs(wide))), x.dtype)
+@in_float32
+def _softplus(x: Value) -> Value:
+    return ir.maximum(x, 0) + ir.log1p(ir.exp(-ir.abs(x)))
 
 
 def _softsign_backward(grad: Value, x: Value) -> Value:
@@ -75,7 +75,7 @@ Selu = _activation(
     lambda g, y: g * ir.select(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE),
     True,
 )
-Softplus = _activation("Softplus", ir.FLOATS, softplus, lambda g, x: g * ir.logistic(x), False)
+Softplus = _activation("Softplus", ir.FLOATS, _softplus, lambda g, x: g * ir.logistic(x), False)
 Softsign = _activation(
     "Softsign", ir.FLOATS, lambda x: x / (ir.abs(x) + 1), _softsign_backward, False
 )

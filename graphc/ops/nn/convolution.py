@@ -46,7 +46,7 @@ class _Form:
         }
         self.result = (image[0], *(axis.windows for axis in self.axes.values()), outputs)
         self.groups = 1 if image[-1] == inputs else image[-1] // inputs
-        if self.groups != 1:
+        if image[-1] != inputs:
             message = "an input of depth {} does not fit a filter from depth {} to depth {}"
             details = image[-1], inputs, outputs
             ir.require_at_most(1, self.groups, message, *details)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from graphc import ir
 from graphc.ir import Value
+from graphc.ops.math.numerics import HALVES
 
 
 def working_dtype(dtype: ir.DType) -> ir.DType:
-    return ir.F32 if dtype in (ir.F16, ir.BF16) else dtype
+    return ir.F32 if dtype in HALVES else dtype
 
 
 def widen(x: Value) -> Value:

@@ -9,6 +9,8 @@ from graphc import ir
 from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value, sizes
+from graphc.ops.arrays.sorting import count_preceding
+from graphc.ops.math.numerics import is_finite
 from graphc.ops.nn.streams import Stream, first_state, positions
 
 STATEFUL: dict[str, Any] = {"state": first_state, "differentiable": False}
@@ -78,13 +80,12 @@ def _categorical(stream: Stream, logits: Value, count: ir.Size, dtype: ir.DType)
     rows, classes = logits.shape
     ir.require_at_most(1, classes, "logits must have at least one class")
     x = ir.convert(logits, ir.F64)
-    x = ir.select(ir.abs(x) < float("inf"), x, float("-inf"))
+    x = ir.select(is_finite(x), x, float("-inf"))
     top = ir.maximum(ir.reduce_max(x, [1], keepdims=True), -1e308)
     weights = ir.cumulative(ir.exp(x - top), "add", 1)
     total = ir.slice_axis(weights, 1, classes - 1, 1)
     targets = stream.uniform(positions([rows, count]), ir.F64) * total
-    passed = ir.expand_dims(weights, 1) <= ir.expand_dims(targets, 2)
-    return ir.reduce_sum(ir.convert(passed, dtype), [2])
+    return ir.convert(count_preceding(weights, targets, ir.less_equal), dtype)
 
 
 _CATEGORICAL: dict[str, Any] = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Value
+from graphc.ops.math.numerics import is_finite
 from graphc.ops.nn.precision import widen
 
 
@@ -48,7 +49,7 @@ def LogSoftmax(logits: Value) -> Value:
     return ir.convert(Rows(logits).log_softmax(), logits.dtype)
 
 
-def with_slopes(loss: Value, inputs: list[Value], slopes: list[Value], axis: int = 0) -> Value:
+def with_gradients(loss: Value, inputs: list[Value], slopes: list[Value], axis: int = 0) -> Value:
     """A loss for each example, given its derivatives. Those hold the examples along `axis`."""
 
     def rule(grads: list[Value], _: list[Value], handed: list[Value]) -> list[Value | None]:
@@ -68,7 +69,7 @@ def SoftmaxCrossEntropyWithLogits(features: Value, labels: Value) -> list[Value]
     labels = widen(ir.views.stretch_to(labels, shape))
     surprise, backprop = -rows.log_softmax(), rows.softmax() - labels
     loss = ir.reduce_sum(labels * surprise, [1])
-    loss = with_slopes(loss, [rows.logits, labels], [backprop, surprise])
+    loss = with_gradients(loss, [rows.logits, labels], [backprop, surprise])
     return [ir.convert(x, features.dtype) for x in (loss, backprop)]
 
 
@@ -98,7 +99,7 @@ def SparseSoftmaxCrossEntropyWithLogits(features: Value, labels: Value) -> list[
     loss = ir.log(ir.flatten(rows.total)) - ir.reduce_sum(ir.select(is_label, rows.shifted, 0), [1])
     return [
         ir.convert(x, features.dtype)
-        for x in (with_slopes(loss, [rows.logits], [backprop]), backprop)
+        for x in (with_gradients(loss, [rows.logits], [backprop]), backprop)
     ]
 
 
@@ -107,8 +108,8 @@ def _in_top_k(predictions: Value, targets: Value, k: Value | int) -> Value:
     predictions, targets = _label_for_each_row(predictions, targets, "predictions")
     own = ir.take_along_last(predictions, ir.expand_dims(targets, 1))
     better = ir.reduce_sum(ir.convert(predictions > own, targets.dtype), [1])
-    is_finite = ir.reduce_min(ir.abs(predictions) < float("inf"), [1])
-    return (better < k) & is_finite & (targets >= 0) & (targets < predictions.shape[1])
+    all_finite = ir.reduce_min(is_finite(predictions), [1])
+    return (better < k) & all_finite & (targets >= 0) & (targets < predictions.shape[1])
 
 
 _TOP_K_RANKS = {"predictions": 2, "targets": 1, "k": 0}

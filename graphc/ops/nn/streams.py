@@ -14,8 +14,11 @@ from graphc import ir
 from graphc.graph.lowering import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
+from graphc.ops.math.numerics import polynomial
 from graphc.ops.nn.precision import working_dtype
 
+# The words of an op's state that describe its stream. The op may keep more after them.
+STATE_SIZE = 3
 # TensorFlow moves an op's stream on by 256 blocks of four words for each number it returns.
 WORDS_RESERVED = 1024
 # The key under which a stateless op's seed is scrambled into a key and a stream.
@@ -59,8 +62,9 @@ class Stream:
     def reserve(cls, state: Slot, count: Size) -> Stream:
         """An op's words for one run that returns `count` numbers."""
         old = state.read()
-        state.write(old + ir.from_sizes([0, 0, count * WORDS_RESERVED], ir.U64))
-        return cls(*(ir.index_axis(old, 0, field) for field in range(3)))
+        step = ir.from_sizes([0, 0, count * WORDS_RESERVED], ir.U64)
+        state.write(old + ir.pad_axis(step, 0, 0, old.size - STATE_SIZE))
+        return cls(*(ir.index_axis(old, 0, field) for field in range(STATE_SIZE)))
 
     @classmethod
     def from_seed(cls, seed: Value) -> Stream:
@@ -120,8 +124,5 @@ class Stream:
         wide = working_dtype(dtype)
         mass = math.erf(TRUNCATION / math.sqrt(2))
         u = self.uniform(at, wide) * (2 * mass) - mass
-        w = -ir.log(1 - u * u)
-        ratio = ir.constant(_QUANTILE[0], wide)
-        for coefficient in _QUANTILE[1:]:
-            ratio = ratio * w + coefficient
+        ratio = polynomial(-ir.log(1 - u * u), _QUANTILE)
         return ir.convert(ir.minimum(ir.maximum(u * ratio, -TRUNCATION), TRUNCATION), dtype)

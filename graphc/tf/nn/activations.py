@@ -88,7 +88,7 @@ def swap_with_last(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
         and not -x.shape.ndims <= axis < x.shape.ndims
     ):
         raise ValueError(f"axis {axis} is out of range for {x!r}")
-    axis, last, axes = math.cast(axis, dtypes.int32) % rank, rank - 1, math.range(rank)
+    axis, last, axes = math.cast(axis, dtypes.int32) % rank, rank - 1, arrays.range(rank)
     is_axis, is_last = (math.cast(math.equal(axes, a), dtypes.int32) for a in (axis, last))
     return arrays.transpose(x, axes + (is_axis - is_last) * (last - axis), name=name)
 

@@ -24,7 +24,7 @@ def _clip_rows(rows: Tensor, ids: Tensor, max_norm: Any) -> Tensor:
     if max_norm is None:
         return rows
     squares = math.reduce_sum(
-        rows * rows, math.range(arrays.rank(ids), arrays.rank(rows)), keepdims=True
+        rows * rows, arrays.range(arrays.rank(ids), arrays.rank(rows)), keepdims=True
     )
     limit = convert_to_tensor(max_norm, rows.dtype, "max_norm")
     return rows * (limit * math.rsqrt(math.maximum(squares, limit * limit)))
@@ -61,7 +61,7 @@ def embedding_lookup(
         flat = arrays.reshape(ids, [-1])
         table, row = _locate(flat, tables, partition_strategy)
         table = math.cast(table, dtypes.int32)
-        places = arrays.dynamic_partition(math.range(arrays.size(flat)), table, len(tables))
+        places = arrays.dynamic_partition(arrays.range(arrays.size(flat)), table, len(tables))
         wanted = arrays.dynamic_partition(row, table, len(tables))
         rows = arrays.dynamic_stitch(places, list(map(arrays.gather, tables, wanted)), name=scope)
         rows = arrays.reshape(rows, arrays.concat([arrays.shape(ids), arrays.shape(rows)[1:]], 0))
@@ -77,11 +77,11 @@ def _combine(
     ones = arrays.ones([arrays.rank(rows) - 1], dtypes.int32)
     weights = arrays.reshape(math.cast(weights, rows.dtype), arrays.concat([[-1], ones], 0))
     if combiner == "sum":
-        return math.unsorted_segment_sum(rows * weights, segments, count, name=name)
-    scale = math.unsorted_segment_sum(
+        return arrays.unsorted_segment_sum(rows * weights, segments, count, name=name)
+    scale = arrays.unsorted_segment_sum(
         weights if combiner == "mean" else weights * weights, segments, count
     )
-    total = math.unsorted_segment_sum(rows * weights, segments, count)
+    total = arrays.unsorted_segment_sum(rows * weights, segments, count)
     return math.div_no_nan(total, scale if combiner == "mean" else math.sqrt(scale), name=name)
 
 
@@ -131,7 +131,7 @@ def safe_embedding_lookup_sparse(
         ids, weights, segments = (arrays.boolean_mask(x, is_kept) for x in (ids, weights, segments))
         count = math.reduce_prod(outer)
         if default_id is not None:
-            filled = math.unsorted_segment_sum(arrays.ones_like(segments), segments, count)
+            filled = arrays.unsorted_segment_sum(arrays.ones_like(segments), segments, count)
             empty = arrays.where(math.equal(filled, 0))[:, 0]
             segments = arrays.concat([segments, empty], 0)
             ids = arrays.concat([ids, arrays.ones_like(empty, ids.dtype) * default_id], 0)

@@ -54,7 +54,7 @@ def _as_matrix(x: Tensor) -> Tensor:
 def _axis_last(x: Tensor, axis: int) -> Tensor:
     if is_last_axis(x, axis):
         return x
-    axes = math.range(arrays.rank(x))
+    axes = arrays.range(arrays.rank(x))
     return arrays.transpose(x, arrays.concat([axes[:axis], axes[axis:][1:], [axes[axis]]], 0))
 
 

@@ -1,5 +1,6 @@
 """Random tensors."""
 
+from graphc.tf.random.candidates import *
 from graphc.tf.random.distributions import (
     categorical,
     multinomial,
