@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import graphc as tf
@@ -132,13 +133,12 @@ def test_stride_with_dilation():
     )
 
 
-def test_empty_batch():
-    check(
-        lambda tf, x, w: tf.nn.conv2d(x, w, 2, "SAME"),
-        normal(0, 5, 5, 2),
-        normal(3, 3, 2, 2),
-        ways=["fed"],
-    )
+def test_empty_batch(sess):
+    x, w = tf.zeros([0, 5, 5, 2]), tf.ones([3, 3, 2, 4])
+    y = tf.nn.conv2d(x, w, 2, "SAME")
+    y, for_x, for_w = sess.run([y, *tf.gradients(y, [x, w])])
+    assert (y.shape, for_x.shape) == ((0, 3, 3, 4), (0, 5, 5, 2))
+    assert_same(for_w, np.zeros([3, 3, 2, 4], np.float32))
 
 
 def test_strided_input_gradient_multiplies_no_inserted_zeros():
