@@ -33,9 +33,7 @@ class _Distribution(NamedTuple):
 
 def _uniform(count: int) -> _Distribution:
     return _Distribution(
-        lambda stream, at: ir.convert(
-            stream.bits(at, ir.U32 if count < 2**32 else ir.U64) % count, ir.I64
-        ),
+        lambda stream, at: ir.convert(stream.bits(at, ir.U64) % count, ir.I64),
         lambda classes: ir.full(classes.shape, 1 / count, ir.F64),
         count,
     )

@@ -107,7 +107,7 @@ def Multinomial(
 ) -> Value:
     rows, _ = ir.expect_rank(logits, 2, "logits").shape
     count = ir.to_size(num_samples, "num_samples")
-    reserved = rows * sizes.ceil_div(count, 4) * (8 if logits.dtype == ir.F64 else 4)
+    reserved = rows * sizes.ceil_div(count, 4) * 8  # as TensorFlow counts it
     return _categorical(Stream.reserve(state, reserved), logits, count, output_dtype)
 
 
