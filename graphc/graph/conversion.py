@@ -53,6 +53,8 @@ def as_strings(array: ir.Array) -> ir.Array:
 
 
 def _plain(value: Any) -> Any:
+    if _converter(type(value)):
+        raise TypeError(f"Expected a Python or NumPy value, got {value!r}.")
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         return value.as_list()
@@ -65,20 +67,24 @@ def _plain(value: Any) -> Any:
 
 def to_array(value: Any, dtype: DType | None = None) -> ir.Array:
     """A new array, by TensorFlow's rules: NumPy values are cast, Python values must fit."""
-    from_numpy = hasattr(value, "__array__")
+    if isinstance(value, TensorShape) and value.sizes == ():
+        value = np.zeros(0, np.int32)
+    from_numpy = hasattr(value, "__array__") and not _converter(type(value))
     plain = value if from_numpy else _plain(value)
     array = np.array(plain, order="C")
     if dtype is None and array.dtype.kind in "OSUT":
         dtype = dtypes.string
     if dtype is None:
-        keeps_dtype = from_numpy or array.dtype.kind not in "fi"
-        fits_int32 = array.dtype.kind == "i" and (array.astype(np.int32) == array).all()
-        if not keeps_dtype and (array.dtype == np.float64 or fits_int32):
-            array = array.astype(np.int32 if fits_int32 else np.float32)
+        if not from_numpy and array.dtype == np.float64:
+            array = array.astype(np.float32)
+        elif not from_numpy and array.dtype == np.int64 and (array.astype(np.int32) == array).all():
+            array = array.astype(np.int32)
         return array.astype(dtypes.as_dtype(array.dtype).numpy, copy=False)
     if dtype.numpy == ir.STRING:
         return as_strings(np.array(plain, object))
-    kinds = "b" if dtype.is_bool else "iub" if dtype.is_integer else "iufV" + "c" * dtype.is_complex
+    kinds = (
+        "b" if dtype.is_bool else "iub" if dtype.is_integer else "biufV" + "c" * dtype.is_complex
+    )
     if array.size and array.dtype.kind not in ("biufcV" if from_numpy else kinds):
         found = array.ravel()[:1].tolist()[0]
         raise TypeError(

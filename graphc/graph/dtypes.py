@@ -17,6 +17,9 @@ BY_KEY: dict[Any, DType] = {}
 class DType:
     """There is one instance for each type, and one for a reference to a variable of that type."""
 
+    is_numpy_compatible = True
+    is_quantized = False
+
     def __init__(self, name: str, enum: int, numpy: ir.DType, base: DType | None = None) -> None:
         self.name = name
         self.as_datatype_enum = enum
@@ -57,10 +60,6 @@ class DType:
         return self.numpy in ir.COMPLEX
 
     @property
-    def is_quantized(self) -> builtins.bool:
-        return False
-
-    @property
     def size(self) -> int:
         return self.numpy.itemsize
 
@@ -76,6 +75,11 @@ class DType:
     @property
     def max(self) -> Any:
         return self._range().max
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The range of an image's intensities."""
+        return 0, self.max if self.is_integer else 1
 
     def is_compatible_with(self, other: Any) -> builtins.bool:
         return as_dtype(other) in (self, self.base_dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,13 @@ class GraphKeys:
     INIT_OP = "init_op"
     LOCAL_INIT_OP = "local_init_op"
     READY_OP = "ready_op"
+    READY_FOR_LOCAL_INIT_OP = "ready_for_local_init_op"
+    RESOURCES = "resources"
+    LOCAL_RESOURCES = "local_resources"
+    SAVEABLE_OBJECTS = "saveable_objects"
+    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
+    COND_CONTEXT = "cond_context"
+    WHILE_CONTEXT = "while_context"
     SUMMARY_OP = "summary_op"
     GLOBAL_STEP = "global_step"
     EVAL_STEP = "eval_step"
@@ -77,7 +84,7 @@ def _merge_devices(outer: str, inner: str) -> str:
     for part in filter(None, f"{outer}/{inner}".split("/")):
         key, _, value = part.partition(":")
         if key.upper() in ("CPU", "GPU"):
-            key, value = "device", part.upper()
+            key, value = "device", f"{key.upper()}:{value or '*'}"
         if f"/{key}:" not in parts:
             raise ValueError(f"Unknown attribute: '{key}' in '{inner}'")
         parts[f"/{key}:"] = value
@@ -162,6 +169,20 @@ class Graph:
 
     def __contains__(self, name: str) -> bool:
         return name in self._operations
+
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Any = None,
+        input_types: Any = None,
+        name: str | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Operation:
+        """`attrs` are AttrValues. The op's own definition decides the types."""
+        name = self.scope_name(name or op_type)
+        op: Operation = graphc.graph_io.import_operation(self, op_type, name, inputs, attrs or {})
+        return op
 
     def get_operations(self) -> list[Operation]:
         return list(self._operations.values())

@@ -7,11 +7,15 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, overload
 
+import graphc
+
 
 def _arithmetic(
     function: Callable[[int, int], int], reflected: bool = False
 ) -> Callable[[Dimension, Any], Dimension]:
     def method(self: Dimension, other: Any) -> Any:
+        if isinstance(other, float) and other.is_integer():
+            other = int(other)
         if not isinstance(other, Dimension | None) and not hasattr(other, "__index__"):
             return NotImplemented
         a, b = self.value, dimension_value(other)
@@ -125,6 +129,9 @@ class TensorShape:
 
     def as_list(self) -> list[Any]:
         return list(self._known("list"))
+
+    def as_proto(self) -> Any:
+        return graphc.graph_io.shape_proto(self)
 
     def is_fully_defined(self) -> bool:
         return self.sizes is not None and None not in self.sizes

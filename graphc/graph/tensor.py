@@ -32,7 +32,7 @@ def user_line() -> tuple[str, int]:
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("<unknown>", 0)
 
 
-def _session_for(session: Any, action: str) -> Any:
+def _session_for(session: Any, graph: Graph, action: str) -> Any:
     from graphc.graph.graph import get_default_session
 
     session = session or get_default_session()
@@ -41,6 +41,8 @@ def _session_for(session: Any, action: str) -> Any:
             f"Cannot {action}: No default session is registered. "
             "Use `with sess.as_default()` or pass `session=sess`."
         )
+    if session.graph is not graph:
+        raise ValueError(f"Cannot {action}: its graph is different from the session's graph.")
     return session
 
 
@@ -94,7 +96,7 @@ class Operation:
         return value.encode() if isinstance(value, str) else value
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
-        _session_for(session, "execute operation using `run()`").run(self, feed_dict)
+        _session_for(session, self.graph, "execute operation using `run()`").run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"
@@ -139,7 +141,9 @@ class Tensor(Operators):
         return list(self.consumer_list)
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
-        return _session_for(session, "evaluate tensor using `eval()`").run(self, feed_dict)
+        return _session_for(session, self.graph, "evaluate tensor using `eval()`").run(
+            self, feed_dict
+        )
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.shape.sizes or self.shape.sizes[0] is None:

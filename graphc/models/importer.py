@@ -256,6 +256,14 @@ class _Builder:
         return self.operations[name][0]
 
 
+def import_operation(
+    graph: Graph, op_type: str, name: str, inputs: Sequence[Tensor], values: Mapping[str, Any]
+) -> Operation:
+    node = Node(name, op_type, [], [], values)
+    decoded = _read_attributes([node])[node]
+    return _definition(node).create_checked(graph, name, inputs, decoded)
+
+
 def import_graph_def(
     graph_def: Any,
     input_map: Mapping[str, Any] | None = None,

@@ -6,20 +6,36 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph import dtypes, structure
-from graphc.graph.conversion import to_constant_array
-from graphc.graph.graph import colocate_with, container, control_dependencies, graph_of
+from graphc.graph.conversion import constant_value, to_constant_array
+from graphc.graph.fetches import Composite
+from graphc.graph.graph import (
+    GRAPH_DEF_VERSION,
+    colocate_with,
+    container,
+    control_dependencies,
+    graph_of,
+    name_scope,
+)
+from graphc.graph.operators import Operators
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
 
 __all__ = [
+    "GRAPH_DEF_VERSION",
     "colocate_with",
     "constant",
     "container",
+    "disable_eager_execution",
+    "disable_v2_behavior",
+    "executing_eagerly",
+    "get_static_value",
     "group",
     "identity",
+    "is_tensor",
     "no_op",
     "numpy_function",
+    "op_scope",
     "placeholder",
     "placeholder_with_default",
     "py_func",
@@ -36,6 +52,33 @@ def constant(
 ) -> Tensor:
     array = to_constant_array(value, dtype, shape, verify_shape)
     return basic.Const(value=array, dtype=array.dtype, name=name)
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Operators | Composite)
+
+
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """The value that a tensor is known to hold, or None. With `partial`, None marks unknown elements."""
+    if not isinstance(tensor, Tensor):
+        return None if is_tensor(tensor) else tensor
+    known = tensor.known if partial else constant_value(tensor)
+    return None if known is None else known.copy()
+
+
+def executing_eagerly() -> bool:
+    return False
+
+
+def disable_eager_execution() -> None:
+    """Programs written for `tensorflow.compat.v1` start with this. graphc only builds graphs."""
+
+
+disable_v2_behavior = disable_eager_execution
+
+
+def op_scope(values: Any, name: str | None, default_name: str | None = None) -> Any:
+    return name_scope(name, default_name, values)
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
@@ -71,6 +114,7 @@ def py_func(
 ) -> Any:
     """`func` runs whenever a step needs the op, so `stateful=False` only promises more than is used."""
     many = isinstance(Tout, list | tuple)
+    name = name or ("PyFunc" if stateful else "PyFuncStateless")
     outputs = basic.PyFunc(inp, function=func, Tout=list(Tout) if many else [Tout], name=name)
     return outputs if many else outputs[0]
 
