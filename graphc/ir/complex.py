@@ -44,6 +44,11 @@ def conj(x: Value) -> Value:
     return complex(real(x), -imag(x)) if x.dtype in COMPLEX else x
 
 
+def copy_sign(size: Value, sign: Value) -> Value:
+    """`size`, which is not negative, with the sign bit of `sign`."""
+    return ir.select(ir.bitcast(sign, np.dtype(f"i{sign.dtype.itemsize}")) < 0, -size, size)
+
+
 def hypot(x: Value, y: Value) -> Value:
     """The length of (x, y), without the overflow of squaring."""
     x, y = ir.abs(x), ir.abs(y)

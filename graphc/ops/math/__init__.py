@@ -1,3 +1,18 @@
 """Arithmetic, reductions, special functions and linear algebra."""
 
-from graphc.ops.math import complex, elementwise, products, reductions, transcendental
+from graphc.ops.math import (
+    bits,
+    complex,
+    diagonals,
+    einsum,
+    elementwise,
+    factorizations,
+    fourier,
+    gamma,
+    incomplete,
+    products,
+    reductions,
+    solvers,
+    special,
+    transcendental,
+)

@@ -15,7 +15,6 @@ from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ir import complex as cx
 from graphc.ops.math.numerics import (
-    copy_sign,
     in_float32,
     is_finite,
     is_infinite,
@@ -80,7 +79,7 @@ def truncated_quotient(x: Value, y: Value) -> Value:
 def _truncated_remainder(x: Value, y: Value) -> Value:
     if x.dtype in ir.INTEGERS:
         return x % _divisor(y) - ir.select(_flooring_differs(x, y), y, 0)
-    return copy_sign(ir.abs(x) % ir.abs(y), x)
+    return cx.copy_sign(ir.abs(x) % ir.abs(y), x)
 
 
 def _divide(x: Value, y: Value) -> Value:
@@ -91,7 +90,7 @@ def _reciprocal(x: Value) -> Value:
     return _divide(ir.constant(1, x.dtype), x)
 
 
-def _div_no_nan(x: Value, y: Value) -> Value:
+def div_no_nan(x: Value, y: Value) -> Value:
     is_zero = ir.equal(y, 0)
     return ir.select(is_zero, 0, x / ir.select(is_zero, 1, y))
 
@@ -112,7 +111,7 @@ def _squared_difference(x: Value, y: Value) -> Value:
 def _sign(x: Value) -> Value:
     if x.dtype not in ir.COMPLEX:
         return ir.sign(x)
-    return ir.stop_gradient(_div_no_nan(x, ir.convert(cx.magnitude(x), x.dtype)))
+    return ir.stop_gradient(div_no_nan(x, ir.convert(cx.magnitude(x), x.dtype)))
 
 
 def _repeated_product(x: Value, count: int) -> Value:
@@ -182,7 +181,7 @@ Mul = binary("Mul", ir.NUMBERS, ir.mul)
 MulNoNan = binary("MulNoNan", ir.INEXACT, _mul_no_nan)
 Div = binary("Div", ir.NUMBERS, _divide)
 RealDiv = binary("RealDiv", ir.NUMBERS, _divide)
-DivNoNan = binary("DivNoNan", ir.INEXACT, _div_no_nan)
+DivNoNan = binary("DivNoNan", ir.INEXACT, div_no_nan)
 FloorDiv = binary("FloorDiv", ir.REALS, _floor_divide, differentiable=False)
 TruncateDiv = binary(
     "TruncateDiv", ir.REALS, lambda x, y: truncated_quotient(x, _divisor(y)), differentiable=False
@@ -230,7 +229,7 @@ def ApproximateEqual(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
 def NextAfter(x1: Value, x2: Value) -> Value:
     bits = ir.bitcast(x1, np.dtype(f"i{x1.dtype.itemsize}"))
     stepped = ir.bitcast(ir.select((x1 < x2) ^ (x1 < 0), bits + 1, bits - 1), x1.dtype)
-    smallest = copy_sign(ir.bitcast(ir.constant(1, bits.dtype), x1.dtype), x2)
+    smallest = cx.copy_sign(ir.bitcast(ir.constant(1, bits.dtype), x1.dtype), x2)
     result = ir.select(ir.equal(x1, x2), x2, ir.select(ir.equal(x1, 0), smallest, stepped))
     result = ir.select(ir.is_nan(x1) | ir.is_nan(x2), np.nan, result)
     return with_slopes(result, [x1, x2], lambda out, x1, x2: [1, 0])

@@ -65,11 +65,6 @@ def is_infinite(x: Value) -> Value:
     return ir.equal(ir.abs(x), np.inf)
 
 
-def copy_sign(size: Value, sign: Value) -> Value:
-    """`size`, which is not negative, with the sign bit of `sign`."""
-    return ir.select(ir.bitcast(sign, np.dtype(f"i{sign.dtype.itemsize}")) < 0, -size, size)
-
-
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """By Horner's rule. The highest power's coefficient comes first."""
     result = ir.constant(coefficients[0], x.dtype)

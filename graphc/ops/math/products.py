@@ -1,15 +1,11 @@
-"""Matrix products, einsum and the cross product."""
+"""Matrix products and the cross product."""
 
 from __future__ import annotations
 
 from graphc import ir
 from graphc.graph.registry import op
 from graphc.ir import Value
-from graphc.ir import complex as cx
-
-
-def adjoint_product(x: Value, y: Value, adj_x: bool = False, adj_y: bool = False) -> Value:
-    return ir.matmul(cx.conj(x) if adj_x else x, cx.conj(y) if adj_y else y, adj_x, adj_y)
+from graphc.ops.math.matrices import adjoint_product
 
 
 @op("MatMul", "T, T -> T", T=ir.NUMBERS, ranks={"a": 2, "b": 2})

@@ -61,12 +61,10 @@ All = _reduction("All", ir.ANY, ir.reduce_min, "bool")
 
 def position_of_extreme(x: Value, combine: str, axis: int, dtype: ir.DType) -> Value:
     """The first position of the "maximum" or "minimum" along an axis. NaN never wins."""
-    length = x.shape[axis]
-    ir.require_at_most(1, length, f"Reduction axis {axis} is empty")
     if x.dtype in ir.FLOATS:
         x = ir.select(ir.is_nan(x), ir.reductions.identity_of(combine, x.dtype), x)
     # Narrow positions fill a vector's lanes as the elements do.
-    counter = ir.I32 if ir.sizes.at_most(length, np.iinfo(ir.I32).max) else ir.I64
+    counter = ir.I32 if ir.sizes.at_most(x.shape[axis], np.iinfo(ir.I32).max) else ir.I64
     is_extreme = ir.equal(x, ir.reduce(x, combine, [axis], keepdims=True))
     positions = ir.select(is_extreme, ir.iota(x.shape, axis, counter), np.iinfo(counter).max)
     return ir.convert(ir.reduce_min(positions, [axis]), dtype)
@@ -74,7 +72,9 @@ def position_of_extreme(x: Value, combine: str, axis: int, dtype: ir.DType) -> V
 
 def _argument_of(name: str, combine: str) -> OpDef:
     def lower(input: Value, dimension: Value, *, output_type: ir.DType = ir.I64) -> Value:
-        return position_of_extreme(input, combine, _one_axis(dimension, input.rank), output_type)
+        axis = _one_axis(dimension, input.rank)
+        ir.require_at_most(1, input.shape[axis], f"Reduction axis {axis} is empty")
+        return position_of_extreme(input, combine, axis, output_type)
 
     return op(
         name,

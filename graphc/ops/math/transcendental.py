@@ -10,7 +10,7 @@ from graphc.graph.registry import OpDef, op
 from graphc.ir import Value
 from graphc.ir import complex as cx
 from graphc.ops.math.elementwise import binary, unary
-from graphc.ops.math.numerics import Lowering, copy_sign, in_float32, with_slopes
+from graphc.ops.math.numerics import Lowering, in_float32, with_slopes
 
 # Beyond these, the lesser term of a sum is lost to rounding even in double precision.
 _EXP_DOMINATES = 20
@@ -50,7 +50,7 @@ def _real_sinh(x: Value) -> Value:
     size = ir.abs(x)
     grown = ir.expm1(size)
     near = (grown + grown / (grown + 1)) * 0.5
-    return copy_sign(ir.select(size < _EXP_DOMINATES, near, _half_exp(size)), x)
+    return cx.copy_sign(ir.select(size < _EXP_DOMINATES, near, _half_exp(size)), x)
 
 
 def _real_cosh(x: Value) -> Value:
@@ -61,7 +61,7 @@ def _real_cosh(x: Value) -> Value:
 def _real_asinh(x: Value) -> Value:
     size, square = ir.abs(x), x * x
     near = ir.log1p(size + square / (1 + ir.sqrt(1 + square)))
-    return copy_sign(ir.select(size < _SQUARE_DOMINATES, near, ir.log(size) + math.log(2)), x)
+    return cx.copy_sign(ir.select(size < _SQUARE_DOMINATES, near, ir.log(size) + math.log(2)), x)
 
 
 def _real_acosh(x: Value) -> Value:
@@ -71,7 +71,7 @@ def _real_acosh(x: Value) -> Value:
 
 def _real_atanh(x: Value) -> Value:
     size = ir.abs(x)
-    return copy_sign(ir.log1p(2 * size / (1 - size)) * 0.5, x)
+    return cx.copy_sign(ir.log1p(2 * size / (1 - size)) * 0.5, x)
 
 
 def _complex_asinh(z: Value) -> Value:
