@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from graphc import ir
-from graphc.graph.registry import OpDef, op
+from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value
 from graphc.ir import complex as cx
+from graphc.ops.arrays.shapes import Transpose
 from graphc.ops.math.numerics import Lowering
 
 PARTS = frozenset(cx.COMPLEX_OF)
@@ -25,6 +26,11 @@ def Complex(real: Value, imag: Value, *, Tout: ir.DType = ir.C64) -> Value:
 @op("Conj", "T -> T", T=ir.COMPLEX)
 def Conj(input: Value) -> Value:
     return cx.conj(input)
+
+
+@op("ConjugateTranspose", "T, Tperm -> T", Tperm=INDICES)
+def ConjugateTranspose(x: Value, perm: Value) -> Value:
+    return cx.conj(Transpose.lower(x, perm))
 
 
 @op("ComplexAbs", "T -> Tout", T=ir.COMPLEX, Tout=PARTS)

@@ -15,7 +15,13 @@ def MatMul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
 
 @op("SparseMatMul", "Ta, Tb -> float32", Ta=ir.FLOATS, Tb=ir.FLOATS, ranks={"a": 2, "b": 2})
 def SparseMatMul(
-    a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False
+    a: Value,
+    b: Value,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
 ) -> Value:
     """Both operands are dense tensors; that they hold many zeros is only a hint."""
     a, b = (ir.convert(ir.expect_rank(x, 2, "each operand"), ir.F32) for x in (a, b))

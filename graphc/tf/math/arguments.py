@@ -35,13 +35,6 @@ def binary(op: OpDef, default_name: str | None = None) -> Binary:
     return function
 
 
-def either(name: str, value: Any, old_name: str, old_value: Any) -> Any:
-    """An argument that also has an older name."""
-    if value is not None and old_value is not None:
-        raise ValueError(f"Cannot specify both '{old_name}' and '{name}'")
-    return old_value if value is None else value
-
-
 def alike(**values: Any) -> list[Tensor]:
     """Named tensors. Python and NumPy values take the dtype of the first that is a tensor already."""
     member = first_tensor(list(values.values()))

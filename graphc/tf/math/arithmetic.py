@@ -8,6 +8,7 @@ from typing import Any
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
+from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.ops import basic
@@ -24,6 +25,7 @@ __all__ = [
     "divide",
     "logical_xor",
     "polyval",
+    "reciprocal_no_nan",
     "scalar_mul",
     "truediv",
 ]
@@ -94,7 +96,13 @@ def accumulate_n(
 
 def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
     convert_to_tensor(scalar).shape.assert_has_rank(0)
+    if isinstance(x, IndexedSlices):
+        return IndexedSlices(scalar_mul(scalar, x.values, name), x.indices, x.dense_shape)
     return elementwise.Mul(scalar, x, name=name)
+
+
+def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
+    return elementwise.DivNoNan(1, convert_to_tensor(x), name=name or "reciprocal_no_nan")
 
 
 def polyval(coeffs: Any, x: Any, name: str | None = None) -> Tensor:

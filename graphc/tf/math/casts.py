@@ -9,14 +9,17 @@ import numpy as np
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
+from graphc.graph.indexed_slices import IndexedSlices
+from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
+from graphc.ops.math import bits, elementwise
 from graphc.ops.math import complex as complex_ops
-from graphc.ops.math import elementwise
 from graphc.tf import arrays
 from graphc.tf.math.arguments import Unary, alike
 
 __all__ = [
     "angle",
+    "bitcast",
     "cast",
     "complex",
     "conj",
@@ -35,6 +38,10 @@ __all__ = [
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     dtype = dtypes.as_dtype(dtype).base_dtype
+    if isinstance(x, IndexedSlices):
+        return IndexedSlices(cast(x.values, dtype, name), x.indices, x.dense_shape)
+    if isinstance(x, SparseTensor):
+        return SparseTensor(x.indices, cast(x.values, dtype, name), x.dense_shape)
     with name_scope(name, "Cast", [x]) as scope:
         x = convert_to_tensor(x, name="x")
         return x if x.dtype.base_dtype is dtype else elementwise.Cast(x, DstT=dtype, name=scope)
@@ -51,6 +58,10 @@ to_int64 = _cast_to(dtypes.int64, "ToInt64")
 to_bfloat16 = _cast_to(dtypes.bfloat16, "ToBFloat16")
 to_complex64 = _cast_to(dtypes.complex64, "ToComplex64")
 to_complex128 = _cast_to(dtypes.complex128, "ToComplex128")
+
+
+def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
+    return bits.Bitcast(input, type=dtypes.as_dtype(type), name=name)
 
 
 def _limit_within(limit: Any, source: dtypes.DType) -> Any:

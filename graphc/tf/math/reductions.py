@@ -15,8 +15,8 @@ from graphc.graph.tensor import Tensor
 from graphc.ops import basic
 from graphc.ops.math import reductions
 from graphc.tf import arrays
+from graphc.tf.arrays.arguments import renamed
 from graphc.tf.math import elementwise
-from graphc.tf.math.arguments import either
 from graphc.tf.math.casts import cast, conj, real
 
 __all__ = [
@@ -67,9 +67,9 @@ def _reduction(reduce: Callable[[Any, Any, bool, str | None], Tensor]) -> Callab
         reduction_indices: Any = None,
         keep_dims: bool | None = None,
     ) -> Tensor:
-        axis = either("axis", axis, "reduction_indices", reduction_indices)
+        axis = renamed("axis", axis, "reduction_indices", reduction_indices)
         return reduce(
-            input_tensor, axis, bool(either("keepdims", keepdims, "keep_dims", keep_dims)), name
+            input_tensor, axis, bool(renamed("keepdims", keepdims, "keep_dims", keep_dims)), name
         )
 
     return function
@@ -127,7 +127,7 @@ def count_nonzero(
     keep_dims: bool | None = None,
     input: Any = None,
 ) -> Tensor:
-    x = either("input", input, "input_tensor", input_tensor)
+    x = renamed("input", input, "input_tensor", input_tensor)
     with name_scope(name, "count_nonzero", [x]):
         x = convert_to_tensor(x, name="input")
         zero = b"" if x.dtype.base_dtype is dtypes.string else np.zeros((), x.dtype.numpy)
@@ -143,7 +143,7 @@ def _argument_of(op: OpDef) -> Callable[..., Tensor]:
         dimension: Any = None,
         output_type: Any = dtypes.int64,
     ) -> Tensor:
-        axis = either("axis", axis, "dimension", dimension)
+        axis = renamed("axis", axis, "dimension", dimension)
         return op(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
     return function

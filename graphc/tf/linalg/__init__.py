@@ -1,0 +1,7 @@
+"""`tf.linalg`: functions of matrices, which are the last two axes of a tensor."""
+
+from graphc.tf.linalg.decompositions import *
+from graphc.tf.linalg.matrices import *
+from graphc.tf.linalg.norms import *
+from graphc.tf.math import cross, einsum, global_norm, matmul, tensordot
+from graphc.tf.nn import l2_normalize
