@@ -260,7 +260,8 @@ class _Expander:
                 node.operands = self.flatten(node.operands)
                 for region in node.regions:
                     self.expand_region(region)
-                ir.core.append(node).results = self.pairs_in_place_of(node.results)
+                node.results = self.pairs_in_place_of(node.results)
+                ir.core.append(node)
             else:
                 result = _formula(node, [self.read(x) for x in node.operands])
                 if isinstance(result, _Pair):  # Either part may have come out as a scalar.
@@ -286,4 +287,5 @@ class _Expander:
             "function": self.host_functions.get(function, function),
         }
         node.operands = [self.interleave(x) for x in node.operands]
-        ir.core.append(node).results = self.interleaved_in_place_of(node.results)
+        ir.core.append(node)
+        node.results = self.interleaved_in_place_of(node.results)

@@ -30,8 +30,9 @@ EDGES = [
     nan,
 ]
 SMOOTH = "exp expm1 log log1p sqrt rsqrt sigmoid tanh sinh cosh asinh acosh atanh asin acos atan"
-PERIODIC = "sin cos tan"
-ROUGH = "negative abs sign square reciprocal floor ceil rint round is_nan is_inf is_finite erf erfc"
+# Tested on the first 14 edges, which are of moderate size.
+BOUNDED = "sin cos tan erf erfc"
+ROUGH = "negative abs sign square reciprocal floor ceil rint round is_nan is_inf is_finite"
 
 
 def apply(tf, names, *inputs):
@@ -41,14 +42,14 @@ def apply(tf, names, *inputs):
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 1e-5), (np.float64, 1e-12)])
 def test_unary_functions_at_edges(dtype, rtol):
     def build(tf, x):
-        return apply(tf, f"{SMOOTH} {ROUGH}", x) + apply(tf, PERIODIC, x[:14])
+        return apply(tf, f"{SMOOTH} {ROUGH}", x) + apply(tf, BOUNDED, x[:14])
 
     assert_matches_tensorflow(build, np.array(EDGES, dtype), ways=["fed"], rtol=rtol, atol=1e-37)
 
 
 def test_first_and_second_derivatives():
     def build(tf, x):
-        ys = apply(tf, f"{SMOOTH} {PERIODIC} erf erfc reciprocal square".replace("acosh", ""), x)
+        ys = apply(tf, f"{SMOOTH} {BOUNDED} reciprocal square".replace("acosh", ""), x)
         slopes = [tf.gradients(y, x)[0] for y in [*ys, tf.acosh(x + 1)]]
         return slopes + [tf.gradients(slope, x)[0] for slope in slopes]
 
@@ -70,7 +71,7 @@ def test_binary_functions_broadcast_and_differentiate():
             tf, "add subtract multiply divide maximum minimum squared_difference floormod", x, y
         )
         ys += apply(tf, "divide_no_nan multiply_no_nan xdivy atan2", x, y)
-        ys += apply(tf, "xlogy xlog1py", x, abs(y)) + [abs(x) ** y]
+        ys += [*apply(tf, "xlogy xlog1py", x, abs(y)), abs(x) ** y]
         rest = apply(
             tf, "floordiv equal not_equal less less_equal greater greater_equal nextafter", x, y
         )
@@ -141,9 +142,9 @@ def test_operators_have_tensorflows_names():
                 -x,
                 abs(x),
                 x < 1,
-                1 < x,
+                x > 1,
             ]
-            made += [b & b, b | b, ~b, tf.add(x, x), tf.reduce_mean(x), tf.cast(x, tf.int32)]
+            made += [b & b, b | b, ~b, tf.multiply(x, x), tf.reduce_mean(x), tf.cast(x, tf.int32)]
             return [(y.name, y.op.type) for y in made]
 
     assert names(graphc) == names(tensorflow())

@@ -49,7 +49,10 @@ def test_solvers(dtype):
     def build(tf, a, b):
         ys = [tf.matrix_inverse(a), tf.matrix_inverse(a, adjoint=True), tf.matrix_determinant(a)]
         ys += [tf.matrix_solve(a, b), tf.matrix_solve(a, b, adjoint=True)]
-        ys += [tf.matrix_triangular_solve(a, b, lower, adjoint) for lower, adjoint in np.eye(2) > 0]
+        ys += [
+            tf.matrix_triangular_solve(a, b, lower, adjoint)
+            for lower, adjoint in [(True, True), (False, False)]
+        ]
         ys += [tf.matrix_triangular_solve(a, b[0]), tf.linalg.expm(a * 3)]
         return with_gradients(tf, ys, [a, b]), list(tf.linalg.slogdet(a)), list(tf.linalg.lu(a))
 
@@ -99,7 +102,7 @@ def test_complex_gradients_match_differences(sess, shape):
 
 def test_second_derivatives():
     def build(tf, a):
-        slopes = [tf.gradients(y, a)[0] for y in (tf.linalg.logdet(a), tf.linalg.slogdet(a)[1])]
+        slopes = [tf.gradients(y, a)[0] for y in (tf.cholesky(a), tf.linalg.slogdet(a)[1])]
         return with_gradients(tf, slopes, [a])
 
     assert_matches_tensorflow(build, positive_definite(3, 3), ways=["fed"])

@@ -42,7 +42,8 @@ def test_real_transforms(lengths):
             chosen = lengths and lengths[-count:]
             ys.append(getattr(tf.signal, f"rfft{suffix}")(x, chosen))
             ys.append(getattr(tf.signal, f"irfft{suffix}")(ys[-1], chosen))
-        return with_gradients(tf, ys[:4], [x]), ys[4:]
+        # TensorFlow's gradient fails where the transform crops or pads.
+        return ys if lengths else (with_gradients(tf, ys[:4], [x]), ys[4:])
 
     assert_matches_tensorflow(build, random(3, 4, 6, dtype=np.float32), ways=["fed"], atol=1e-4)
 

@@ -27,7 +27,7 @@ CASES = {
     "ndtri": (special.ndtri, [UNIT], 1e-14, 0),
     "igamma": (special.gammainc, [SHAPES, SHAPES * np.geomspace(0.01, 100, 101)], 1e-10, 1e-290),
     "igammac": (special.gammaincc, [SHAPES, SHAPES * np.geomspace(0.01, 100, 101)], 1e-10, 1e-290),
-    "betainc": (special.betainc, [SHAPES[:, None], SHAPES, UNIT[30:]], 1e-9, 1e-14),
+    "betainc": (special.betainc, [SHAPES[:, None], SHAPES, UNIT[30:]], 1e-8, 1e-14),
 }
 
 

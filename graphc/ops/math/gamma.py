@@ -72,7 +72,7 @@ def digamma(x: Value) -> Value:
     result = ir.log(z) - 0.5 / z - series - steps
     angle = _half_turns(x)
     result = ir.select(x < 0, result - math.pi * ir.cos(angle) / ir.sin(angle), result)
-    result = ir.select(_is_pole(x), math.nan, result)
+    result = ir.select((x < 0) & _is_integer(x), math.nan, result)
     return with_slopes(result, [x], lambda out, x: [zeta(ir.constant(2, x.dtype), x)])
 
 
