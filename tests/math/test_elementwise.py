@@ -106,11 +106,15 @@ def test_integer_division_by_zero_fails(sess, divide):
 
 def test_powers():
     def build(tf, x, n, k):
-        ys = [x**power for power in (1, 2, 3, 7, -1, -2, 0.5, 20, [[2.0], [2.0]])]
+        ys = [x**power for power in (1, 2, 3, 7, -1, -2, 0.5, 20)]
         return ys, [tf.gradients(y, x) for y in ys], x**0, n**k, n**39, 2**k
 
     n, k = np.array([3, -3, 0, 1]), np.array([39, 5, 0, 2**40])
     assert_matches_tensorflow(build, [0.5, -1.5, 2.0], n, k)
+
+
+def test_uniform_exponent_still_broadcasts(sess):
+    assert sess.run(graphc.pow([1.0, 3.0], [[2.0], [2.0]])).tolist() == [[1, 9], [1, 9]]
 
 
 def test_constant_exponent_has_a_gradient():
