@@ -193,7 +193,7 @@ def _formula(node: Node, operands: Sequence[_Pair | Value]) -> _Pair | Value:
 
 def _on_interleaved(node: Node) -> HostFunction:
     """A host call's function, made to take and give real arrays in place of complex ones."""
-    function = node["function"]
+    function: HostFunction = node["function"]
     taken = [x.dtype for x in node.operands[node["trips"] :]]
     given = [x.dtype for x in node.results]
 

@@ -72,6 +72,7 @@ def _large_tail(a: Value, x: Value, is_lower: Value) -> Value:
 
 def _incomplete_gamma(a: Value, x: Value, upper: bool) -> Value:
     """Each formula gets harmless inputs where it is not used, to keep NaN out of its gradient."""
+    a, x = _broadcast(a, x)
     inside = (a > 0) & (x > 0) & is_finite(x)
     is_large, is_lower = inside & (a > LARGE_GAMMA_PARAMETER), ~inside | (x < a + 1)
     moderate, idle = inside & ~is_large, ir.select(is_lower, 1, ir.constant(2, a.dtype))
@@ -101,7 +102,7 @@ def _gamma_function(upper: bool) -> Lowering:
     @in_float64
     def lower(a: Value, x: Value) -> Value:
         return with_slopes(
-            _incomplete_gamma(*_broadcast(a, x), upper),
+            _incomplete_gamma(a, x, upper),
             [a, x],
             lambda out, a, x: [sign * _lower_gamma_slope(a, x), sign * _gamma_density(a, x)],
         )
