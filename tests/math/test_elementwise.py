@@ -175,10 +175,19 @@ def test_logic_sums_and_strings():
             ~a,
             text,
             tf.add_n([x, x, 2 * x]),
+            tf.accumulate_n([x, x], [2]),
             tf.math.polyval([2.0, 0.0, 1.0], x),
         )
 
     assert_matches_tensorflow(build, [[True], [False]], [True, False], [1.0, 2.0], ways=["fed"])
+
+
+def test_functions_that_keep_zeros_take_sparse_tensors():
+    def build(tf, x):
+        sparse = tf.SparseTensor([[0, 1], [2, 0]], x, [3, 2])
+        return [y.values for y in (*apply(tf, "abs negative square", sparse), tf.to_int32(sparse))]
+
+    assert_matches_tensorflow(build, [-1.5, 2.0], ways=["fed"])
 
 
 def test_casts():

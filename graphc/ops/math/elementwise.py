@@ -251,7 +251,11 @@ def _add_all(inputs: list[Value]) -> Value:
 
 
 AddN = op("AddN", "N*T -> T", T=ir.NUMBERS, shapes=_merged_shapes)(_add_all)
-AccumulateNV2 = op("AccumulateNV2", "N*T -> T", T=ir.NUMBERS, shapes=_merged_shapes)(_add_all)
+
+
+@op("AccumulateNV2", "N*T -> T", T=ir.NUMBERS, shapes=_merged_shapes)
+def AccumulateNV2(inputs: list[Value], *, shape: TensorShape) -> Value:
+    return _add_all(inputs)
 
 
 def _drop_precision(x: Value, dtype: ir.DType) -> Value:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Protocol
 
 from graphc.graph.conversion import convert_to_tensor, first_tensor
 from graphc.graph.registry import OpDef
+from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
 
 
@@ -24,6 +26,18 @@ def unary(op: OpDef) -> Unary:
         return op(x, name=name)
 
     function.__name__ = function.__qualname__ = op.name.lower()
+    return function
+
+
+def sparse_too(dense: Unary) -> Unary:
+    """A function that keeps zeros zero also takes a SparseTensor, and gives one."""
+
+    @functools.wraps(dense)
+    def function(x: Any, name: str | None = None) -> Any:
+        if isinstance(x, SparseTensor):
+            return SparseTensor(x.indices, dense(x.values, name), x.dense_shape)
+        return dense(x, name)
+
     return function
 
 

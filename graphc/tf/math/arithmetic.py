@@ -14,7 +14,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ops import basic
 from graphc.ops.math import complex, elementwise
 from graphc.tf import arrays
-from graphc.tf.math.arguments import alike
+from graphc.tf.math.arguments import alike, sparse_too
 from graphc.tf.math.casts import cast
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 
+@sparse_too
 def abs(x: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "Abs", [x]) as scope:
         x = convert_to_tensor(x, name="x")

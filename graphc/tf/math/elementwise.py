@@ -6,7 +6,7 @@ from typing import Any
 
 from graphc.graph.tensor import Tensor
 from graphc.ops.math import elementwise, transcendental
-from graphc.tf.math.arguments import binary, unary
+from graphc.tf.math.arguments import binary, sparse_too, unary
 
 __all__ = [
     "acos",
@@ -74,9 +74,9 @@ __all__ = [
     "xlogy",
 ]
 
-negative = unary(elementwise.Neg)
-sign = unary(elementwise.Sign)
-square = unary(elementwise.Square)
+negative = sparse_too(unary(elementwise.Neg))
+sign = sparse_too(unary(elementwise.Sign))
+square = sparse_too(unary(elementwise.Square))
 reciprocal = unary(elementwise.Reciprocal)
 floor = unary(elementwise.Floor)
 ceil = unary(elementwise.Ceil)
@@ -112,14 +112,14 @@ logical_not = unary(elementwise.LogicalNot)
 logical_and = binary(elementwise.LogicalAnd)
 logical_or = binary(elementwise.LogicalOr)
 
-sqrt = unary(transcendental.Sqrt)
+sqrt = sparse_too(unary(transcendental.Sqrt))
 rsqrt = unary(transcendental.Rsqrt)
 exp = unary(transcendental.Exp)
 expm1 = unary(transcendental.Expm1)
 log = unary(transcendental.Log)
 log1p = unary(transcendental.Log1p)
 sigmoid = unary(transcendental.Sigmoid)
-erf = unary(transcendental.Erf)
+erf = sparse_too(unary(transcendental.Erf))
 erfc = unary(transcendental.Erfc)
 sin = unary(transcendental.Sin)
 cos = unary(transcendental.Cos)
@@ -129,7 +129,7 @@ acos = unary(transcendental.Acos)
 atan = unary(transcendental.Atan)
 sinh = unary(transcendental.Sinh)
 cosh = unary(transcendental.Cosh)
-tanh = unary(transcendental.Tanh)
+tanh = sparse_too(unary(transcendental.Tanh))
 asinh = unary(transcendental.Asinh)
 acosh = unary(transcendental.Acosh)
 atanh = unary(transcendental.Atanh)
