@@ -14,6 +14,7 @@ from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ir import complex as cx
+from graphc.ops.host import strings
 from graphc.ops.math.numerics import (
     in_float32,
     is_finite,
@@ -48,10 +49,7 @@ def binary(
 
 
 def _add(x: Value, y: Value) -> Value:
-    if x.dtype != ir.STRING:
-        return x + y
-    shape = ir.broadcast_shapes(x.shape, y.shape)
-    return ir.host_call("add", lambda a, b: [np.add(a, b)], [x, y], [(ir.STRING, shape)])[0]
+    return strings.join([x, y]) if x.dtype == ir.STRING else x + y
 
 
 def _divisor(y: Value) -> Value:
