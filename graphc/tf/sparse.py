@@ -19,7 +19,7 @@ from graphc.graph.sparse import (
 )
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays.sparse import arithmetic, distance, layout
-from graphc.tf import arrays, basic, control, math
+from graphc.tf import arrays, basic, debugging, math
 from graphc.tf.arrays.arguments import cast, renamed
 
 segment_sum = arrays.sparse_segment_sum
@@ -95,7 +95,7 @@ def eye(
             cast(n, dtypes.int64)
             for n in (num_rows, num_rows if num_columns is None else num_columns)
         ]
-        diagonal = arrays.range(math.minimum(*dims))
+        diagonal = arrays.range(math.minimum(dims[0], dims[1]))
         return SparseTensor(
             arrays.stack([diagonal] * 2, 1), arrays.ones_like(diagonal, dtype), dims
         )
@@ -126,7 +126,9 @@ def reset_shape(sp_input: Any, new_shape: Any = None) -> SparseTensor:
             )
         dims = cast(new_shape, dtypes.int64)
         fits = math.reduce_all(x.dense_shape <= dims)
-        with x.graph.control_dependencies([control.Assert(fits, ["new_shape is smaller:", dims])]):
+        with x.graph.control_dependencies(
+            [debugging.Assert(fits, ["new_shape is smaller:", dims])]
+        ):
             return SparseTensor(x.indices, x.values, basic.identity(dims))
 
 

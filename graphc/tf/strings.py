@@ -9,6 +9,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
+from graphc.ops.control.debugging import StringFormat
 from graphc.ops.host import encodings, hashes, patterns, strings
 from graphc.tf import arrays
 from graphc.tf.arrays.arguments import renamed
@@ -144,7 +145,7 @@ def format(
             f"{template.count(placeholder)} placeholder(s) in template does not match "
             f"{len(tensors)} tensor(s) provided as input"
         )
-    return encodings.StringFormat(
+    return StringFormat(
         tensors, template=template, placeholder=placeholder, summarize=summarize, name=name
     )
 

@@ -109,11 +109,11 @@ def _tensor_scatter(name: str, combine: str, negate: bool = False) -> OpDef:
     return lower
 
 
-TensorScatterUpdate = _tensor_scatter("TensorScatterUpdate", "set")
-TensorScatterAdd = _tensor_scatter("TensorScatterAdd", "add")
-TensorScatterSub = _tensor_scatter("TensorScatterSub", "add", negate=True)
-TensorScatterMax = _tensor_scatter("TensorScatterMax", "maximum")
-TensorScatterMin = _tensor_scatter("TensorScatterMin", "minimum")
+TensorScatterUpdate: OpDef = _tensor_scatter("TensorScatterUpdate", "set")
+TensorScatterAdd: OpDef = _tensor_scatter("TensorScatterAdd", "add")
+TensorScatterSub: OpDef = _tensor_scatter("TensorScatterSub", "add", negate=True)
+TensorScatterMax: OpDef = _tensor_scatter("TensorScatterMax", "maximum")
+TensorScatterMin: OpDef = _tensor_scatter("TensorScatterMin", "minimum")
 ScatterNdNonAliasingAdd = _tensor_scatter("ScatterNdNonAliasingAdd", "add")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 from graphc import ir
 from graphc.graph.conversion import constant_value
@@ -66,14 +67,18 @@ def ParallelConcat(values: list[Value], *, shape: TensorShape) -> Value:
     return ir.expect_shape(ir.concat(values, 0), shape.as_list(), "the result")
 
 
-@op("Split", "int32, T -> num_split*T")
+def _parts_of(position: int) -> Callable[[Operation], list[TensorShape]]:
+    return lambda op: [unknown_shape(op.inputs[position].shape.rank)] * len(op.outputs)
+
+
+@op("Split", "int32, T -> num_split*T", fallback_shapes=_parts_of(1))
 def Split(split_dim: Value, value: Value, *, num_split: int) -> list[Value]:
     axis = to_axis(split_dim, value.rank)
     size = exact_div(value.shape[axis], num_split, "the size to split")
     return ir.split(value, axis, [size] * num_split)
 
 
-@op("SplitV", "T, Tlen, int32 -> num_split*T", Tlen=INDICES)
+@op("SplitV", "T, Tlen, int32 -> num_split*T", Tlen=INDICES, fallback_shapes=_parts_of(0))
 def SplitV(value: Value, size_splits: Value, split_dim: Value, *, num_split: int) -> list[Value]:
     axis = to_axis(split_dim, value.rank)
     wanted, size = per_axis(size_splits, num_split, "size_splits"), value.shape[axis]

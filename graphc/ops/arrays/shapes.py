@@ -72,6 +72,10 @@ def Rank(input: Value) -> Value:
     return ir.constant(input.rank, ir.I32)
 
 
+def _nonzero_product(shape: Sequence[ir.Size]) -> ir.Size:
+    return sizes.product(sizes.maximum(size, 1) for size in shape)
+
+
 def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.Size]:
     """`wanted` with its -1 worked out, after checking that it holds as many elements as `old`."""
     count = sizes.product(old)
@@ -89,9 +93,7 @@ def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.
     given = [sizes.maximum(size, 0) for size in wanted]
     factors = [size + flag for size, flag in zip(given, missing, strict=True)]
     if 0 in factors:  # An empty tensor's other sizes still say what is meant.
-        rest = sizes.product(n for n in old if n != 0) // sizes.product(
-            n for n in factors if n != 0
-        )
+        rest = _nonzero_product(old) // _nonzero_product(factors)
     else:
         rest = count // sizes.product(factors)
     shape = [size + flag * rest for size, flag in zip(given, missing, strict=True)]

@@ -16,6 +16,7 @@ _MAX_SELECTED = 8
 
 
 def _select_largest(x: Value, count: int) -> Value:
+    """Here NaN ties with minus infinity."""
     least, size = ir.types.limits(x.dtype)[0], x.shape[-1]
     keys = ir.select(ir.is_nan(x), least, x) if x.dtype in ir.FLOATS else x
     position = ir.iota(x.shape, -1, ir.I32)
@@ -30,7 +31,7 @@ def _select_largest(x: Value, count: int) -> Value:
 
 
 def top_k(x: Value, k: Size) -> tuple[Value, Value]:
-    """The largest elements of each row and their positions. Ties keep their order; NaN is last."""
+    """The largest elements of each row and their positions. Ties keep their order; NaN is least."""
     size = expect_min_rank(x, 1, "input").shape[-1]
     ir.require_at_most(k, size, "input must have at least {} columns, but has {}", k, size)
     if isinstance(k, int) and 0 < k <= _MAX_SELECTED and k != size:

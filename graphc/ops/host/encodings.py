@@ -11,7 +11,7 @@ import numpy as np
 from graphc import ir
 from graphc.graph.registry import op
 from graphc.ir import Value
-from graphc.ops.host.calls import as_bytes, call, map_elements
+from graphc.ops.host.calls import call, map_elements
 
 
 def _format_spec(dtype: ir.DType, precision: int, style: str, width: int, fill: str) -> str:
@@ -70,62 +70,6 @@ def parse_number(text: bytes, dtype: ir.DType) -> int | float:
 )
 def StringToNumber(string_tensor: Value, *, out_type: ir.DType = ir.F32) -> Value:
     return map_elements("to_number", lambda x: parse_number(x, out_type), [string_tensor], out_type)
-
-
-def summarized(x: ir.Array, edge: int, depth: int = 0) -> bytes:
-    """A tensor as `tf.print` shows it: `edge` items at each end of an axis, or all for -1."""
-    if x.ndim == 0:
-        item = x.item()
-        if isinstance(item, bytes):
-            return b'"%s"' % _escaped(item) if depth else item
-        return _shortest(item, x.dtype).encode()
-    items = [summarized(x[at, ...], edge, depth + 1) for at in _shown(len(x), edge)]
-    if len(items) < len(x):
-        items.insert(edge, b"...")
-    between = b"\n" * (x.ndim - 1) + b" " * (depth + 1) if x.ndim > 1 else b" "
-    return b"[%s]" % between.join(items)
-
-
-def _shown(length: int, edge: int) -> list[int]:
-    return (
-        [*range(edge), *range(length - edge, length)]
-        if 0 <= 2 * edge < length
-        else [*range(length)]
-    )
-
-
-def _escaped(text: bytes) -> bytes:
-    named = {b"\n": b"n", b"\r": b"r", b"\t": b"t", b'"': b'"', b"'": b"'", b"\\": b"\\"}
-    pattern = rb"""[\x00-\x1f\x7f"'\\]"""
-    return re.sub(pattern, lambda found: b"\\" + named.get(found[0], b"%03o" % found[0][0]), text)
-
-
-def _shortest(number: Any, dtype: ir.DType) -> str:
-    """The digits that a type always holds, or else as many as give the same number back."""
-    if dtype in ir.COMPLEX:
-        return f"{number.real:g}{number.imag:+g}j"
-    if dtype not in ir.FLOATS:
-        return str(int(number))
-    kind, few, many = (np.float64, 15, 17) if dtype == ir.F64 else (np.float32, 6, 9)
-    short = f"{number:.{few}g}"
-    return short if kind(short) == number else f"{number:.{many}g}"
-
-
-@op("StringFormat", "*T -> string", shapes=lambda op: [()])
-def StringFormat(
-    inputs: list[Value], *, template: str = "%s", placeholder: str = "%s", summarize: int = 3
-) -> Value:
-    first, *others = as_bytes(template).split(as_bytes(placeholder))
-    if len(others) != len(inputs):
-        raise ir.ShapeError(
-            f"the template has {len(others)} placeholders for {len(inputs)} tensors"
-        )
-
-    def fill(*arrays: ir.Array) -> list[bytes]:
-        pairs = zip(arrays, others, strict=True)
-        return [first + b"".join(summarized(x, summarize) + text for x, text in pairs)]
-
-    return call("format", fill, inputs, [(ir.STRING, ())])[0]
 
 
 @op("DecodeRaw", "string -> out_type", out_type=ir.NUMBERS | {ir.BOOL})

@@ -184,8 +184,8 @@ def LookupTableExportV2(table_handle: Value, *, context: Context) -> list[Value]
         items = dict(table.items)
         return [list(items), table.as_values(items.values(), [len(items)])]
 
-    results = [(table.key_dtype, [None]), (table.value_dtype, [None, *table.value_shape])]
-    return call("table export", export, [], results, effect=True)
+    values = table.value_dtype, [None, *table.value_shape]
+    return call("table export", export, [], [(table.key_dtype, [None]), values], effect=True)
 
 
 def _writing(name: str, signature: str, replaces: bool) -> OpDef:

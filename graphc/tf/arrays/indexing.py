@@ -9,7 +9,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Tensor
-from graphc.ops.arrays import data_dependent, indexing, joining, shapes, slicing
+from graphc.ops.arrays import data_dependent, indexing, joining, shapes
 from graphc.tf.arrays import creation
 
 __all__ = [
@@ -78,9 +78,9 @@ def boolean_mask(
         end = first + mask.shape.rank
         tensor.shape[first:end].assert_is_compatible_with(mask.shape)
         dims = shapes.Shape(tensor)
-        before = slicing.Slice(dims, [0], [first])
-        after = slicing.Slice(dims, [end], [-1])
-        # The mask's own size, so that one of the wrong size fails in the reshape.
+        before, masked, after = joining.SplitV(dims, [first, mask.shape.rank, -1], 0, num_split=3)
+        # This changes nothing, but fails at run time if the mask has another shape.
+        mask = where(mask, creation.fill(masked, True), mask, "check_mask")
         merged = joining.ConcatV2([before, [shapes.Size(mask)], after], 0)
         positions = shapes.Reshape(where(shapes.Reshape(mask, [-1])), [-1])
         result = gather(shapes.Reshape(tensor, merged), positions, axis=first)
