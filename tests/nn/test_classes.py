@@ -111,7 +111,7 @@ def test_ctc_labels_that_cannot_fit(sess):
 def test_ctc_decoders(merge):
     def build(tf, logits, steps):
         greedy = tf.nn.ctc_greedy_decoder(logits, steps, merge)
-        beams = tf.nn.ctc_beam_search_decoder(logits, steps, 12, 3, merge)
+        beams = tf.nn.ctc_beam_search_decoder(logits, steps, 60, 3, merge)
         return [
             [[(x.indices, x.values, x.dense_shape) for x in paths], score]
             for paths, score in (greedy, beams)

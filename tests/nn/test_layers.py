@@ -46,9 +46,10 @@ def test_cross_entropies():
             tf.nn.sparse_softmax_cross_entropy_with_logits(labels=ids, logits=x),
         ]
 
-    check(
-        build, normal(2, 3, 4), normal(2, 3, 4, seed=1), np.int64([[0, 3, 1], [2, 2, 0]]), order=2
-    )
+    x, y, ids = normal(2, 3, 4), normal(2, 3, 4, seed=1), np.int64([[0, 3, 1], [2, 2, 0]])
+    check(build, x, y, ids)
+    # TensorFlow's second derivatives leave out the terms that mix logits and labels.
+    check(lambda tf, x: build(tf, x, y, ids), x, order=2, ways=["fed"])
     check(
         lambda tf, x, y: tf.nn.softmax_cross_entropy_with_logits_v2(y, x, 1),
         normal(2, 3, 4),
@@ -174,7 +175,8 @@ def test_block_lstm(op_type):
     )
     values = normal(4, 2, 2), *states, normal(5, 12), *peepholes, normal(12)
     check(build, *values, order=0)
-    check(lambda tf, *inputs: raw(tf, op_type, np.int64(4), *inputs)[6], *values, ways=["fed"])
+    if op_type == "BlockLSTM":  # TensorFlow differentiates the other with this one's gate order.
+        check(lambda tf, *inputs: raw(tf, op_type, np.int64(4), *inputs)[6], *values, ways=["fed"])
 
 
 def test_cells():

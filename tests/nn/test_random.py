@@ -25,6 +25,9 @@ def test_seeded_ops_give_tensorflows_numbers_on_every_run():
             ),
             *(tf.random_normal([7], 1, 2, dtype, seed=3) for dtype in floats[1:]),
             tf.multinomial(normal(3, 6), 5, seed=4),
+            tf.random_shuffle(normal(10, 2), seed=6),
+            tf.random_gamma([40], [0.05, 0.7, 1, 1.1, 30], 2, seed=7),
+            *(tf.random_poisson(np.array([0, 0.5, 9, 10, 300], x), [20], seed=8) for x in "efdi"),
             tf.nn.dropout(tf.ones([4, 5]), 0.6, [None, 1], seed=5),
         ]
 
@@ -74,11 +77,20 @@ def test_truncated_normal(sess):
     assert stats.kstest(x, stats.truncnorm(-2, 2).cdf).pvalue > 0.01
 
 
-def test_shuffle(sess):
-    rows = np.arange(40).reshape(20, 2)
-    shuffled = sess.run(tf.random_shuffle(rows, seed=1))
-    assert (shuffled != rows).any()
-    assert_same(shuffled[shuffled[:, 0].argsort()], rows)
+def test_gamma_gradient():
+    check(
+        lambda tf, alpha, beta: tf.random_gamma([3], alpha, beta, seed=1),
+        [0.6, 4.0],
+        2.0,
+        ways=["fed"],
+    )
+
+
+def test_rejection_ends_on_any_parameter(sess):
+    odd = [np.nan, np.inf, -1]
+    gamma, poisson = sess.run([tf.random_gamma([], odd), tf.random_poisson(odd, [])])
+    assert np.isnan(gamma).all()
+    assert_same(poisson, np.float32([np.nan, np.inf, 0]))
 
 
 def test_categorical_skips_impossible_classes(sess):

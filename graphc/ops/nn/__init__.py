@@ -11,6 +11,7 @@ from graphc.ops.nn import (
     quantization,
     random,
     recurrent,
+    rejection,
     resize,
     softmax,
     suppression,

@@ -121,7 +121,19 @@ def StatelessMultinomial(
 
 @op("RandomShuffle", "T -> T", **STATEFUL)
 def RandomShuffle(value: Value, *, state: Slot, seed: int = 0, seed2: int = 0) -> Value:
+    """Fisher and Yates's shuffle, of the positions along the first axis."""
     if not value.rank:
         return value
-    at = positions(value.shape[:1])
-    return ir.gather(value, [ir.argsort(Stream.reserve(state, at.size).bits(at, ir.U64))])
+    count = value.shape[0]
+    stream = Stream.reserve(state, sizes.ceil_div(sizes.maximum(count - 1, 0), 4), words=4)
+    places = ir.iota([count])
+    partners = places + ir.convert(stream.bits(positions([count]), ir.U32), ir.I64) % (
+        count - places
+    )
+
+    def swap(place: Value, order: Value) -> list[Value]:
+        partner = ir.gather(partners, [place])
+        pair = ir.gather(order, [ir.stack([partner, place], 0)])
+        return [ir.scatter(order, [ir.stack([place, partner], 0)], pair)]
+
+    return ir.gather(value, ir.repeat(count - 1, swap, [places]))

@@ -59,10 +59,10 @@ class Stream:
     start: Value
 
     @classmethod
-    def reserve(cls, state: Slot, count: Size) -> Stream:
-        """An op's words for one run that returns `count` numbers."""
+    def reserve(cls, state: Slot, count: Size, words: int = WORDS_RESERVED) -> Stream:
+        """An op's stream for one run, which takes `words` for each of `count` numbers."""
         old = state.read()
-        step = ir.from_sizes([0, 0, count * WORDS_RESERVED], ir.U64)
+        step = ir.from_sizes([0, 0, count * words], ir.U64)
         state.write(old + ir.pad_axis(step, 0, 0, old.size - STATE_SIZE))
         return cls(*(ir.index_axis(old, 0, field) for field in range(STATE_SIZE)))
 
@@ -74,10 +74,6 @@ class Stream:
         scrambler = cls((first >> 62) ^ _SCRAMBLING_KEY, second, first << 2)
         key, name = (scrambler.bits(ir.constant(at, ir.U64), ir.U64) for at in range(2))
         return cls(key, name, ir.constant(0, ir.U64))
-
-    def branch(self, number: Value) -> Stream:
-        """An independent stream for each `number`, such as the trips of a rejection loop."""
-        return Stream(self.key, self.name + ((ir.convert(number, ir.U64) + 1) << 32), self.start)
 
     def _word(self, at: Value) -> Value:
         return ir.random_bits(at + self.start, self.key, self.name)

@@ -3,8 +3,10 @@
 from graphc.tf.random.candidates import *
 from graphc.tf.random.distributions import (
     categorical,
+    gamma,
     multinomial,
     normal,
+    poisson,
     shuffle,
     stateless_categorical,
     stateless_multinomial,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Tensor
-from graphc.ops.nn import random
-from graphc.tf import math
+from graphc.ops.nn import random, rejection
+from graphc.tf import arrays, math
 from graphc.tf.random.seeds import seed_attributes
 
 
@@ -114,6 +116,33 @@ def multinomial(
     output_dtype: Any = None,
 ) -> Tensor:
     return categorical(logits, num_samples, output_dtype, seed, name or "multinomial")
+
+
+def gamma(
+    shape: Any,
+    alpha: Any,
+    beta: Any = None,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The axes of the parameters follow `shape`. No sample is zero, so logarithms are finite."""
+    with name_scope(name, "random_gamma", [shape, alpha, beta]):
+        shape, alpha = _shape_tensor(shape), convert_to_tensor(alpha, dtype, "alpha")
+        beta = convert_to_tensor(1 if beta is None else beta, dtype, "beta")
+        samples = _draw(rejection.RandomGamma, [shape, alpha + arrays.zeros_like(beta)], seed)
+        return math.maximum(np.finfo(alpha.dtype.numpy).tiny, samples / beta)
+
+
+def poisson(
+    lam: Any,
+    shape: Any,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    with name_scope(name, "random_poisson", [lam, shape]):
+        return _draw(rejection.RandomPoissonV2, [_shape_tensor(shape), lam], seed, dtype=dtype)
 
 
 def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 from graphc.graph.graph import get_default_graph
 
@@ -24,5 +25,5 @@ def get_seed(op_seed: int | None) -> tuple[int, int] | tuple[None, None]:
     return (first, second) if first or second else (0, _MODULUS)  # Two zeros mean "no seed".
 
 
-def seed_attributes(op_seed: int | None) -> dict[str, int | None]:
+def seed_attributes(op_seed: int | None) -> dict[str, Any]:
     return dict(zip(("seed", "seed2"), get_seed(op_seed), strict=True))
