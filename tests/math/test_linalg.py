@@ -65,7 +65,12 @@ def test_solvers(dtype):
 def test_self_adjoint_matrices(dtype):
     def build(tf, a, b):
         factor, (values, vectors) = tf.cholesky(a), tf.self_adjoint_eig(a)
-        ys = [factor, tf.cholesky_solve(factor, b), tf.linalg.logdet(a), tf.self_adjoint_eigvals(a)]
+        ys = [
+            factor,
+            tf.cholesky_solve(factor, b),
+            tf.real(tf.linalg.logdet(a)),
+            tf.self_adjoint_eigvals(a),
+        ]
         return with_gradients(tf, [*ys, values, tf.abs(vectors)], [a, b])
 
     a, b = positive_definite(2, 4, 4, dtype=dtype), random(2, 4, 1, dtype=dtype)
