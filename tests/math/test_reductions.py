@@ -33,6 +33,14 @@ def test_reductions_of_unknown_rank(sess):
         assert_allclose(sess.run(totals, {x: value}), want, rtol=1e-5)
 
 
+def test_fed_axis(sess):
+    x, axis = graphc.constant([[1, 5, 2], [7, 0, 3]]), graphc.placeholder(graphc.int32, [])
+    ys = [graphc.reduce_sum(x, axis, keepdims=True), graphc.argmax(x, axis), graphc.cumsum(x, axis)]
+    assert [y.shape.as_list() for y in ys] == [[None, None], [None], [2, 3]]
+    assert [y.tolist() for y in sess.run(ys[:2], {axis: 0})] == [[[8, 5, 5]], [1, 0, 1]]
+    assert [y.tolist() for y in sess.run(ys[:2], {axis: -1})] == [[[8], [10]], [1, 0]]
+
+
 def test_old_spellings(sess):
     x = graphc.neg(graphc.sub(graphc.mul([[1.0, 2.0]], 2), graphc.inv(0.5)))
     assert sess.run(graphc.reduce_sum(x, reduction_indices=1, keep_dims=True)).tolist() == [[-2]]

@@ -8,8 +8,11 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
+from graphc.graph.shapes import TensorShape, unknown_shape
+from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ir import complex as cx
+from graphc.ops.basic import first_input_shape
 from graphc.ops.math.elementwise import truncated_quotient
 from graphc.ops.math.numerics import in_float32, is_finite
 
@@ -26,12 +29,23 @@ def _one_axis(axis: Value, rank: int) -> int:
     return ir.normalize_axis(ir.to_constant(ir.expect_rank(axis, 0, "the axis")).item(), rank)
 
 
+def _rank_if_kept(op: Operation) -> list[TensorShape]:
+    return [unknown_shape(op.inputs[0].shape.rank if op.attributes["keep_dims"] else None)]
+
+
+def _rank_less_one(op: Operation) -> list[TensorShape]:
+    rank = op.inputs[0].shape.rank
+    return [unknown_shape(rank - 1 if rank else None)]
+
+
 def _reduction(name: str, allowed: frozenset[ir.DType], reducer: Reducer, type: str = "T") -> OpDef:
     def lower(input: Value, reduction_indices: Value, *, keep_dims: bool = False) -> Value:
         axes = _axes(reduction_indices, input.rank)
         return in_float32(lambda x: reducer(x, axes, keep_dims))(input)
 
-    return op(name, f"{type}, Tidx -> {type}", T=allowed, Tidx=INDICES)(lower)
+    return op(
+        name, f"{type}, Tidx -> {type}", T=allowed, Tidx=INDICES, fallback_shapes=_rank_if_kept
+    )(lower)
 
 
 def _mean(x: Value, axes: list[int], keepdims: bool) -> Value:
@@ -83,6 +97,7 @@ def _argument_of(name: str, combine: str) -> OpDef:
         Tidx=INDICES | {ir.I16},
         output_type=INDICES | {ir.I16, ir.U16},
         differentiable=False,
+        fallback_shapes=_rank_less_one,
     )(lower)
 
 
@@ -95,7 +110,9 @@ def _running(name: str, combine: str) -> OpDef:
     def lower(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
         return ir.cumulative(x, combine, _one_axis(axis, x.rank), exclusive, reverse)
 
-    return op(name, "T, Tidx -> T", T=ir.NUMBERS, Tidx=INDICES)(lower)
+    return op(name, "T, Tidx -> T", T=ir.NUMBERS, Tidx=INDICES, fallback_shapes=first_input_shape)(
+        lower
+    )
 
 
 Cumsum = _running("Cumsum", "add")
@@ -108,7 +125,13 @@ def _log_add_exp(x: Value, y: Value) -> Value:
     return larger + ir.log1p(ir.exp(gap))
 
 
-@op("CumulativeLogsumexp", "T, Tidx -> T", T=ir.FLOATS, Tidx=INDICES)
+@op(
+    "CumulativeLogsumexp",
+    "T, Tidx -> T",
+    T=ir.FLOATS,
+    Tidx=INDICES,
+    fallback_shapes=first_input_shape,
+)
 @in_float32
 def CumulativeLogsumexp(
     x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False

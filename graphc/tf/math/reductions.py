@@ -173,9 +173,7 @@ def _running(op: OpDef) -> Callable[..., Tensor]:
         reverse: bool = False,
         name: str | None = None,
     ) -> Tensor:
-        result = op(x, axis, exclusive=exclusive, reverse=reverse, name=name)
-        result.set_shape(result.op.inputs[0].shape)
-        return result
+        return op(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
     return function
 
