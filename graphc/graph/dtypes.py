@@ -82,7 +82,7 @@ class DType:
         return 0, self.max if self.is_integer else 1
 
     def is_compatible_with(self, other: Any) -> builtins.bool:
-        return as_dtype(other) in (self, self.base_dtype)
+        return self in (as_dtype(other), as_dtype(other).base_dtype)
 
     def __eq__(self, other: object) -> builtins.bool:
         try:

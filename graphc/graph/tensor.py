@@ -135,6 +135,12 @@ class Tensor(Operators):
         return self.shape
 
     def set_shape(self, shape: Any) -> None:
+        if not self.shape.is_compatible_with(shape):
+            file, line = user_line()
+            raise ValueError(
+                f"Shapes {self.shape} and {TensorShape(shape)} are incompatible: "
+                f"cannot set the shape of {self.name} ({file}:{line})"
+            )
         self.shape = self.shape.merge_with(shape)
 
     def consumers(self) -> list[Operation]:

@@ -20,8 +20,12 @@ from graphc.models.nodes import Node
 HARMLESS = frozenset(
     {
         "_gradient_op_type",
+        "a_is_sparse",
+        "allowed_devices",
+        "b_is_sparse",
         "clear_after_read",
         "container",
+        "debug_name",
         "grad_a",
         "grad_b",
         "grad_x",
@@ -49,6 +53,9 @@ DEFAULTS: dict[str, list[Any]] = {
     "incompatible_shape_error": [True],
 }
 
+# TensorFlow 1.15 does not know these on every op that has them now, so defaults are not written.
+RECENT = frozenset({"bad_indices_policy", "explicit_paddings", "exponential_avg_factor"})
+
 _DECODERS: dict[str, Any] = {
     "s": lambda text: text.decode(errors="surrogateescape"),
     "i": int,
@@ -73,6 +80,17 @@ _FIELDS: dict[Any, str] = {
     TensorShape: "shape",
     np.ndarray: "tensor",
     int | np.integer | Dimension: "i",
+}
+_PLAIN_ANNOTATIONS: dict[str, Any] = {
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+    "ir.Array": np.ndarray,
+    "ir.DType": dtypes.DType,
+    "TensorShape": TensorShape,
+    "Sequence[int]": list,
+    "list[ir.DType]": list,
 }
 
 
@@ -108,13 +126,20 @@ def encode(value: Any, annotation: str = "") -> Any:
 
 @functools.cache
 def declared(definition: OpDef) -> dict[str, str]:
-    """The attributes that an op understands, each with its annotation if it has one."""
-    arguments = [*definition.inputs, *definition.outputs]
-    implied = [*definition.type_attributes, *(x.length for x in arguments if x.length)]
+    """The attributes that an op understands, each with its annotation."""
     parameters = inspect.signature(definition.lower).parameters
-    return dict.fromkeys(implied, "") | {
-        key: str(parameters[key].annotation) for key in definition.attribute_names
-    }
+    found = {key: str(parameters[key].annotation) for key in definition.attribute_names}
+    for argument in (*definition.inputs, *definition.outputs):
+        if argument.fixed is None:
+            found[argument.type] = "list[ir.DType]" if argument.length == "" else "ir.DType"
+        if argument.length:
+            found[argument.length] = "int"
+    return found
+
+
+def _suits(value: Any, annotation: str) -> bool:
+    kinds = _PLAIN_ANNOTATIONS.get(annotation.removesuffix(" | None"))
+    return kinds is None or isinstance(value, kinds)
 
 
 def read(node: Node, definition: OpDef) -> dict[str, Any]:
@@ -127,6 +152,8 @@ def read(node: Node, definition: OpDef) -> dict[str, Any]:
         if not key.startswith("_") or key == "_gradient_op_type"
     }
     for key, value in values.items():
+        if key in known and not _suits(value, known[key]):
+            raise ValueError(f"the attribute '{key}' cannot be {value!r}")
         if key not in known and key not in HARMLESS:
             # TensorFlow has a type attribute where the lowering takes just one dtype.
             usual = fixed if isinstance(value, dtypes.DType) else DEFAULTS.get(key, [])
@@ -140,8 +167,11 @@ def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
     annotations = declared(definition)
     for key, value in values.items():
         annotation = annotations.get(key, "")
-        items = value if isinstance(value, list | tuple) else [value]
+        value = list(value) if isinstance(value, tuple) else value
+        items = value if isinstance(value, list) else [value]
+        if value is None or (key in RECENT and value in DEFAULTS[key]):
+            continue
         if all(map(_field, items)) or annotation.startswith("TensorShape"):
             node.attr[key].CopyFrom(encode(value, annotation))
-        elif value is not None:
+        else:
             node.attr["token"].s = b"python"

@@ -124,6 +124,8 @@ class _Structurer:
                     self.entered[Output(node.name, port)] = (*place, Branch(origin, port))
             node.op, node.inputs = ALIAS, [data, data]
         elif node.op == "Enter":
+            if "frame_name" not in node.attributes:
+                raise _malformed(node, "it has no frame_name")
             frame = node.attributes["frame_name"].s.decode(errors="replace")
             for port in (0, -1):  # A control edge enters too.
                 self.entered[Output(node.name, port)] = (*place, frame)

@@ -36,8 +36,10 @@ class Library:
                 expanded += self._call(node, node.op, node.attributes)
             elif kind == "PartitionedCall":
                 expanded += self._call(node, *self._named(node, "f"))
-            elif kind in ("If", "Case") and node.inputs:
-                expanded += self._if(node) if kind == "If" else self._case(node)
+            elif kind == "If":
+                expanded += self._if(node)
+            elif kind == "Case":
+                expanded += self._case(node)
             elif kind == "While":
                 expanded += self._while(node)
             else:
@@ -125,6 +127,8 @@ class Library:
         return Block([], structure(nodes), [*results], effects)
 
     def _if(self, node: Node) -> list[Node]:
+        if not node.inputs:
+            raise ValueError(f"{node.op} '{node.name}' has no predicate")
         blocks = [
             self._block(node, *self._named(node, key), node.inputs[1:])
             for key in ("then_branch", "else_branch")
@@ -133,10 +137,10 @@ class Library:
 
     def _case(self, node: Node) -> list[Node]:
         """A chain of Ifs. An index out of range takes the last branch."""
-        index, *arguments = node.inputs
         branches = node.attributes["branches"].list.func if "branches" in node.attributes else []
-        if not branches:
-            raise ValueError(f"{node.op} '{node.name}' has no branches")
+        if not branches or not node.inputs:
+            raise ValueError(f"{node.op} '{node.name}' has no branches, or no index")
+        index, *arguments = node.inputs
         *blocks, rest = (self._block(node, x.name, x.attr, arguments) for x in branches)
         for number, block in reversed(list(enumerate(blocks))):
             name = f"{node.name}/branch_{number}"

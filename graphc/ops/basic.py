@@ -16,6 +16,8 @@ from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
 
+_UNKNOWN = TensorShape(None)
+
 
 def declared_shape(op: Operation) -> list[Any]:
     return [op.attributes.get("shape")]
@@ -26,12 +28,14 @@ def first_input_shape(op: Operation) -> list[TensorShape]:
 
 
 @op("Const", "-> dtype", is_global=True)
-def Const(*, value: ir.Array) -> Value:
+def Const(*, value: ir.Array, dtype: ir.DType) -> Value:
+    if value.dtype != dtype:
+        raise ir.ShapeError(f"its dtype is {dtype}, but it holds {value.dtype}")
     return ir.constant(value)
 
 
 @op("Placeholder", "-> dtype", shapes=declared_shape, is_global=True)
-def Placeholder(*, context: Context, shape: TensorShape | None = None) -> Value:
+def Placeholder(*, context: Context, shape: TensorShape = _UNKNOWN) -> Value:
     """Lowered only when it has not been fed."""
     op, tensor = context.op, context.op.outputs[0]
     message = (
