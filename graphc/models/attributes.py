@@ -56,6 +56,9 @@ DEFAULTS: dict[str, list[Any]] = {
 # TensorFlow 1.15 does not know these on every op that has them now, so defaults are not written.
 RECENT = frozenset({"bad_indices_policy", "explicit_paddings", "exponential_avg_factor"})
 
+# TensorFlow's handles have no dtype, so its ops that take nothing else lack this attribute.
+OWN = frozenset({("VarIsInitializedOp", "dtype"), ("VariableShape", "dtype")})
+
 _DECODERS: dict[str, Any] = {
     "s": lambda text: text.decode(errors="surrogateescape"),
     "i": int,
@@ -169,7 +172,11 @@ def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
         annotation = annotations.get(key, "")
         value = list(value) if isinstance(value, tuple) else value
         items = value if isinstance(value, list) else [value]
-        if value is None or (key in RECENT and value in DEFAULTS[key]):
+        if (
+            value is None
+            or (definition.name, key) in OWN
+            or (key in RECENT and value in DEFAULTS[key])
+        ):
             continue
         if all(map(_field, items)) or annotation.startswith("TensorShape"):
             node.attr[key].CopyFrom(encode(value, annotation))

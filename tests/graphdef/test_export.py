@@ -9,8 +9,7 @@ from tests import op_table
 from tests.oracle import assert_same, tensorflow
 
 IMAGES = np.random.default_rng(0).normal(size=(3, 6, 6, 2)).astype(np.float32)
-# These are graphc's own, or are rewritten on their way out.
-UNLIKE_TENSORFLOW = {"Argument", "CustomGradient", "Gradients", "If", "PyFunc", "While"}
+REWRITTEN_ON_EXPORT = {"If", "PyFunc", "While"}
 
 
 def run_with(module, graph_def, fetches, feeds):
@@ -122,14 +121,15 @@ def test_ops_have_tensorflows_attributes_and_defaults():
     problems = []
     for name, definition in op_table.built_in_ops().items():
         theirs = op_table.tensorflow_op(name)
-        if name in UNLIKE_TENSORFLOW or theirs is None:
+        if name in REWRITTEN_ON_EXPORT or theirs is None:
             continue
         ours = attributes.declared(definition)
+        ours = {key: ours[key] for key in ours if (name, key) not in attributes.OWN}
         for attribute in theirs.attr:
             key, has_default = attribute.name, attribute.HasField("default_value")
             if key not in ours and not has_default:
                 problems.append(f"{name} lacks {key}")
-            elif key in definition.attribute_names and has_default:
+            elif has_default and key in {*definition.attribute_names} - attributes.HARMLESS:
                 default = definition.defaults.get(key)
                 encoded = None if default is None else attributes.encode(default, ours[key])
                 wanted = attribute.default_value.SerializeToString()
