@@ -1,10 +1,12 @@
+import itertools
+
 import numpy as np
 import pytest
 
 import graphc as tf
 from graphc import ir
 from graphc.ops.nn.convolution import Convolution
-from graphc.ops.nn.windows import Sliding
+from graphc.ops.nn.windows import Sliding, pull_back, windows
 from tests.nn.support import check, normal, raw, with_gradients
 from tests.oracle import assert_same, evaluate
 
@@ -235,3 +237,28 @@ def test_gradient_inside_a_loop_with_a_growing_image():
         return tf.while_loop(lambda i, x: i < 2, body, [0, x], shapes)[1]
 
     check(build, normal(1, 3, 4, 2), normal(3, 3, 2, 2), ways=["fed"])
+
+
+def test_input_gradient_by_phases_in_every_small_geometry():
+    """Against the windows' own derivative, with sizes known early and only at run time."""
+    rng = np.random.default_rng(0)
+    for size, width, stride, low in itertools.product(
+        (4, 5, 7), range(1, 5), range(1, 5), (None, 0, 3)
+    ):
+        paddings = None if low is None else ((0, 0), (low, 1), (0, 0))
+        sliding = Sliding((1, stride, 1), (1, 1, 1), paddings)
+        convolution = Convolution(sliding, channels_first=False)
+        count = sliding.axis(1, size, width).windows
+        arrays = [rng.normal(size=shape) for shape in ((1, size, 2), (width, 2, 3), (1, count, 3))]
+
+        def both(x, w, g, convolution=convolution):
+            axes = {1: convolution.sliding.axis(1, x.shape[1], w.shape[0])}
+            plain = pull_back(lambda x: ir.dot(windows(x, axes), w, "nxic,icf->nxf"), x, g)
+            return [convolution.input_gradient(x.shape, w, g), plain]
+
+        known = [x.shape for x in arrays]
+        late = [(1, ir.Symbol(), 2), (ir.Symbol(), 2, 3), (1, ir.Symbol(), 3)]
+        for shapes in (known, late):
+            function = ir.trace(both, *(ir.TensorType(ir.F64, shape) for shape in shapes))
+            ir.erase_custom_derivatives(function)
+            assert_same(*ir.interpret(function, *arrays))

@@ -3,6 +3,7 @@ import pytest
 
 import graphc as tf
 from tests.nn.support import check, normal, raw
+from tests.oracle import assert_same
 
 ACTIVATIONS = ["relu", "relu6", "elu", "selu", "softplus", "softsign", "leaky_relu", "swish"]
 KINKS = np.float32([-100, -6, -1e-4, 0, 1e-4, 0.5, 6, 7, 100])
@@ -201,3 +202,24 @@ def test_cells():
         normal(12),
         order=0,
     )
+
+
+def test_inputs_of_unknown_rank(sess):
+    def build(x, ids):
+        image = tf.nn.bias_add(tf.nn.conv2d(x, normal(2, 2, 2, 3), 1, "SAME"), normal(3))
+        logits = tf.nn.max_pool(tf.nn.dropout(image, 0.5, seed=1), 2, 2, "VALID")
+        return [
+            tf.nn.softmax(x, 1),
+            tf.nn.moments(x, [0, 1]),
+            tf.nn.softmax_cross_entropy_with_logits_v2(tf.nn.softmax(x), x, 1),
+            tf.nn.sparse_softmax_cross_entropy_with_logits(labels=ids, logits=x),
+            tf.nn.embedding_lookup([normal(1, 2), normal(1, 2, seed=1)], ids, max_norm=1),
+            tf.gradients(logits, x),
+        ]
+
+    values = normal(2, 4, 4, 2), np.int32(normal(2, 4, 4) > 0)
+    inputs = tf.placeholder(tf.float32), tf.placeholder(tf.int32)
+    got = sess.run(build(*inputs), dict(zip(inputs, values, strict=True)))
+    want = sess.run(build(*map(tf.constant, values)))
+    for pair in zip(tf.nest.flatten(got), tf.nest.flatten(want), strict=True):
+        assert_same(*pair)

@@ -204,8 +204,16 @@ def MaxPoolWithArgmax(
     ranks={"input": 4, "grad": 4, "argmax": 4},
 )
 def MaxPoolGradWithArgmax(
-    input: Value, grad: Value, argmax: Value, *, include_batch_in_index: bool = False
+    input: Value,
+    grad: Value,
+    argmax: Value,
+    *,
+    ksize: Sequence[int],
+    strides: Sequence[int],
+    padding: str,
+    include_batch_in_index: bool = False,
 ) -> Value:
+    """`argmax` says where each gradient goes, so the windows' geometry is not needed."""
     grad, argmax = ir.same_shape(ir.expect_rank(grad, 4, "grad"), argmax)
     batch, *image = ir.expect_rank(input, 4, "input").shape
     ir.require_equal(batch, grad.shape[0], "the input and its gradient must have one batch size")
