@@ -61,9 +61,7 @@ def _terms(x: Value) -> tuple[list[Value], list[_Rows]]:
         seen.add(x)
         if ir.splat_of(x) == 0:
             continue
-        if node is not None and node.primitive is ir.ASSUME_SHAPE:
-            pending += node.operands
-        elif node is not None and node.primitive is ir.add and all(y.rank for y in node.operands):
+        if node is not None and node.primitive in (ir.add, ir.ASSUME_SHAPE) and all(y.rank for y in node.operands):
             pending += node.operands
         elif node is not None and node.primitive is ir.SCATTER and node["combine"] == "add":
             rows.append(_Rows(node.operands[2:], node.operands[1]))

@@ -109,7 +109,8 @@ def If(*, context: Context, then_branch: Subgraph, else_branch: Subgraph) -> lis
     else:
         if context.parent is None and any(map(_ranks_differ, sides[0], sides[1])):
             # Code for each value of the predicate keeps every rank known.
-            raise NeedsValueError(context.unknown_source(tensor) or tensor, elements=True)
+            source = context.unknown_source(tensor)
+            raise NeedsValueError(tensor if source is None else source, elements=True)
         hidden = ir.control.bound_in(regions[0]) | ir.control.bound_in(regions[1])
         for side, region in enumerate(regions):
             with ir.building(region):

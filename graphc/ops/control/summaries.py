@@ -8,14 +8,15 @@ import numpy as np
 
 from graphc import ir
 
-_ESCAPES = {ord(x): f"\\{name}" for x, name in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)}
+_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)}
+_ESCAPES |= {ord(x): f"\\{name}" for x, name in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)}
 # The digits to try first, and those that always suffice to read a number back.
 _DIGITS = {ir.F64: (15, 17), ir.F32: (6, 9)}
 
 
 def _element(x: Any, dtype: ir.DType) -> str:
     if dtype == ir.STRING:
-        return "".join(_ESCAPES.get(c) or (chr(c) if 32 <= c < 127 else f"\\{c:03o}") for c in x)
+        return str(x.decode(errors="replace").translate(_ESCAPES))
     if dtype in ir.COMPLEX:
         return f"({_element(x.real, x.real.dtype)},{_element(x.imag, x.imag.dtype)})"
     if dtype not in ir.FLOATS:

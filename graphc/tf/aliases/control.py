@@ -9,7 +9,7 @@ _DEBUGGING = """
 
 ALIASES = {
     **{name: f"debugging.{name}" for name in _DEBUGGING.split()},
-    "custom_op": "control.custom.custom_op",
-    "c_op": "control.custom.c_op",
+    "custom_op": "custom.custom_op",
+    "c_function": "custom.c_function",
     "print": "debugging.print_v2",
 }

@@ -13,6 +13,7 @@ from graphc.graph.shapes import Dimension, TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.tf.control.branches import require_callable
 from graphc.tf.control.loops import while_loop
+from graphc.tf.control.ordering import with_dependencies
 from graphc.tf.control.tensor_array import TensorArray
 
 
@@ -35,6 +36,10 @@ class _Rows:
                 )
             self.length = self.length.merge_with(tensor.shape[0])
         self.count = tf.shape(tensors[0])[0]
+        if any(x.shape[0].value is None for x in tensors) and len(tensors) > 1:
+            lengths = [tf.shape(x)[0] for x in tensors]
+            same = tf.assert_equal(lengths, self.count, ["elems differ in length:", lengths])
+            self.count = with_dependencies([same], self.count)
         self._reverse = reverse
         self._arrays = [TensorArray(x.dtype, self.count).unstack(x) for x in tensors]
 
