@@ -59,7 +59,9 @@ def main():
     session = tf.Session()
 
     y = rms_norm(x, 2.0)
-    print("rms_norm, gradient of its first element:", *session.run([y, *tf.gradients(y[0], x)], feeds))
+    print(
+        "rms_norm, gradient of its first element:", *session.run([y, *tf.gradients(y[0], x)], feeds)
+    )
 
     if shutil.which("cc") is None:
         print("No C compiler, so no op in C.")

@@ -123,3 +123,19 @@ def repeat(
     """Run `body(trip, *carried)` a number of times; `trip` is an i64 scalar that starts at 0."""
     limit = ir.convert(ir.as_value(count, I64), I64)
     return loop(limit > 0, initial, lambda trip, *carried: (trip + 1 < limit, body(trip, *carried)))
+
+
+def carry(loop: Node, initial: Value, type: TensorType) -> Value:
+    """Give a finished loop one more parameter. The caller appends its next value to the body."""
+    loop.operands.append(initial)
+    loop.results.append(Value(type, node=loop))
+    loop.regions[0].parameters.append(Value(type))
+    return loop.regions[0].parameters[-1]
+
+
+def add_result(branching: Node, values: Sequence[Value]) -> Value:
+    """Give a finished `if` one more result, from a value of the same type in each branch."""
+    for branch, value in zip(branching.regions, values, strict=True):
+        branch.results.append(value)
+    branching.results.append(Value(values[0].type, node=branching))
+    return branching.results[-1]

@@ -1,25 +1,27 @@
 """Gradients of branches and loops.
 
 The gradient of a region runs a copy of it, then goes backward through the copy. So a loop records
-only what it carries, and a nested loop's record lasts for one outer trip. It also records matrix
-products, which cost more to redo than to keep, and rows read from a carried tensor, which cost less
-to keep than the tensor. A record, or tape, is an ordinary vector that grows by `concat`: memory
-planning makes that an append in place, and a tape that nothing reads is dead code.
+little more than what it carries (see `control_tapes`), and a nested loop's record lasts for one outer
+trip.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
 from graphc import ir
 from graphc.ir import sizes
-from graphc.ir.control_sums import carry, rebased
-from graphc.ir.core import Node, Region, Value, append, building, clone, constant
+from graphc.ir.control_sums import rebased
+from graphc.ir.control_tapes import Tapes
+from graphc.ir.core import Node, Region, Value, append, clone
 from graphc.ir.derivatives import CUSTOM_DERIVATIVE, gradients, stand_in
 from graphc.ir.sizes import Shape, Size, Symbol
-from graphc.ir.types import I64, INEXACT, TensorType
+from graphc.ir.types import I64, INEXACT
 
 Grads = Sequence[Value | None]
+# A value of the original, of this shape in the copy, if there is a record of it.
+Recall = Callable[[Value, Shape], Value | None]
 
 
 def _without_effects(nodes: Sequence[Node]) -> list[Node]:
@@ -33,13 +35,38 @@ def _without_effects(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if node.primitive is not ir.CHECK]
 
 
+def _replay(
+    region: Region, values: dict[Value, Value], symbols: dict[Symbol, Size], recall: Recall
+) -> None:
+    """Emit a copy of `region` that prefers the records. It is there to be differentiated."""
+
+    def replay_branch(node: Node, side: int) -> list[Value]:
+        _replay(node.regions[side], values, symbols, recall)
+        pairs = zip(node.regions[side].results, node.results, strict=True)
+        return [
+            ir.assume_shape(values.get(x, x), sizes.substitute(y.shape, symbols)) for x, y in pairs
+        ]
+
+    for node in region.nodes:
+        if node.primitive is ir.IF and all(symbol in symbols for symbol in node.binds):
+            branches = (functools.partial(replay_branch, node, side) for side in range(2))
+            predicate = values.get(node.operands[0], node.operands[0])
+            values.update(zip(node.results, ir.cond(predicate, *branches), strict=True))
+            continue
+        for copy in _without_effects([clone(node, values, symbols)]):
+            append(copy)
+        for x in node.results:
+            if (recorded := recall(x, values[x].shape)) is not None:
+                values[x] = stand_in(recorded, values[x]) if x.dtype in INEXACT else recorded
+
+
 def _backward_through_copy(
     region: Region,
     values: dict[Value, Value],
     symbols: dict[Symbol, Size],
     grads: Mapping[int, Value],
     inputs: Sequence[Value],
-    recall: Callable[[Value, Shape], Value | None] = lambda x, shape: None,
+    recall: Recall = lambda x, shape: None,
 ) -> list[Value | None]:
     """Gradients for `inputs`, parameters or captures of `region`, from those of its results.
 
@@ -48,12 +75,7 @@ def _backward_through_copy(
     for x in inputs:  # A value of its own, so that paths outside the region do not count.
         source = values.get(x, x)
         values[x] = stand_in(source, source)
-    for node in region.nodes:
-        for copy in _without_effects([clone(node, values, symbols)]):
-            append(copy)
-        for x in node.results:
-            if (recorded := recall(x, values[x].shape)) is not None:
-                values[x] = stand_in(recorded, values[x]) if x.dtype in INEXACT else recorded
+    _replay(region, values, symbols, recall)
     outputs = [values.get(x, x) for x in map(region.results.__getitem__, grads)]
     seeds = [_first_rows(grad, x.shape) for grad, x in zip(grads.values(), outputs, strict=True)]
     fresh = [values[x] for x in inputs]
@@ -94,35 +116,6 @@ def if_vjp(node: Node, grads: Grads) -> list[Value | None]:
     return [by_capture.get(x) for x in node.inputs]
 
 
-def _record(loop: Node, value: Value) -> Value:
-    """Make a loop also return the vector of all that `value`, of its body, has been."""
-    (body,) = loop.regions
-    length = Symbol("tape")
-    loop.binds += (length,)
-    tape = carry(loop, constant([], value.dtype), TensorType(value.dtype, (length,)))
-    with building(body):
-        body.results.append(ir.concat([tape, ir.flatten(value)], 0))
-    return loop.results[-1]
-
-
-def _worth_recording(body: Region) -> list[Value]:
-    """Beside what a loop carries: its products, and what it picks out of the carried tensors."""
-    whole = set(body.parameters)
-    found = []
-    for node in body.nodes:
-        kind = node.primitive
-        if kind is ir.DOT:
-            found.append(node.result)
-        elif kind is CUSTOM_DERIVATIVE:
-            whole.update(x for x, y in zip(node.results, node.operands, strict=False) if y in whole)
-        elif node.operands and node.operands[0] in whole:
-            if kind in (ir.SCATTER, ir.CONCAT, ir.ASSUME_SHAPE):
-                whole.add(node.result)
-            elif kind is ir.GATHER or (kind is ir.SLICE and sizes.symbols_in(node["starts"])):
-                found.append(node.result)
-    return found
-
-
 def _active(body: Region, grads: Grads) -> tuple[list[int], list[Value]]:
     """The positions of the carried values that get a gradient, and the captures that do."""
     positions = [at for at, grad in enumerate(grads) if grad is not None]
@@ -134,41 +127,12 @@ def _active(body: Region, grads: Grads) -> tuple[list[int], list[Value]]:
         positions += more
 
 
-class _Tapes:
-    """What a loop records. Making this adds the tapes to the loop."""
-
-    def __init__(self, loop: Node, body: Region) -> None:
-        changing = loop.binds
-        unsteady = {*changing, *ir.control.bound_in(body)}
-        self.values = {x: _record(loop, x) for x in body.parameters[1:] + _worth_recording(body)}
-        with building(loop.regions[0]):
-            self.sizes = {symbol: _record(loop, ir.from_size(symbol)) for symbol in changing}
-        # Where a size changes, each trip's entry ends where the one after it was found to start.
-        self.ragged = [x for x in self.values if not unsteady.isdisjoint(sizes.symbols_in(x.shape))]
-
-    def sizes_at(self, trip: Size) -> dict[Symbol, Size]:
-        return {
-            symbol: sizes.maximum(ir.to_integer(ir.index_axis(tape, 0, trip)), 0)
-            for symbol, tape in self.sizes.items()
-        }
-
-    def recall(self, x: Value, shape: Shape, trip: Size, ends: dict[Value, Value]) -> Value | None:
-        """What `x` was on a trip, if it has a tape. Moves its entry in `ends` one trip back."""
-        if x not in self.values:
-            return None
-        count = sizes.product(shape)
-        if x in ends:
-            ends[x] = ends[x] - count
-        start = ir.to_integer(ends[x]) if x in ends else trip * count
-        return ir.reshape(ir.slice_axis(self.values[x], 0, start, count), shape)
-
-
 def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
     (forward,) = node.regions
     body = Region(forward.parameters[:], forward.nodes[:], forward.results[:])  # before the tapes
     active, captures = _active(body, grads)
     inputs = [body.parameters[at] for at in active] + captures
-    tapes = _Tapes(node, body)
+    tapes = Tapes(node)
     counter, *carried = body.parameters
     trips = node.results[0]
 
@@ -196,7 +160,7 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
         return following
 
     initial = [
-        *(ir.from_size(tapes.values[x].size, I64) for x in tapes.ragged),
+        *(ir.from_size(tapes.tapes[x].size, I64) for x in tapes.ragged),
         *(_or_zeros(grads[at], node.results[at]) for at in active),
         *map(ir.zeros_like, captures),
     ]

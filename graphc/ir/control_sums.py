@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from graphc import ir
 from graphc.ir import sizes
-from graphc.ir.core import Node, Value, building
-from graphc.ir.types import TensorType
+from graphc.ir.control import add_result, carry
+from graphc.ir.core import Node, Value, building, cursor
 
 
 class _Rows(NamedTuple):
@@ -20,14 +20,6 @@ class _Rows(NamedTuple):
 
     indices: list[Value]
     updates: Value
-
-
-def carry(loop: Node, initial: Value, type: TensorType) -> Value:
-    """Give a finished loop one more parameter. The caller appends its next value to the body."""
-    loop.operands.append(initial)
-    loop.results.append(Value(type, node=loop))
-    loop.regions[0].parameters.append(Value(type))
-    return loop.regions[0].parameters[-1]
 
 
 def _padded_rows(x: Value) -> _Rows | None:
@@ -61,7 +53,11 @@ def _terms(x: Value) -> tuple[list[Value], list[_Rows]]:
         seen.add(x)
         if ir.splat_of(x) == 0:
             continue
-        if node is not None and node.primitive in (ir.add, ir.ASSUME_SHAPE) and all(y.rank for y in node.operands):
+        if (
+            node is not None
+            and node.primitive in (ir.add, ir.ASSUME_SHAPE)
+            and all(y.rank for y in node.operands)
+        ):
             pending += node.operands
         elif node is not None and node.primitive is ir.SCATTER and node["combine"] == "add":
             rows.append(_Rows(node.operands[2:], node.operands[1]))
@@ -73,10 +69,9 @@ def _terms(x: Value) -> tuple[list[Value], list[_Rows]]:
     return dense, rows
 
 
-def _is_prefix(node: Node | None) -> bool:
+def _is_prefix(node: Node) -> bool:
     return (
-        node is not None
-        and node.primitive is ir.SLICE
+        node.primitive is ir.SLICE
         and set(node["starts"]) == {0}
         and set(node["steps"]) == {1}
         and node.result.shape[1:] == node.operands[0].shape[1:]
@@ -87,49 +82,82 @@ def rebased(x: Value, base: Value | None, onto: Value) -> Value | None:
     """If `x` is `base` plus some rows, `onto` plus the same rows. A `base` of None is zeros.
 
     `x` may be just a prefix of that along axis 0. Then so is the part of the result that counts.
+    `onto` is a parameter of the region being built.
     """
-    dense, rows = _terms(x)
-    while base is not None and len(dense) == 1 and (node := dense[0].node) and _is_prefix(node):
-        dense, more = _terms(node.operands[0])
-        rows += more
-    if base is not None and len(dense) > 1:
-        # One term is the base itself, or a prefix of it, and the other starts from zeros.
-        rest = [term for term in dense if rebased(term, base, onto) is not onto]
-        if len(rest) != len(dense) - 1:
-            return None
-        dense, base = rest, None
-    result: Value | None = None
-    if dense == ([] if base is None else [base]):
-        result = onto
-    elif len(dense) == 1 and (node := dense[0].node) and node.primitive in (ir.IF, ir.WHILE):
-        through = _through_branches if node.primitive is ir.IF else _through_loop
-        result = through(node, node.results.index(dense[0]), base, onto)
-    for indices, updates in rows:
-        result = result and ir.scatter(result, indices, updates, "add")
-    return result
-
-
-def _through_branches(node: Node, position: int, base: Value | None, onto: Value) -> Value | None:
-    results = []
-    for branch in node.regions:
-        with building(branch):
-            if (result := rebased(branch.results[position], base, onto)) is None:
-                return None
-        results.append(result)
-    if results == [onto, onto]:
-        return onto
-    for branch, result in zip(node.regions, results, strict=True):
-        branch.results.append(result)
-    node.results.append(Value(onto.type, node=node))
-    return node.results[-1]
-
-
-def _through_loop(node: Node, position: int, base: Value | None, onto: Value) -> Value | None:
-    (body,) = node.regions
-    if rebased(node.operands[position + 1], base, onto) is not onto:
+    assert cursor.nodes is not None
+    if x.shape[1:] != onto.shape[1:]:
         return None
-    parameter = carry(node, onto, onto.type)
-    with building(body):
-        result = rebased(body.results[position + 1], body.parameters[position], parameter)
-    body.results.append(result or parameter)
-    return result and (onto if result is parameter else node.results[-1])
+    return _Rebaser().rebased(x, base, onto, cursor.nodes[:])
+
+
+class _Rebaser:
+    """`later` lists, in order, the nodes that come after `onto` and so may be made to use it."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Value, Value | None, Value], Value | None] = {}
+
+    def rebased(self, x: Value, base: Value | None, onto: Value, later: list[Node]) -> Value | None:
+        terms, rows = _terms(x)
+        from_regions: list[tuple[int, Value]] = []
+        missing = base
+        for term in terms:
+            node = term.node
+            if term is missing:
+                missing = None
+            elif node is not None and base is not None and _is_prefix(node):
+                more_terms, more_rows = _terms(node.operands[0])
+                terms += more_terms
+                rows += more_rows
+            elif node is not None and node.primitive in (ir.IF, ir.WHILE) and node in later:
+                from_regions.append((later.index(node), term))
+            else:
+                return None
+        first = 0
+        for position, term in sorted(from_regions, key=lambda pair: pair[0]):
+            if position < first:
+                return None
+            result = missing and self._through(term, missing, onto, later[first:position])
+            missing = None if result else missing
+            result = result or self._through(term, None, onto, later[first:position])
+            if result is None:
+                return None
+            first, onto = first if result is onto else position + 1, result
+        if missing:
+            return None
+        for indices, updates in rows:
+            onto = ir.scatter(onto, indices, updates, "add")
+        return onto
+
+    def _through(
+        self, x: Value, base: Value | None, onto: Value, later: list[Node]
+    ) -> Value | None:
+        """For the result of a branch or a loop, which gets another result if need be."""
+        assert x.node is not None
+        if (x, base, onto) not in self._known:
+            through = self._through_branches if x.node.primitive is ir.IF else self._through_loop
+            self._known[x, base, onto] = through(x.node, x.node.results.index(x), base, onto, later)
+        return self._known[x, base, onto]
+
+    def _through_branches(
+        self, node: Node, position: int, base: Value | None, onto: Value, later: list[Node]
+    ) -> Value | None:
+        results = []
+        for branch in node.regions:
+            with building(branch):
+                result = self.rebased(branch.results[position], base, onto, later + branch.nodes)
+            if result is None:
+                return None
+            results.append(result)
+        return onto if results == [onto, onto] else add_result(node, results)
+
+    def _through_loop(
+        self, node: Node, position: int, base: Value | None, onto: Value, later: list[Node]
+    ) -> Value | None:
+        (body,) = node.regions
+        if self.rebased(node.operands[position + 1], base, onto, later) is not onto:
+            return None
+        parameter = carry(node, onto, onto.type)
+        with building(body):
+            result = rebased(body.results[position + 1], body.parameters[position], parameter)
+        body.results.append(result or parameter)
+        return result and (onto if result is parameter else node.results[-1])

@@ -72,7 +72,9 @@ def custom_op(
     signature = signature or f"{', '.join('T' * count)} -> T"
     inputs, arrow, _ = signature.partition("->")
     if not arrow or set("*&^") & set(signature) or len(inputs.replace(",", " ").split()) != count:
-        raise ValueError(f"the signature {signature!r} must give a dtype for each of {count} inputs, then ->")
+        raise ValueError(
+            f"the signature {signature!r} must give a dtype for each of {count} inputs, then ->"
+        )
 
     @functools.wraps(lowering)
     def lower(*values: Value, **attributes: Any) -> list[Value]:
@@ -129,7 +131,9 @@ def c_function(library: str | os.PathLike[str], symbol: str) -> Callable[..., An
 
         shapes = [[ir.non_negative(n, "a result's size") for n in x.shape] for x in types]
         operands = [*values, *map(ir.from_sizes, shapes)]
-        outputs = ir.host_call(symbol, call, operands, list(zip(result_dtypes, shapes, strict=True)))
+        outputs = ir.host_call(
+            symbol, call, operands, list(zip(result_dtypes, shapes, strict=True))
+        )
         outputs = ir.with_derivative(outputs, values, no_gradient)
         return outputs[0] if isinstance(results, ir.TensorType) else outputs
 

@@ -67,7 +67,9 @@ def growing_rows(tf, x, w):
     def body(i, y):
         return tf.concat([y, tf.tanh(y[-1:] @ w) * y[i]], 0)
 
-    return repeat(tf, 3, body, x, shape_invariants=[tf.TensorShape([]), tf.TensorShape([None, None])])
+    return repeat(
+        tf, 3, body, x, shape_invariants=[tf.TensorShape([]), tf.TensorShape([None, None])]
+    )
 
 
 @program
@@ -75,7 +77,9 @@ def growing_columns_and_shrinking_rows(tf, x, w):
     def body(i, y):
         return tf.concat([y, tf.sin(y) * w[i, 0]], 1)[1:]
 
-    return repeat(tf, 2, body, x, shape_invariants=[tf.TensorShape([]), tf.TensorShape([None, None])])
+    return repeat(
+        tf, 2, body, x, shape_invariants=[tf.TensorShape([]), tf.TensorShape([None, None])]
+    )
 
 
 @program
@@ -121,7 +125,13 @@ def scans_and_folds(tf, x, w):
         return tf.sin(a) * b + w[1]
 
     pairs = tf.scan(lambda a, b: (a[0] + b[0], a[1] * b[1]), (x, x * x), (w[0], w[1]))
-    return tf.scan(step, x), tf.scan(step, x, reverse=True), tf.foldl(step, x), tf.foldr(step, x, w[0]), pairs
+    return (
+        tf.scan(step, x),
+        tf.scan(step, x, reverse=True),
+        tf.foldl(step, x),
+        tf.foldr(step, x, w[0]),
+        pairs,
+    )
 
 
 @program
@@ -202,7 +212,12 @@ def many_way_choices(tf, x, w):
     ways = [lambda: x @ w, lambda: x * x, lambda: tf.sin(x)]
     pairs = [(x[0, 0] > 9, ways[0]), (x[0, 0] > -9, ways[1])]
     chosen = [tf.switch_case(rows(tf, x) - k, ways) for k in (1, 2, 3, 4, 5)]
-    return tf.case(pairs, ways[2]), tf.case(pairs, exclusive=True), tf.case(pairs[:1], ways[2]), chosen
+    return (
+        tf.case(pairs, ways[2]),
+        tf.case(pairs, exclusive=True),
+        tf.case(pairs[:1], ways[2]),
+        chosen,
+    )
 
 
 @program
@@ -233,13 +248,17 @@ def test_values_and_derivatives(build):
     direction = [np.random.default_rng(1).normal(size=x.shape) for x in (X, W)]
 
     def along(tf, y, inputs):
-        return sum(tf.reduce_sum(g * d) for g, d in zip(slopes(tf, y, inputs), direction, strict=True))
+        return sum(
+            tf.reduce_sum(g * d) for g, d in zip(slopes(tf, y, inputs), direction, strict=True)
+        )
 
     for symbolic in (False, True):
         tf = graphc
         with tf.Graph().as_default(), tf.Session() as session:
             session.symbolic_sizes = symbolic
-            inputs = [tf.placeholder(tf.float64, [None, None] if symbolic else x.shape) for x in (X, W)]
+            inputs = [
+                tf.placeholder(tf.float64, [None, None] if symbolic else x.shape) for x in (X, W)
+            ]
             outputs = tf.nest.flatten(build(tf, *inputs))
             orders = [total(tf, outputs)]
             for _ in range(2):
@@ -259,10 +278,18 @@ def test_values_and_derivatives(build):
 
 def test_structures_and_other_dtypes():
     def build(tf, x, words):
-        nested = tf.cond(x[0] > 0, lambda: {"a": (x, 1), "b": words}, lambda: {"a": (-x, 2), "b": words[:1]})
+        nested = tf.cond(
+            x[0] > 0, lambda: {"a": (x, 1), "b": words}, lambda: {"a": (-x, 2), "b": words[:1]}
+        )
         done = tf.cond(x[0] > 0, tf.no_op, tf.no_op), tf.cond(x[0] < 0, tf.no_op, tf.no_op)
         flags = tf.map_fn(lambda n: n > 1, x, tf.bool)
-        return nested, done, flags, tf.map_fn(tf.identity, words), tf.foldl(tf.add, x, back_prop=False)
+        return (
+            nested,
+            done,
+            flags,
+            tf.map_fn(tf.identity, words),
+            tf.foldl(tf.add, x, back_prop=False),
+        )
 
     assert_matches_tensorflow(build, [1, 2, 3], np.array([b"a", b"bc"], object), ways=WAYS)
 
@@ -270,7 +297,11 @@ def test_structures_and_other_dtypes():
 def test_maps_and_scans_over_no_rows():
     def build(tf, x):
         x = tf.reshape(x, [-1, 3])
-        return tf.map_fn(tf.sin, x), tf.scan(tf.add, x, tf.ones([3])), tf.foldl(tf.add, x, tf.ones([3]))
+        return (
+            tf.map_fn(tf.sin, x),
+            tf.scan(tf.add, x, tf.ones([3])),
+            tf.foldl(tf.add, x, tf.ones([3])),
+        )
 
     assert_matches_tensorflow(build, np.zeros((0, 3), np.float32))
 

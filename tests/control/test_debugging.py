@@ -96,7 +96,11 @@ def test_assertions_on_shapes(sess):
 def test_check_numerics(sess):
     x = tf.placeholder(tf.float32, [None])
     checked, verified = tf.check_numerics(x, "bad"), tf.verify_tensor_all_finite(x, "bad")
-    for value, kinds in [([np.nan], "NaN"), ([1, -np.inf], "Inf"), ([np.inf, np.nan], "Inf and NaN")]:
+    for value, kinds in [
+        ([np.nan], "NaN"),
+        ([1, -np.inf], "Inf"),
+        ([np.inf, np.nan], "Inf and NaN"),
+    ]:
         for out in (checked.op, tf.shape(checked), verified * 0):
             with pytest.raises(Invalid, match=f"bad : Tensor had {kinds} values"):
                 sess.run(out, {x: value})
@@ -132,7 +136,7 @@ VALUES = [
     np.array([b"a\n", "é'\0".encode()], object),
     np.array(b"text", object),
     np.array([True, False]),
-    np.zeros((2, 0), np.float32),
+    np.zeros(0, np.float32),
     np.arange(40).reshape(8, 5),
 ]
 
@@ -143,10 +147,17 @@ def test_formats_are_tensorflows(tmp_path, summarize):
         path = tmp_path / tf.__name__
         with tf.Graph().as_default(), tf.Session() as session:
             tensors = list(map(tf.constant, VALUES))
-            options = {"output_stream": f"file://{path}", "summarize": summarize, "sep": "|", "end": "."}
+            options = {
+                "output_stream": f"file://{path}",
+                "summarize": summarize,
+                "sep": "|",
+                "end": ".",
+            }
             session.run(tf.print("{}", 1.5, {"a": [tensors[2], "b"]}, *tensors, **options))
             with pytest.raises(tf.errors.InvalidArgumentError) as failure:
-                session.run(tf.Assert(tf.random_uniform([]) < 0, [*tensors, "end"], summarize % 100))
+                session.run(
+                    tf.Assert(tf.random_uniform([]) < 0, [*tensors, "end"], summarize % 100)
+                )
         return path.read_text(), failure.value.message.split("failed: ")[1].split("[end]")[0]
 
     assert printed(tf) == printed(tensorflow())
@@ -155,6 +166,7 @@ def test_formats_are_tensorflows(tmp_path, summarize):
 def test_print_streams(sess, capsys):
     sess.run(tf.print("out", tf.constant([1]), output_stream=sys.stdout))
     sess.run(tf.print(tf.py_func(lambda: np.eye(1), [], tf.float64)))
-    assert capsys.readouterr() == ("out [1]\n", "[[1]]\n")
+    sess.run(tf.print(tf.constant("alone")))
+    assert capsys.readouterr() == ("out [1]\n", "[[1]]\nalone\n")
     with pytest.raises(ValueError, match="Unknown output stream"):
         tf.print(1, output_stream="nowhere")

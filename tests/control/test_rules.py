@@ -35,7 +35,11 @@ def test_branches_must_agree(error, true_fn, false_fn):
 
 
 def test_conditions_are_boolean_scalars(sess):
-    for error, predicate in [(TypeError, True), (TypeError, tf.constant(1)), (ValueError, [True, False])]:
+    for error, predicate in [
+        (TypeError, True),
+        (TypeError, tf.constant(1)),
+        (ValueError, [True, False]),
+    ]:
         with pytest.raises(error):
             tf.cond(predicate, lambda: 1, lambda: 2)
     flag = tf.placeholder(tf.bool)
@@ -53,11 +57,16 @@ def test_tensors_stay_inside_their_region(sess):
 
 def test_loop_gives_its_variables_structure(sess):
     def loop(variables, body, **options):
-        return sess.run(tf.while_loop(lambda *_: True, body, variables, maximum_iterations=2, **options))
+        return sess.run(
+            tf.while_loop(lambda *_: True, body, variables, maximum_iterations=2, **options)
+        )
 
     assert loop([0], lambda i: i + 1) == 2
     assert loop([0], lambda i: i + 1, return_same_structure=True) == [2]
-    assert loop((0, {"a": Pair(1, 2)}), lambda i, d: (i, {"a": Pair(*d["a"][::-1])})) == (0, {"a": Pair(1, 2)})
+    assert loop((0, {"a": Pair(1, 2)}), lambda i, d: (i, {"a": Pair(*d["a"][::-1])})) == (
+        0,
+        {"a": Pair(1, 2)},
+    )
     assert loop([Pair(1, 2)], lambda p: [Pair(p.second, sum(p))]) == [Pair(3, 5)]
     for error, body in [(ValueError, lambda i: (i, i)), (TypeError, lambda i: 1.0)]:
         with pytest.raises(error):
@@ -70,7 +79,9 @@ def test_shape_invariants():
         return tf.while_loop(lambda x: tf.size(x) < 9, body, [tf.ones([1, 2])], invariants or None)
 
     assert doubling(tf.TensorShape([None, 2])).shape.as_list() == [None, 2]
-    with pytest.raises(ValueError, match=r"enters the loop with shape \(1, 2\), but has shape \(2, 2\)"):
+    with pytest.raises(
+        ValueError, match=r"enters the loop with shape \(1, 2\), but has shape \(2, 2\)"
+    ):
         doubling()
     with pytest.raises(ValueError, match="not compatible with its initial shape"):
         doubling(tf.TensorShape([None, 3]))
@@ -88,13 +99,17 @@ def test_unrelated_loop_variables_get_no_gradient(sess):
     a, _ = tf.while_loop(lambda a, b: a < 5, body, [x, z])
     slope, unrelated = tf.gradients(a, [x, z])
     assert sess.run(slope) == 12 and unrelated is None
-    assert tf.gradients(tf.while_loop(lambda a, b: a < 5, body, [x, z], back_prop=False), x) == [None]
+    assert tf.gradients(tf.while_loop(lambda a, b: a < 5, body, [x, z], back_prop=False), x) == [
+        None
+    ]
 
 
 def test_wrong_shapes_fail_only_in_code_that_runs(sess):
     x, n = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.int32, [])
     branch = tf.cond(n > 0, lambda: tf.reshape(x, [2]), lambda: x)
-    loop = tf.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, y + tf.reshape(x, [2])[0]), [0, x])[1]
+    loop = tf.while_loop(
+        lambda i, y: i < n, lambda i, y: (i + 1, y + tf.reshape(x, [2])[0]), [0, x]
+    )[1]
     for out in (branch, loop):
         assert sess.run(out, {x: [1, 2, 3], n: 0}).tolist() == [1, 2, 3]
         with pytest.raises(Invalid, match="Reshape"):
@@ -107,7 +122,9 @@ def test_sparse_values_pass_through(sess):
 
     def body(slices, sparse):
         longer = [tf.concat([x, x], 0) for x in (sparse.indices, sparse.values)]
-        return tf.IndexedSlices(slices.values * 2, slices.indices), tf.SparseTensor(*longer, sparse.dense_shape)
+        return tf.IndexedSlices(slices.values * 2, slices.indices), tf.SparseTensor(
+            *longer, sparse.dense_shape
+        )
 
     def loop():
         return tf.while_loop(lambda *_: True, body, (slices, sparse), maximum_iterations=2)
@@ -120,7 +137,11 @@ def test_case_checks_how_many_hold(sess):
     x = tf.placeholder(tf.int32, [])
     pairs = [(x > 0, lambda: 1), (x > 5, lambda: 2)]
     assert sess.run(tf.case(pairs), {x: 9}) == 1
-    for out, value in [(tf.case(pairs), 0), (tf.case(pairs[:1]), 0), (tf.case(pairs, lambda: 3, True), 9)]:
+    for out, value in [
+        (tf.case(pairs), 0),
+        (tf.case(pairs[:1]), 0),
+        (tf.case(pairs, lambda: 3, True), 9),
+    ]:
         with pytest.raises(Invalid, match="must be True"):
             sess.run(out, {x: value})
     with pytest.raises(ValueError, match="0 to 1"):
@@ -163,7 +184,11 @@ def test_tensor_array_shapes(sess):
     with pytest.raises(ValueError, match="Inconsistent shapes"):
         array.write(1, [1.0])
     free = tf.TensorArray(tf.int32, 2, infer_shape=False).write(0, 7).write(1, [[1], [2]])
-    assert [np.shape(x) for x in sess.run([free.read(0), free.read(1) + 1, free.flow])] == [(), (2, 1), ()]
+    assert [np.shape(x) for x in sess.run([free.read(0), free.read(1) + 1, free.flow])] == [
+        (),
+        (2, 1),
+        (),
+    ]
 
 
 def test_mapped_tensors_must_have_one_length(sess):

@@ -129,7 +129,9 @@ def test_unfed_placeholder_fails_only_if_its_value_is_used(sess):
     x, w = tf.placeholder(tf.float32, [2], name="x"), tf.constant([1.0, 2.0])
     assert sess.run(tf.gradients(x * w, x))[0].tolist() == [1, 2]
     for needs_value in (x * w, tf.gradients(x * w, w), tf.cond(w[0] > 0, lambda: w, lambda: x)):
-        with pytest.raises(tf.errors.InvalidArgumentError, match="feed a value for placeholder tensor 'x'"):
+        with pytest.raises(
+            tf.errors.InvalidArgumentError, match="feed a value for placeholder tensor 'x'"
+        ):
             sess.run(needs_value)
 
 

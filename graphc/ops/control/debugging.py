@@ -140,7 +140,9 @@ def writer_for(output_stream: str) -> Callable[[str], Any]:
 def PrintV2(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> None:
     write = writer_for(output_stream)
     text = ir.expect_shape(input, (), "the text to print")
-    _call_with("PrintV2", lambda arrays: write(edge_elements(arrays[0], -1) + end), [text])
+    _call_with(
+        "PrintV2", lambda arrays: write(arrays[0].item().decode(errors="replace") + end), [text]
+    )
 
 
 def _formatted_shape(op: Any) -> list[Any]:

@@ -42,13 +42,6 @@ def first_elements(array: ir.Array, limit: int) -> str:
 
 def edge_elements(array: ir.Array, limit: int) -> str:
     """As `tf.print` shows it: the first and last `limit` along each axis. Negative shows all."""
-    if not array.ndim:
-        item = array[()]
-        return (
-            item.decode(errors="replace")
-            if array.dtype == ir.STRING
-            else _element(item, array.dtype)
-        )
     quote = '"' * (array.dtype == ir.STRING)
 
     def show(part: Any, axis: int) -> str:
@@ -64,4 +57,4 @@ def edge_elements(array: ir.Array, limit: int) -> str:
         lines = array.ndim - axis - 1
         return "[" + ("\n" * lines + " " * (axis + 1) if lines else " ").join(items) + "]"
 
-    return show(array, 0) if array.size else "[]"
+    return show(array[()], 0) if array.size else "[]"

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from graphc.graph import structure
+from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.fetches import Composite
 from graphc.graph.graph import name_scope
@@ -82,4 +82,6 @@ def print_v2(
         text = ops.StringFormat(
             tensors, template=sep.join(pieces), placeholder=placeholder, summarize=summarize
         )
+        if pieces == [placeholder] and (tensors[0].dtype, tensors[0].shape) == (dtypes.string, ()):
+            text = tensors[0]  # A lone string is printed without quotes.
         return ops.PrintV2(text, output_stream=_stream_name(output_stream), end=end, name=scope)
