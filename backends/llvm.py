@@ -104,7 +104,7 @@ class Module:
         returns = "void" if procedure.returns is None else _SCALAR_TYPES[procedure.returns]
         quick = (
             " noinline optnone"
-            if procedure.exported and len(self.lines) - start > _LONG_PROCEDURE
+            if procedure.returns is not None and len(self.lines) - start > _LONG_PROCEDURE
             else ""
         )
         self.lines[start] = (
@@ -279,6 +279,9 @@ class Module:
         return self.call("void", callee, self.typed(x), *arguments)
 
     op_gather, op_scatter = op_load, op_store
+
+    def op_copy(self, item: Instruction, *operands: Var) -> str:
+        return self.call("void", "llvm.memcpy.p0.p0.i64", *map(self.typed, operands), "i1 false")
 
     def op_prefetch(self, item: Instruction, pointer: Var) -> str:
         return self.call("void", "llvm.prefetch.p0", self.typed(pointer), "i32 0", "i32 3", "i32 1")

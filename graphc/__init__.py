@@ -22,11 +22,13 @@ from graphc.graph.dtypes import (
     int16,
     int32,
     int64,
+    resource,
     string,
     uint8,
     uint16,
     uint32,
     uint64,
+    variant,
 )
 from graphc.graph.graph import (
     Graph,

@@ -2,50 +2,114 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
 
 from graphc import ir
+from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
+from graphc.backends.cpu.entry import Entry
+from graphc.backends.cpu.host import host_target
+from graphc.backends.cpu.program import lower_to_loops
+from graphc.ir import loops
+from graphc.ir.target import Target
+from graphc.passes.expand_complex import expand_complex
+from graphc.passes.fold_constants import fold_constants
+from graphc.passes.fuse import fuse
+from graphc.passes.hoist_invariants import hoist_invariants
+from graphc.passes.merge_duplicates import merge_duplicates
+from graphc.passes.pack_operands import pack_operands
+from graphc.passes.remove_dead_code import remove_dead_code
+from graphc.passes.simplify import simplify
+from graphc.passes.tile_rows import tile_rows
+from graphc.runtime import support
+from graphc.runtime.buffers import as_constant
+from graphc.runtime.executable import Executable
+from graphc.runtime.library import Library
+from graphc.runtime.strings import encode_constants
+
+Pass = Callable[[ir.Function, Target], None]
+
+PASSES: dict[str, Pass] = {
+    "expand_complex": lambda function, target: expand_complex(function),
+    "dce": lambda function, target: remove_dead_code(function),
+    "fold": lambda function, target: fold_constants(function),
+    "simplify": lambda function, target: simplify(function),
+    "cse": lambda function, target: merge_duplicates(function),
+    "pack": pack_operands,
+    "hoist": lambda function, target: hoist_invariants(function),
+    "fuse": lambda function, target: fuse(function),
+    "tile": tile_rows,
+}
+
+PIPELINE = [
+    "dce",  # Differentiation leaves much that nothing asked for, and it must not be folded.
+    "expand_complex",
+    "simplify",
+    "cse",
+    "dce",  # Packing counts each operand's users.
+    "pack",  # After all folding, which would undo a constant's packed layout.
+    "hoist",
+    "cse",  # Products that share weights have each packed them.
+    "dce",
+    "fuse",
+    "tile",
+]
+
+STAGES = ("ssa", "optimized", "loops", "llvm", "asm")
+# Tests turn this on.
+verify_passes = False
 
 
-class Interpreted:
-    """Runs a function in the reference interpreter."""
-
-    def __init__(self, function: ir.Function) -> None:
-        self.function = function
-
-    def bind(self, keys: Any, state: Any, translate: Any, lock: Any) -> Interpreted:
-        self.keys, self.state, self.translate = keys, state, translate
-        return self
-
-    def try_run(self, feeds: Any) -> Any:
-        return NotImplemented
-
-    def run(self, feeds: Any) -> list[Any]:
-        function = self.function
-        live = set(function.results)
-        needed = set(ir.sizes.symbols_in(tuple(x.shape for x in live)))
-        kept = []
-        for node in reversed(function.nodes):
-            if (
-                node.has_effect
-                or live.intersection(node.results)
-                or needed.intersection(node.binds)
-            ):
-                live.update(node.inputs)
-                needed.update(node.symbols())
-                kept.append(node)
-        function.nodes = kept[::-1]
-        arguments = [feeds[key] for key in self.keys] + self.state
-        try:
-            results = [np.array(x) for x in ir.interpret(function, *arguments)]
-        except ir.CheckError as failure:
-            raise self.translate(failure) from None
-        for position, array in zip(function.updated, results[len(function.outputs) :], strict=True):
-            arguments[position][...] = array
-        return [x[()] if not x.ndim else x for x in results[: len(function.outputs)]]
+def optimize(function: ir.Function, target: Target) -> None:
+    for name in PIPELINE:
+        PASSES[name](function, target)
+        if verify_passes:
+            try:
+                ir.verify(function)
+            except ir.InvalidIRError as error:
+                raise ir.InvalidIRError(f"after the pass {name!r}: {error}") from None
 
 
-def compile_function(function: ir.Function, threads: int) -> Interpreted:
-    return Interpreted(function)
+def stage_text(function: ir.Function, stage: str, threads: int = 0) -> str:
+    """The text of one of `STAGES`. Passes work in place, so this uses `function` up."""
+    target = host_target(threads)
+    if stage != "ssa":
+        optimize(function, target)
+    if stage in ("ssa", "optimized"):
+        return ir.to_text(function)
+    encode_constants(function)
+    procedures = lower_to_loops(function, target).procedures
+    if stage == "loops":
+        return loops.to_text(procedures)
+    procedures[-1].exported = True
+    text = to_llvm(procedures, target)
+    return text if stage == "llvm" else to_assembly(text, target)
+
+
+def compile_function(function: ir.Function, feeds: int, threads: int = 0) -> Executable:
+    """The first `feeds` parameters come with each call, and the rest are bound beforehand."""
+    target = host_target(threads)
+    parameters, outputs = (
+        [x.type for x in values] for values in (function.parameters, function.outputs)
+    )
+    optimize(function, target)
+    strings = encode_constants(function)
+    program = lower_to_loops(function, target)
+    # A complex output has become a real one with one more axis, and the same bytes.
+    outputs = [
+        ir.TensorType(old.dtype, new.shape[: len(old.shape)])
+        for old, new in zip(outputs, function.outputs, strict=True)
+    ]
+    entry = Entry(program, parameters[:feeds], outputs)
+    code = to_object(to_llvm([*program.procedures, entry.b.procedure], target), target)
+    return Executable(
+        Library(code, ["entry"], support.imports()),
+        program.frame,
+        entry.words,
+        parameters,
+        outputs,
+        list(map(as_constant, program.memory.constants)),
+        strings,
+        program.memory.arena_bytes,
+        program.scratch_bytes,
+        target.threads,
+    )

@@ -1,6 +1,15 @@
+import os
+
 import pytest
 
 import graphc
+from graphc import compiler
+from tests.interpreted import Interpreted
+
+compiler.verify_passes = True
+# To tell a fault in a lowering from one in the compiler.
+if os.environ.get("GRAPHC_TEST_INTERPRETER"):
+    compiler.compile_function = Interpreted
 
 
 @pytest.fixture(autouse=True)

@@ -73,9 +73,13 @@ class Session:
         is_flat = not isinstance(signature, tuple) or (
             type(fetches) is list and not any(isinstance(x, tuple) for x in signature)
         )
-        if is_flat and (variant := step.recent) is not None and variant.is_direct:
-            self._shortcuts[signature] = variant.call.try_run, flat.pack
+        if is_flat and (variant := step.recent) is not None and variant.shortcut:
+            self._shortcuts[signature] = variant.shortcut, flat.pack
         return flat.pack(values)
+
+    @property
+    def graph_def(self) -> Any:
+        return self.graph.as_graph_def()
 
     def step_for(
         self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]

@@ -39,10 +39,11 @@ class Variant:
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
         state = [step.store.get(variable) for variable in lowered.state]
-        executable = compiler.compile_function(lowered.function, step.threads)
+        executable = compiler.compile_function(lowered.function, len(types), step.threads)
         lock = step.store.update_lock if step.uses_locking else None
         self.call = executable.bind(list(types), state, step.translate, lock)
-        self.is_direct = not (self._replaced or self._unranked or constants)
+        # The native entry, if a run needs nothing more.
+        self.shortcut = None if self._replaced or self._unranked or constants else self.call.try_run
 
     def accepts(self, feeds: Feeds) -> bool:
         sizes: dict[ir.Size, int] = {}

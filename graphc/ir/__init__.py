@@ -85,6 +85,7 @@ from graphc.ir.elementwise import (
     xor,
 )
 from graphc.ir.errors import CheckError, InvalidIRError, NotConstantError, ShapeError
+from graphc.ir.grouping import PARTIALS
 from graphc.ir.host import HOST_CALL, host_call
 from graphc.ir.indexing import (
     GATHER,
@@ -111,6 +112,7 @@ from graphc.ir.known import (
     to_shape,
     to_size,
 )
+from graphc.ir.parser import parse
 from graphc.ir.reductions import (
     ARGSORT,
     DOT,
@@ -126,6 +128,7 @@ from graphc.ir.reductions import (
     reduce_sum,
 )
 from graphc.ir.sizes import Shape, Size, Symbol
+from graphc.ir.text import to_text
 from graphc.ir.types import (
     ANY,
     BF16,
@@ -157,6 +160,7 @@ from graphc.ir.types import (
     DType,
     TensorType,
 )
+from graphc.ir.verifier import verify
 from graphc.ir.views import (
     ASSUME_SHAPE,
     BROADCAST,

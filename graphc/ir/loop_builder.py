@@ -389,7 +389,11 @@ class Builder:
         self.block.instructions.append(Instruction("loop", carried[:], operands, None, [block]))
 
     @contextlib.contextmanager
-    def when(self, condition: Var) -> Iterator[None]:
+    def when(self, condition: Var | None) -> Iterator[None]:
+        """None stands for a condition that always holds."""
+        if condition is None:
+            yield
+            return
         with self._inside(Block(self.block)) as block:
             yield
         self.block.instructions.append(Instruction("when", (), [condition], None, [block]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 
@@ -28,3 +29,28 @@ def aligned_copy(array: ir.Array) -> ir.Array:
     copy = aligned_empty(array.shape, array.dtype)
     copy[...] = array
     return copy
+
+
+def as_constant(array: ir.Array) -> ir.Array:
+    """`array` itself if generated code can read it well; a second copy of a huge one costs more."""
+    is_placed = address(array) % ALIGNMENT == 0 or (array.nbytes > 1 << 24 and array.flags.aligned)
+    return array if is_placed and array.flags.c_contiguous else aligned_copy(array)
+
+
+# The buffers behind recent large results, oldest first.
+_recent: list[ir.Array] = []
+_RECENT_COUNT, _RECENT_BYTES = 16, 256 << 20
+
+
+def result_buffer(size: int) -> ir.Array:
+    """Bytes for a result: those of an earlier one that nothing refers to any more, if any fit."""
+    for buffer in reversed(_recent):
+        # The list, the variable and the call hold three references. A live result holds another.
+        if size <= buffer.size <= 2 * size and sys.getrefcount(buffer) == 3:
+            return buffer
+    buffer = np.empty(size, np.uint8)
+    kept = [*_recent[1 - _RECENT_COUNT :], buffer]
+    while sum(x.size for x in kept) > _RECENT_BYTES:
+        del kept[0]
+    _recent[:] = kept
+    return buffer

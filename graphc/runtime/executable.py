@@ -1,0 +1,265 @@
+"""A loaded program, and the frames and arenas that its calls run in."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphc import ir
+from graphc.backends.cpu import frame as layout
+from graphc.backends.cpu.entry import EntryWords
+from graphc.backends.cpu.frame import Frame
+from graphc.backends.cpu.program import host_call_symbols
+from graphc.ir import sizes
+from graphc.ir.host import HostCaller
+from graphc.runtime import support
+from graphc.runtime.buffers import address, aligned_empty
+from graphc.runtime.library import Library
+from graphc.runtime.strings import StringTable, as_stored
+
+_METH_O = 0x8
+_ENTRY_NAME = ctypes.create_string_buffer(b"entry")
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+@dataclass
+class Executable:
+    library: Library
+    frame: Frame
+    words: EntryWords
+    # The types of all parameters, the feeds first, and of the outputs.
+    parameters: Sequence[ir.TensorType]
+    outputs: Sequence[ir.TensorType]
+    constants: Sequence[ir.Array]
+    strings: StringTable
+    arena_bytes: int
+    scratch_bytes: int
+    threads: int
+
+    def bind(
+        self,
+        keys: Sequence[Any],
+        state: Sequence[Any],
+        translate: Callable[[ir.CheckError], Exception],
+        lock: threading.Lock | None = None,
+    ) -> Bound:
+        """`keys` name the feeds, and `state` holds the other parameters. Runs hold `lock`."""
+        return Bound(self, keys, state, translate, lock)
+
+
+class Bound:
+    """A program with its variables. Threads may share it: each concurrent run has a frame."""
+
+    def __init__(
+        self,
+        executable: Executable,
+        keys: Sequence[Any],
+        state: Sequence[ir.Array],
+        translate: Callable[[ir.CheckError], Exception],
+        lock: threading.Lock | None,
+    ) -> None:
+        self._new_instance = lambda: _Instance(executable, keys, state, translate, lock)
+        self._idle = [self._new_instance()]
+        types = [*executable.parameters, *executable.outputs]
+        is_plain = (
+            lock is None
+            and not executable.frame.host_calls
+            and all(x.dtype != ir.STRING for x in types)
+        )
+        # The native entry itself, where a run needs nothing else. See `graphc.backends.cpu.entry`.
+        self.try_run: Callable[[Any], Any] | None = self._idle[0].entry if is_plain else None
+
+    def run(self, feeds: Mapping[Any, ir.Array]) -> list[Any]:
+        """`feeds` are contiguous, aligned arrays of the right types."""
+        taken = []
+        try:
+            while True:
+                try:
+                    taken.append(self._idle.pop())
+                except IndexError:
+                    taken.append(self._new_instance())
+                outputs = taken[-1].run(feeds)
+                if outputs is not NotImplemented:
+                    return list(outputs)
+                # Only the first frame can be in use by `try_run`.
+                assert taken[-1].entry is self.try_run and len(taken) == 1, "feeds do not match"
+        finally:
+            self._idle += taken
+
+
+class _Words(np.ndarray[Any, Any]):
+    """A frame's memory. The entry refers to it, and it keeps alive all that it points to."""
+
+    kept: list[Any]
+
+
+def _free_growing(words: ir.Array, slots: Sequence[int]) -> None:
+    for slot in slots:
+        support.libc.free(int(words[slot]))
+
+
+class _Instance:
+    def __init__(
+        self,
+        executable: Executable,
+        keys: Sequence[Any],
+        state: Sequence[ir.Array],
+        translate: Callable[[ir.CheckError], Exception],
+        lock: threading.Lock | None,
+    ) -> None:
+        self.executable = x = executable
+        frame = x.frame
+        # CPython's PyMethodDef takes the last four words.
+        words = np.zeros(frame.size + 4, np.int64)
+        self.host = host = _Host(frame, words, translate, lock)
+        self.state = dict(zip(frame.arguments[len(keys) :], state, strict=True))
+        self.feed_dtypes = [as_stored(type.dtype) for type in x.parameters[: len(keys)]]
+        objects = {
+            layout.HOST: host.call,
+            layout.FAIL: host.fail,
+            **dict(zip(x.words.keys, keys, strict=True)),
+            **dict(zip(x.words.feed_dtypes, self.feed_dtypes, strict=True)),
+            **dict(
+                zip(
+                    x.words.output_dtypes,
+                    (as_stored(type.dtype) for type in x.outputs),
+                    strict=True,
+                )
+            ),
+        }
+        try:
+            arena, scratch = (
+                aligned_empty((size,), ir.U8)
+                for size in (x.arena_bytes, x.scratch_bytes * x.threads)
+            )
+        except (MemoryError, ValueError):
+            raise translate(
+                ir.CheckError("RESOURCE_EXHAUSTED", f"cannot allocate {x.arena_bytes} bytes", None)
+            ) from None
+        arrays = {layout.ARENA: arena, layout.SCRATCH: scratch, **self.state}
+        arrays |= {word: x.constants[position] for position, word in frame.constants.items()}
+        words[list(objects)] = list(map(id, objects.values()))
+        words[list(arrays)] = list(map(address, arrays.values()))
+        words[layout.POOL] = support.pool_address(x.threads)
+        words[-4:-1] = ctypes.addressof(_ENTRY_NAME), x.library.addresses["entry"], _METH_O
+        owner = words.view(_Words)
+        owner.kept = [objects, arrays, x.library]
+        weakref.finalize(owner, _free_growing, words, frame.growing).atexit = False
+        self.keys = keys
+        self.entry = _new_builtin(address(words[-4:]), owner, None)
+
+    def run(self, feeds: Mapping[Any, ir.Array]) -> Any:
+        host = self.host
+        with host.running(self.executable.strings):
+            # The entry compares dtypes by identity, and equal ones need not be the same object.
+            arrays = [host.strings.encode(feeds[key]) for key in self.keys]
+            arrays = [
+                x if x.dtype is dtype else x.view(dtype)
+                for x, dtype in zip(arrays, self.feed_dtypes, strict=True)
+            ]
+            string_state = {
+                word: host.strings.encode(x)
+                for word, x in self.state.items()
+                if x.dtype == ir.STRING
+            }
+            for word, handles in string_state.items():
+                host.words[word] = address(handles)
+            outputs = self.entry(dict(zip(self.keys, arrays, strict=True)))
+            for at, type in enumerate(self.executable.outputs):
+                if type.dtype == ir.STRING and outputs is not NotImplemented:
+                    strings = host.strings.decode(np.asarray(outputs[at]))
+                    outputs[at] = strings if type.shape else strings[()]
+        return outputs
+
+
+class _Host:
+    """What generated code calls back."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        words: ir.Array,
+        translate: Callable[[ir.CheckError], Exception],
+        lock: threading.Lock | None,
+    ) -> None:
+        self.frame = frame
+        self.words = words
+        self.translate = translate
+        self.lock = lock
+        self._clear()
+
+    def _clear(self) -> None:
+        self.strings = _NO_STRINGS
+        self.caller: HostCaller | None = None
+        # The last call's results, which the program copies as soon as the call returns.
+        self.results: list[ir.Array] = []
+
+    @contextlib.contextmanager
+    def running(self, constants: StringTable) -> Iterator[None]:
+        self.strings, self.caller = StringTable(constants), HostCaller()
+        try:
+            with self.lock or contextlib.nullcontext():
+                yield
+        finally:
+            self._clear()
+
+    def fail(self, status: int) -> None:
+        if status == layout.OUT_OF_MEMORY:
+            raise self.translate(
+                ir.CheckError("RESOURCE_EXHAUSTED", "a tensor is too large to allocate", None)
+            )
+        node, start = self.frame.checks[status - layout.FIRST_CHECK]
+        details = self.words[start : start + len(node.operands) - 1].tolist()
+        raise self.translate(
+            ir.CheckError(
+                node["code"], ir.checks.fill_message(node["message"], details), node.origin
+            )
+        )
+
+    def _read(self, type: ir.TensorType, at: int, values: Mapping[ir.Symbol, int]) -> ir.Array:
+        array = np.empty(sizes.substitute(type.shape, values), as_stored(type.dtype))
+        ctypes.memmove(address(array), at, array.nbytes)
+        return self.strings.decode(array) if type.dtype == ir.STRING else array
+
+    def call(self, number: int) -> None:
+        assert self.caller is not None
+        node, start = self.frame.host_calls[number]
+        symbols, count = host_call_symbols(node), len(node.operands)
+        told = self.words[start : start + count + len(symbols)].tolist()
+        values = dict(zip(symbols, told[count:], strict=True))
+        operands = [
+            self._read(x.type, at, values) for x, at in zip(node.operands, told, strict=False)
+        ]
+        shapes = [
+            [None if n in node.binds else sizes.substitute(n, values) for n in x.shape]
+            for x in node.results
+        ]
+        if self.lock:
+            self.lock.release()
+        try:
+            results = self.caller(node, operands, shapes)
+        except ir.CheckError as failure:
+            raise self.translate(failure) from None
+        finally:
+            if self.lock:
+                self.lock.acquire()
+        self.results = [np.require(self.strings.encode(x), requirements="C") for x in results]
+        found = {
+            size: n
+            for x, array in zip(node.results, results, strict=True)
+            for size, n in zip(x.shape, array.shape, strict=True)
+        }
+        answer = [*map(address, self.results), *(found[symbol] for symbol in node.binds)]
+        self.words[start : start + len(answer)] = answer
+
+
+_NO_STRINGS = StringTable()

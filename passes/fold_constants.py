@@ -1,0 +1,39 @@
+"""Computes at compile time what depends on constants alone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphc import ir
+from graphc.ir import Node, Value, sizes
+from graphc.passes.rewrite import Rules
+
+FOLDING = Rules()
+# A result may outgrow its operands up to this many elements: beyond it, code beats a table.
+_SMALL = 64
+
+
+def _array_of(x: Value) -> ir.Array | None:
+    node = x.made_by(ir.BROADCAST)
+    if node is not None and x.type.is_static and node.operands[0].constant is not None:
+        return np.broadcast_to(node.operands[0].constant, ir.static_shape(x))
+    return x.constant
+
+
+# Kernels see through a broadcast or an iota, but not through the table that it would become.
+@FOLDING.on(*(p for p in ir.PRIMITIVES.values() if p.numpy and p not in (ir.BROADCAST, ir.IOTA)))
+def fold(node: Node) -> Value | None:
+    arrays = [_array_of(x) for x in node.operands]
+    if any(array is None for array in arrays) or node.symbols():
+        return None
+    stored = sum(x.constant.size for x in node.operands if x.constant is not None)
+    # Padding a constant to whole vectors may double it.
+    if not sizes.at_most(
+        node.result.size, max(_SMALL, stored * (16 if node.primitive is ir.PAD else 2))
+    ):
+        return None
+    return ir.constant(ir.evaluate(node, arrays, node.attributes))
+
+
+def fold_constants(function: ir.Function) -> None:
+    FOLDING.apply(function)

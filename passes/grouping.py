@@ -1,0 +1,111 @@
+"""Merging a region's nodes into groups while keeping them in a valid order."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from graphc import ir
+from graphc.ir import Node
+
+T = TypeVar("T")
+# How many groups one merge may move out of its way. The bound keeps grouping linear.
+_MAX_MOVED = 64
+
+
+class Group(Generic[T]):
+    def __init__(self, content: T, place: tuple[float, ...], is_fixed: bool) -> None:
+        self.content = content
+        self.place = place
+        # It has an effect or updates a variable, so it never moves ahead of anything.
+        self.is_fixed = is_fixed
+        self.needs: set[Group[T]] = set()
+        self.is_needed = False
+
+
+class Timeline(Generic[T]):
+    """Groups in program order. Work arrives in that order, and starts a group or joins one."""
+
+    def __init__(self) -> None:
+        self._groups: list[Group[T]] = []
+        self._serials = itertools.count()
+        # The last place where a size was bound or checked. What has symbols stays after it.
+        self._fence: tuple[float, ...] = ()
+
+    def _end(self) -> tuple[float, ...]:
+        return next(self._serials), math.inf
+
+    def _link(self, group: Group[T], needs: Iterable[Group[T]]) -> None:
+        for other in needs:
+            if other is not group:
+                group.needs.add(other)
+                other.is_needed = True
+
+    def start(
+        self, content: T, needs: Iterable[Group[T]], *, is_fixed: bool, is_fence: bool = False
+    ) -> Group[T]:
+        group = Group(content, self._end(), is_fixed)
+        self._link(group, needs)
+        self._groups.append(group)
+        if is_fence:
+            self._fence = group.place
+        return group
+
+    def join(
+        self, group: Group[T], needs: Iterable[Group[T]], *, is_fixed: bool, has_symbols: bool
+    ) -> bool:
+        """Add work to `group`, if the group can come down to it or it can go up to the group."""
+        needs = set(needs)
+        if not group.is_needed:
+            group.place = self._end()
+        elif (
+            is_fixed
+            or (has_symbols and group.place < self._fence)
+            or not self._move_before(group, needs)
+        ):
+            return False
+        group.is_fixed |= is_fixed
+        self._link(group, needs)
+        return True
+
+    def _move_before(self, group: Group[T], needs: set[Group[T]]) -> bool:
+        """Bring ahead of `group` whatever in `needs`, or needed by those, comes after it."""
+        later: set[Group[T]] = set()
+        pending = [other for other in needs if other.place > group.place]
+        while pending:
+            other = pending.pop()
+            if (
+                other.is_fixed
+                or group in other.needs
+                or len(later) == _MAX_MOVED
+                or group.place < self._fence
+            ):
+                return False
+            later.add(other)
+            pending += [x for x in other.needs if x.place > group.place and x not in later]
+        for other in sorted(later, key=lambda x: x.place):
+            other.place = (*group.place[:-1], *self._end())
+        return True
+
+    def in_order(self) -> list[T]:
+        return [group.content for group in sorted(self._groups, key=lambda group: group.place)]
+
+
+def is_fence(node: Node) -> bool:
+    """Whether later nodes may count on this one for their sizes, and so for staying in bounds."""
+    if node.primitive is not ir.CHECK:
+        return bool(node.binds)
+    # A check on a tensor's elements guards no size: gather and scatter are safe without it.
+    pending, budget = node.operands[:1], _MAX_MOVED
+    while pending and budget:
+        x, budget = pending.pop(), budget - 1
+        node = x.node or node
+        if any(
+            inner.primitive is ir.REDUCE
+            for inner in (node.regions[0].nodes if node.primitive is ir.FUSED else [node])
+        ):
+            return False
+        pending += node.inputs if x.node else []
+    return True

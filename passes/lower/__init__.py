@@ -1,0 +1,1 @@
+"""From `fused` and `tiled` nodes to kernels in the loop IR."""

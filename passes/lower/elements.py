@@ -1,0 +1,167 @@
+"""Fusion itself: any value of a nest at any index, found by substituting indices down to loads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from graphc import ir
+from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
+from graphc.ir.loop_builder import Builder
+from graphc.ir.loops import Var
+from graphc.passes.lower import arithmetic
+from graphc.passes.stage import Index, is_literal, pad_source, position_in
+
+
+@dataclass
+class Place:
+    """Where a tensor's elements are. A tile holds only some rows: `origin` is its first element."""
+
+    pointer: Var
+    shape: Shape
+    origin: Index | None = None
+
+    def offset(self, index: Index) -> Size:
+        if self.origin is not None:
+            index = tuple(i - start for i, start in zip(index, self.origin, strict=True))
+        return sizes.linearize(index, self.shape)
+
+    def load(self, dtype: ir.DType, index: Index, mask: Var | None) -> Var:
+        stored = self.pointer.builder.load(
+            self.pointer, arithmetic.memory_dtype(dtype), self.offset(index), mask
+        )
+        return arithmetic.from_memory(stored, dtype)
+
+    def store(self, dtype: ir.DType, index: Index, value: Var, mask: Var | None) -> None:
+        self.pointer.builder.store(
+            self.pointer, self.offset(index), arithmetic.to_memory(value, dtype), mask
+        )
+
+
+def all_of(conditions: Iterable[Var | None]) -> Var | None:
+    result = None
+    for condition in conditions:
+        if condition is not None:
+            result = condition if result is None else result & condition
+    return result
+
+
+class Elements:
+    """Evaluates at indices whose lanes are valid where `tail` says so, or with None all valid.
+
+    `tail_symbols` are the loop indices that can carry a whole vector past the end.
+    """
+
+    def __init__(
+        self,
+        b: Builder,
+        places: Mapping[Value, Place],
+        tail: Var | None = None,
+        tail_symbols: frozenset[Symbol] = frozenset(),
+    ) -> None:
+        self.b = b
+        self.places = places
+        self.tail = tail
+        self.tail_symbols = tail_symbols
+        # Values that the loop already has, at the only index that will be asked for.
+        self.given: dict[Value, Var] = {}
+        self._found: dict[tuple[Value, Index, Var | None], Var] = {}
+
+    def at(self, x: Value, index: Index, guard: Var | None = None) -> Var:
+        """Where `guard` is false, the index may be out of range and the result is arbitrary."""
+        if x in self.given:
+            return self.given[x]
+        if not x.rank:
+            index, guard = (), None
+        key = (x, index, guard)
+        if key in self._found:
+            return self._found[key]
+        node = x.node
+        if x in self.places:
+            result = self._load(x, index, guard)
+        elif is_literal(x):
+            result = self.b.constant(x.constant, arithmetic.register_dtype(x.dtype))
+        elif node is not None and isinstance(node.primitive, ir.Elementwise):
+            operands = []
+            for operand in node.operands:
+                operands.append(self.at(operand, index, guard))
+            result = arithmetic.apply(node, operands)
+        else:
+            assert node is not None
+            result = self._indexed(node, index, guard)
+        self._found[key] = result
+        return result
+
+    def _load(self, x: Value, index: Index, guard: Var | None) -> Var:
+        place = self.places[x]
+        offset = place.offset(index)
+        if self.b.lanes_of(offset) > 1 or not self.tail_symbols.isdisjoint(
+            sizes.symbols_in(offset)
+        ):
+            guard = all_of([guard, self.tail])
+        if (
+            guard is not None
+            and sizes.at_most(0, offset)
+            and sizes.at_most(offset + 1, sizes.product(place.shape))
+        ):
+            guard = None  # What the extra lanes read is never used.
+        stored = self.b.load(
+            place.pointer, arithmetic.memory_dtype(x.dtype), offset, guard, shared=True
+        )
+        return arithmetic.from_memory(stored, x.dtype)
+
+    def _indexed(self, node: Node, index: Index, guard: Var | None) -> Var:
+        primitive = node.primitive
+        if primitive.reindex:
+            (x,) = node.operands
+            return self.at(x, tuple(primitive.reindex(index, x.shape, **node.attributes)), guard)
+        if primitive is ir.PAD:
+            return self._pad(node, index, guard)
+        if primitive is ir.GATHER:
+            x, *indices = node.operands
+            count = indices[0].rank
+            picked, valid = self.positions(indices, x.shape, index[:count], guard)
+            element = self.at(x, (*picked, *index[count:]), all_of([guard, valid]))
+            return element if valid is None else self.b.select(valid, element, 0)
+        if primitive is ir.STORE:
+            return self.at(node.operands[0], index, guard)
+        return self.b.index(index[0] if primitive is ir.IOTA else node["value"])
+
+    def _inside(self, position: Size, size: Size) -> list[Var | None]:
+        return [self.b.is_below(-1, position), self.b.is_below(position, size)]
+
+    def _pad(self, node: Node, index: Index, guard: Var | None) -> Var:
+        x, fill = node.operands
+        source = pad_source(node, index)
+        conditions: list[Var | None] = []
+        for axis, (low, high, gap) in enumerate(
+            zip(node["low"], node["high"], node["interior"], strict=True)
+        ):
+            before, after = self._inside(source[axis], x.shape[axis])
+            conditions += [None if low == 0 else before, None if high == 0 else after]
+            conditions.append(self.b.is_below((index[axis] - low) % (gap + 1), 1))
+        inside = all_of(conditions)
+        element = self.at(x, source, all_of([guard, inside]))
+        return element if inside is None else self.b.select(inside, element, self.at(fill, ()))
+
+    def positions(
+        self, indices: list[Value], shape: Shape, index: Index, guard: Var | None = None
+    ) -> tuple[list[Size], Var | None]:
+        """What index tensors hold at `index`, and whether that is inside `shape`."""
+        picked: list[Size] = []
+        conditions: list[Var | None] = []
+        for tensor, size in zip(indices, shape, strict=False):
+            if (known := position_in(tensor, index)) is not None:
+                picked.append(known)
+                conditions += self._inside(known, size)
+                continue
+            value = self.at(tensor, index, guard).convert(ir.I64)
+            conditions.append(valid := value.bitcast(ir.U64) < self.b.index(size).bitcast(ir.U64))
+            picked.append(
+                self.b.symbol(
+                    self.b.select(valid, value, 0),
+                    size if sizes.at_most(1, size) else None,
+                    "picked",
+                )
+            )
+        return picked, all_of(conditions)

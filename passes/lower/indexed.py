@@ -1,0 +1,137 @@
+"""The loops of scatter, scan and argsort, which go through their elements in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from graphc import ir
+from graphc.ir import Node, Size, Value, sizes
+from graphc.ir.loop_builder import Builder
+from graphc.ir.loops import Var
+from graphc.ir.reductions import identity_of
+from graphc.ir.target import Target
+from graphc.passes.lower import arithmetic
+from graphc.passes.lower.elements import Elements, Place
+from graphc.passes.lower.nest import vector_loop
+from graphc.passes.tuning import lanes_for
+
+# Updates to one place must stay in order, so a scatter's tasks are bands of this many vectors.
+_BAND = 16
+# A sort keeps two keys and one position for each element beside its result.
+SORT_WORDS = 3
+
+
+def _split(node: Node, axis: int, target: Target) -> tuple[ir.Shape, Size, int]:
+    """The axes from `axis` on, their elements, and the lanes that cover those."""
+    trailing = node.result.shape[axis:]
+    count = sizes.product(trailing)
+    return trailing, count, lanes_for(target, node.result.dtype, count)
+
+
+def scatter_tasks(node: Node, target: Target) -> Size:
+    _, count, lanes = _split(node, len(node.operands) - 2, target)
+    return sizes.ceil_div(count, _BAND * lanes)
+
+
+def scatter(
+    b: Builder, node: Node, target: Target, places: Mapping[Value, Place], output: Place, task: Size
+) -> None:
+    """`output` already holds the operand."""
+    x, updates, *indices = node.operands
+    trailing, count, lanes = _split(node, len(indices), target)
+    band = task * _BAND, sizes.minimum(task * _BAND + _BAND, sizes.ceil_div(count, lanes))
+    for position in b.loop(0, indices[0].size):
+        outer = tuple(sizes.delinearize(position, indices[0].shape))
+        picked, valid = Elements(b, places).positions(indices, x.shape, outer)
+        with b.when(valid):
+            for column, mask in vector_loop(b, band, count, lanes, always_masked=False):
+                inner = sizes.delinearize(column, trailing)
+                value = Elements(b, places, mask).at(updates, (*outer, *inner))
+                if node["combine"] != "set":
+                    value = arithmetic.COMBINERS[node["combine"]](
+                        value, output.load(x.dtype, (*picked, *inner), mask)
+                    )
+                output.store(x.dtype, (*picked, *inner), value, mask)
+
+
+def scan_tasks(node: Node, target: Target) -> Size:
+    _, count, lanes = _split(node, node["axis"] + 1, target)
+    return sizes.product(node.result.shape[: node["axis"]]) * sizes.ceil_div(count, lanes)
+
+
+def scan(
+    b: Builder, node: Node, target: Target, places: Mapping[Value, Place], output: Place, task: Size
+) -> None:
+    (x,), axis = node.operands, node["axis"]
+    trailing, count, lanes = _split(node, axis + 1, target)
+    *outer, vector = sizes.delinearize(task, (*x.shape[:axis], sizes.ceil_div(count, lanes)))
+    column = b.below(vector, sizes.ceil_div(count, lanes)) * lanes + b.lane(lanes)
+    mask, dtype = b.is_below(column, count), arithmetic.register_dtype(x.dtype)
+    total = [
+        b.constant(
+            -0.0 if node["combine"] == "add" else identity_of(node["combine"], dtype), dtype, lanes
+        )
+    ]
+    for position in b.loop(0, x.shape[axis], total, name="k"):
+        index = (*outer, position, *sizes.delinearize(column, trailing))
+        term = Elements(b, places, mask).at(x, index)
+        total[0] = arithmetic.rounded(
+            arithmetic.COMBINERS[node["combine"]](term, total[0]), x.dtype
+        )
+        output.store(x.dtype, index, total[0], mask)
+
+
+def _sort_key(x: Var) -> Var:
+    """An i64 that orders as `x` does, with NaN last and the two zeros equal."""
+    if x.dtype.kind != "f":
+        return x.convert(ir.I64) ^ -(2**63) if x.dtype == ir.U64 else x.convert(ir.I64)
+    bits = (x + 0.0).convert(ir.F64).bitcast(ir.I64)
+    return x.builder.select(x.differs(x), 2**63 - 1, bits ^ ((bits >> 63) & (2**63 - 1)))
+
+
+def argsort(
+    b: Builder, node: Node, places: Mapping[Value, Place], output: Place, workspace: Var, row: Size
+) -> None:
+    """A bottom-up merge sort of one row, whose inner loop has no branch to mispredict."""
+    (x,) = node.operands
+    count = x.shape[-1]
+    outer = sizes.delinearize(row, x.shape[:-1])
+    result = b.address(output.pointer, ir.I64, row * count)
+    keys, other_keys, other_order = (
+        b.address(workspace, ir.I64, (row * SORT_WORDS + part) * count)
+        for part in range(SORT_WORDS)
+    )
+    passes = [b.constant(0, ir.I64)]
+    for bit in b.loop(0, 62, passes):
+        passes[0] += (b.apply("shift_left", 1, b.index(bit)) < b.index(count)).convert(ir.I64)
+    # The passes alternate between two arrays. Start so that the last one fills the result.
+    odd = (passes[0] & 1).differs(0)
+    arrays = [
+        keys,
+        b.select(odd, other_order, result),
+        other_keys,
+        b.select(odd, result, other_order),
+    ]
+    for i in b.loop(0, count):
+        b.store(keys, i, _sort_key(Elements(b, places).at(x, (*outer, i))))
+        b.store(arrays[1], i, b.index(i))
+    for level in b.loop(0, b.symbol(passes[0]), arrays, name="level"):
+        width = b.symbol(b.apply("shift_left", 1, b.index(level)), name="width")
+        for pair in b.loop(0, sizes.ceil_div(count, 2 * width)):
+            _merge(b, arrays, 2 * pair * width, width, count)
+        arrays[:] = arrays[2:] + arrays[:2]
+
+
+def _merge(b: Builder, arrays: list[Var], start: Size, width: Size, count: Size) -> None:
+    keys, order, new_keys, new_order = arrays
+    middle, end = (sizes.minimum(start + n * width, count) for n in (1, 2))
+    heads = [b.index(start), b.index(middle)]
+    for i in b.loop(start, end, heads):
+        left, right = heads
+        left_key, right_key = (
+            b.load(keys, ir.I64, b.symbol(b.minimum(head, b.index(end - 1)))) for head in heads
+        )
+        takes_left = (left < b.index(middle)) & ((b.index(end) <= right) | (left_key <= right_key))
+        b.store(new_keys, i, b.select(takes_left, left_key, right_key))
+        b.store(new_order, i, b.load(order, ir.I64, b.symbol(b.select(takes_left, left, right))))
+        heads[:] = left + takes_left.convert(ir.I64), right + (~takes_left).convert(ir.I64)

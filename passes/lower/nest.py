@@ -1,0 +1,343 @@
+"""Emits the loops that a `Schedule` describes.
+
+A reduction leaves each block of results in scratch memory, and the epilogue is then a plain map
+over that block. So there is one micro-kernel, with no edge cases and no copy of the epilogue.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from graphc import ir
+from graphc.ir import Size, Value, sizes
+from graphc.ir.loop_builder import Builder
+from graphc.ir.loops import Var
+from graphc.ir.reductions import identity_of
+from graphc.passes.lower import arithmetic
+from graphc.passes.lower.elements import Elements, Place, all_of
+from graphc.passes.lower.schedule import Axes, Schedule
+from graphc.passes.stage import Index, unsqueezed
+from graphc.passes.tuning import lanes_for, nominal
+
+Range = tuple[Size, Size]
+# A loop body this costly is not worth a second copy without masks, where masks are cheap.
+_MASKED_BODY_COST = 8
+# Reductions with no more terms than this in a whole register tile are unrolled.
+_UNROLLED_TERMS = 16
+
+
+def vector_loop(
+    b: Builder, vectors: Range, count: Size, lanes: int, always_masked: bool
+) -> Iterator[tuple[Size, Var | None]]:
+    """Loops over some vectors of `count` elements: the index, with lanes, and the mask."""
+    start, stop = vectors
+    full = count // lanes
+    if always_masked or full * lanes == count or full == 0:
+        for vector in b.loop(start, stop, limit=sizes.ceil_div(count, lanes), name="j"):
+            index = vector * lanes + b.lane(lanes)
+            yield index, None if full * lanes == count else b.is_below(index, count)
+        return
+    for vector in b.loop(start, sizes.minimum(stop, full), limit=full, name="j"):
+        yield vector * lanes + b.lane(lanes), None
+    index = full * lanes + b.lane(lanes)
+    with b.when(b.is_below(full, stop)):
+        yield index, b.is_below(index, count)
+
+
+def _block(position: Size, step: int, count: Size) -> Range:
+    return position * step, sizes.minimum(position * step + step, count)
+
+
+class Nest:
+    """One task of a stage.
+
+    `origin` and `reduced_origin` shift the indices to a tile of rows. With `accumulates`, results
+    are combined into what the output holds.
+    """
+
+    def __init__(
+        self,
+        b: Builder,
+        schedule: Schedule,
+        places: Mapping[Value, Place],
+        outputs: Sequence[Place],
+        scratch: Var,
+        origin: Index | None = None,
+        reduced_origin: Index | None = None,
+        accumulates: bool = False,
+    ) -> None:
+        self.b = b
+        self.schedule = schedule
+        self.stage = stage = schedule.stage
+        self.places = places
+        self.outputs = outputs
+        self.scratch = scratch
+        self.origin = origin or (0,) * len(stage.shape)
+        self.reduced_origin = reduced_origin or (0,) * len(stage.reduced_shape)
+        self.accumulates = accumulates
+
+    def emit(self, task: Size) -> None:
+        b, s = self.b, self.schedule
+        self.outer, self.row_block, self.column_block = map(
+            b.below, sizes.delinearize(task, s.blocks), s.blocks
+        )
+        self.rows = _block(self.row_block, s.block_rows, s.rows.count)
+        self.vectors = _block(self.column_block, s.block_vectors, s.vectors)
+        if s.kind == "transpose":
+            self._transpose()
+            return
+        if s.kind != "map":
+            self._reduce()
+        masked = s.target.cheap_masks and (
+            self.stage.cost(False) >= _MASKED_BODY_COST or nominal(s.vectors) <= 2
+        )
+        for row in b.loop(*self.rows, limit=s.rows.count, never_empty=True):
+            for column, mask in vector_loop(b, self.vectors, s.columns.count, s.lanes, masked):
+                self._finish(row, column, mask)
+
+    def _index(self, row: Size, column: Size) -> Index:
+        index, s = list(self.origin), self.schedule
+        for axes, position in [(s.outer, self.outer), (s.rows, row), (s.columns, column)]:
+            axes.fill(index, position)
+        return tuple(index)
+
+    def _finish(self, row: Size, column: Size, mask: Var | None) -> None:
+        index, reduction = self._index(row, column), self.stage.reduction
+        elements = Elements(self.b, self.places, mask)
+        if reduction is not None:
+            elements.given[reduction.result] = arithmetic.rounded(
+                self._recall(row, column), reduction.result.dtype
+            )
+        # Every load comes before any store: an output may be overwriting an input.
+        results = [elements.at(x, unsqueezed(index, x.shape)) for x in self.stage.outputs]
+        for x, place, result in zip(self.stage.outputs, self.outputs, results, strict=True):
+            at = unsqueezed(index, x.shape)
+            if self.accumulates:
+                result = self._combine(result, place.load(x.dtype, at, mask))
+            place.store(x.dtype, at, result, mask)
+
+    # Transposing
+
+    def _transpose(self) -> None:
+        b, s = self.b, self.schedule
+        side, (x,), (place,) = s.lanes, self.stage.outputs, self.outputs
+        for tile in b.loop(
+            *self._row_tiles(), limit=sizes.ceil_div(s.rows.count, side), never_empty=True
+        ):
+            for vector in b.loop(*self.vectors, limit=s.vectors, never_empty=True, name="j"):
+                rows, columns = (start * side + b.lane(side) for start in (tile, vector))
+                elements = Elements(b, self.places, b.is_below(rows, s.rows.count))
+                square = [
+                    b.splat(
+                        elements.at(
+                            x,
+                            unsqueezed(
+                                self._index(rows, self._clamped(vector * side + j, s.columns)),
+                                x.shape,
+                            ),
+                        ),
+                        side,
+                    )
+                    for j in range(side)
+                ]
+                for i, turned in enumerate(_turn(b, square)):
+                    row = tile * side + i
+                    mask = all_of(
+                        [b.is_below(row, s.rows.count), b.is_below(columns, s.columns.count)]
+                    )
+                    place.store(
+                        x.dtype, unsqueezed(self._index(row, columns), x.shape), turned, mask
+                    )
+
+    def _clamped(self, position: Size, axes: Axes) -> Size:
+        """Past the end a tile repeats the last position, and its results there go unused."""
+        if sizes.at_most(position + 1, axes.count):
+            return position
+        return self.b.symbol(self.b.index(sizes.minimum(position, axes.count - 1)), axes.count)
+
+    def _row_tiles(self) -> Range:
+        s, height = self.schedule, self.schedule.tile[0]
+        return _block(self.row_block, s.block_rows // height, sizes.ceil_div(s.rows.count, height))
+
+    # Reducing
+
+    def _scratch_offset(self, row: Size, column: Size) -> Size:
+        s = self.schedule
+        return (row - self.rows[0]) * s.block_vectors * s.lanes + column - self.vectors[0] * s.lanes
+
+    def _recall(self, row: Size, column: Size) -> Var:
+        dtype = self.schedule.accumulator
+        return arithmetic.from_memory(
+            self.b.load(
+                self.scratch, arithmetic.memory_dtype(dtype), self._scratch_offset(row, column)
+            ),
+            dtype,
+        )
+
+    def _set_aside(self, row: Size, column: Size, value: Var, is_partial: bool) -> None:
+        if is_partial:
+            value = self._combine(value, self._recall(row, column))
+        self.b.store(
+            self.scratch,
+            self._scratch_offset(row, column),
+            arithmetic.to_memory(value, value.dtype),
+        )
+
+    def _combine(self, term: Var, total: Var) -> Var:
+        return arithmetic.COMBINERS[self.stage.combine](term, total)
+
+    def _identity(self, lanes: int) -> Var:
+        dtype = self.schedule.accumulator
+        return self.b.constant(identity_of(self.stage.combine, dtype), dtype, lanes)
+
+    def _accumulate(
+        self, total: Var, elements: Elements, index: Index, positions: Sequence[Size]
+    ) -> Var:
+        reduced = list(self.reduced_origin)
+        for axes, position in zip(self.schedule.reduced, positions, strict=True):
+            axes.fill(reduced, position)
+        terms = self.stage.terms(index, reduced)
+        (x, at), *_ = terms
+        if (
+            len(terms) == 1
+            and self.stage.combine == "add"
+            and x not in self.places
+            and (product := x.made_by(ir.mul))
+        ):
+            terms = [(factor, at) for factor in product.operands]
+        factors = [elements.at(*term) for term in terms]
+        if len(factors) == 2 and total.dtype.kind == "f":
+            return self.b.fma(factors[0], factors[1], total)
+        return self._combine(functools.reduce(Var.__mul__, factors), total)
+
+    def _reduce(self) -> None:
+        b, s = self.b, self.schedule
+        reduce_part = self._across if s.kind == "across" else self._along
+        count, step = s.reduced[0].count, s.reduction_step()
+        if step is None:
+            reduce_part((0, count), is_partial=False)
+            return
+        for vector in b.loop(0, s.block_rows * s.block_vectors):
+            b.store(
+                self.scratch,
+                vector * s.lanes + b.lane(s.lanes),
+                arithmetic.to_memory(self._identity(s.lanes), s.accumulator),
+            )
+        for part in b.loop(0, sizes.ceil_div(count, step), name="part"):
+            reduce_part(_block(part, step, count), is_partial=True)
+
+    def _reduction_loops(
+        self, runs: Sequence[Axes], first: Range, totals: list[Var], unroll: bool = False
+    ) -> Iterator[tuple[Size, ...]]:
+        """A nest over `runs` that carries `totals`. The first of them covers only `first`."""
+        if not runs:
+            yield ()
+            return
+        start, stop = first
+        positions: Iterable[Size]
+        if unroll and isinstance(start, int) and isinstance(stop, int):
+            positions = range(start, stop)
+        else:
+            positions = self.b.loop(start, stop, totals, limit=runs[0].count, name="k")
+        for position in positions:
+            for inner in self._reduction_loops(
+                runs[1:], (0, runs[1].count if runs[1:] else 0), totals, unroll
+            ):
+                yield (position, *inner)
+
+    def _across(self, part: Range, is_partial: bool) -> None:
+        b, s = self.b, self.schedule
+        height, width = s.tile
+        panels = sizes.ceil_div(s.vectors, width)
+        unroll = sizes.at_most(
+            sizes.product(axes.count for axes in s.reduced) * height * width, _UNROLLED_TERMS
+        )
+        for panel in b.loop(
+            *_block(self.column_block, s.block_vectors // width, panels),
+            limit=panels,
+            never_empty=True,
+            name="panel",
+        ):
+            columns = [(panel * width + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
+            masks = [b.is_below(column, s.columns.count) for column in columns]
+            for tile in b.loop(
+                *self._row_tiles(),
+                limit=sizes.ceil_div(s.rows.count, height),
+                never_empty=True,
+                name="tile",
+            ):
+                rows = [self._clamped(tile * height + i, s.rows) for i in range(height)]
+                indices = [self._index(row, column) for row in rows for column in columns]
+                totals = [self._identity(s.lanes)] * len(indices)
+                for positions in self._reduction_loops(s.reduced, part, totals, unroll):
+                    elements = [
+                        Elements(b, self.places, mask, sizes.symbols_in(panel)) for mask in masks
+                    ]
+                    totals[:] = [
+                        self._accumulate(totals[at], elements[at % width], index, positions)
+                        for at, index in enumerate(indices)
+                    ]
+                for at, total in enumerate(totals):
+                    self._set_aside(
+                        tile * height + at // width, columns[at % width], total, is_partial
+                    )
+
+    def _along(self, part: Range, is_partial: bool) -> None:
+        b, s = self.b, self.schedule
+        *outer, inner = s.reduced
+        lanes = lanes_for(s.target, s.widest, inner.count)
+        start, stop = (0, inner.count) if outer else part
+        # Several accumulators hide the latency of each step.
+        ways = 1 if nominal(inner.count) < 8 * lanes or self.stage.cost(True) > 12 else 4
+        columns = (
+            self.vectors[0] * s.lanes,
+            sizes.minimum(self.vectors[1] * s.lanes, s.columns.count),
+        )
+        for row in b.loop(*self.rows, limit=s.rows.count, never_empty=True):
+            for column in b.loop(*columns, limit=s.columns.count, never_empty=True, name="j"):
+                index = self._index(row, column)
+                totals = [self._identity(lanes)] * ways
+                for positions in self._reduction_loops(outer, part, totals):
+                    groups = stop // (ways * lanes)
+                    for group in b.loop(
+                        start // (ways * lanes),
+                        groups,
+                        totals,
+                        limit=inner.count // (ways * lanes),
+                        name="k",
+                    ):
+                        for way in range(ways):
+                            k = (group * ways + way) * lanes + b.lane(lanes)
+                            totals[way] = self._accumulate(
+                                totals[way], Elements(b, self.places), index, (*positions, k)
+                            )
+                    for vector in b.loop(
+                        groups * ways,
+                        sizes.ceil_div(stop, lanes),
+                        totals,
+                        limit=sizes.ceil_div(inner.count, lanes),
+                        name="k",
+                    ):
+                        k = vector * lanes + b.lane(lanes)
+                        mask = b.is_below(k, stop)
+                        total = self._accumulate(
+                            totals[0], Elements(b, self.places, mask), index, (*positions, k)
+                        )
+                        totals[0] = total if mask is None else b.select(mask, total, totals[0])
+                total = b.splat(functools.reduce(self._combine, totals), lanes)
+                self._set_aside(row, column, b.fold_lanes(total, self._combine), is_partial)
+
+
+def _turn(b: Builder, square: list[Var]) -> list[Var]:
+    """Transpose a square of vectors, by swapping ever larger blocks across its diagonal."""
+    side, step = len(square), 1
+    while step < side:
+        low = [side + k - step if k & step else k for k in range(side)]
+        high = [side + k if k & step else k + step for k in range(side)]
+        square = [
+            b.shuffle(square[i & ~step], square[i | step], high if i & step else low)
+            for i in range(side)
+        ]
+        step *= 2
+    return square

@@ -1,0 +1,268 @@
+"""How a stage's loops are arranged: which axis is the vector, the register tile, the blocks.
+
+The kept axes are split three ways, into outer axes, rows and columns. A task is one block of
+rows and columns at one outer position. There are four ways to work through it:
+
+    map        no reduction: vectors along the columns
+    transpose  no reduction, and the input runs along the rows: square tiles, turned in registers
+    across     a register tile of rows by column vectors, which steps through the reduction
+    along      one result at a time, with vectors along the reduction
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from graphc import ir
+from graphc.ir import Shape, Size, Symbol, sizes
+from graphc.ir.target import Target
+from graphc.passes.lower.arithmetic import register_dtype
+from graphc.passes.stage import Read, Stage
+from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, register_tile, round_up
+
+# The terms of a sum that go into one accumulator before it is set aside. Blocks keep a product's
+# panel in cache, and the rounding error of a long sum small.
+_ACROSS_DEPTH, _ALONG_DEPTH = 384, 8192
+# The largest block of results that a reduction keeps in scratch memory.
+_BLOCK_ROWS, _BLOCK_COLUMNS = 96, 512
+# Below this many elements, gathering is cheaper than compiling a transposition.
+_MIN_TRANSPOSED = 256
+
+
+@dataclass
+class Axes:
+    """Some of a stage's axes, walked by one loop in row-major order."""
+
+    positions: list[int]
+    shape: Shape
+
+    @property
+    def count(self) -> Size:
+        return sizes.product(self.shape)
+
+    def fill(self, index: list[Size], position: Size) -> None:
+        for axis, part in zip(self.positions, sizes.delinearize(position, self.shape), strict=True):
+            index[axis] += part
+
+
+def _axes(positions: Sequence[int], shape: Shape) -> Axes:
+    return Axes(list(positions), tuple(shape[axis] for axis in positions))
+
+
+def _runs(symbols: Sequence[Symbol], shape: Shape, offsets: Sequence[Size]) -> list[Axes]:
+    """Neighbouring axes are one where every offset steps evenly from one to the next."""
+    runs: list[list[int]] = []
+    for axis, symbol in enumerate(symbols):
+        strides = (
+            (sizes.stride_of(x, symbols[axis - 1]), sizes.stride_of(x, symbol)) for x in offsets
+        )
+        if axis and all(
+            inner is not None and outer == inner * shape[axis] for outer, inner in strides
+        ):
+            runs[-1].append(axis)
+        else:
+            runs.append([axis])
+    return [_axes(run, shape) for run in runs]
+
+
+def _vector_stride(offset: Size, symbol: Symbol, lanes: int) -> Size | None:
+    """The step between a vector's lanes. Packed panels are even only within each vector."""
+    stride = sizes.stride_of(offset, symbol)
+    if stride is None:
+        lane = Symbol("lane", lanes)
+        return sizes.stride_of(sizes.substitute(offset, {symbol: Symbol("t") * lanes + lane}), lane)
+    return stride
+
+
+def _load_cost(read: Read, symbol: Symbol, lanes: int) -> float:
+    stride = _vector_stride(read.offset, symbol, lanes)
+    return 0.25 if stride == 0 else 0.6 if stride in (1, -1) or read.source is None else lanes
+
+
+class Schedule:
+    """`shape` and `reduced_shape` are the stage's own, or those of one tile of its rows."""
+
+    kind: Literal["map", "transpose", "across", "along"] = "map"
+    # The register tile, in rows and vectors.
+    tile = (1, 1)
+
+    def __init__(
+        self,
+        stage: Stage,
+        target: Target,
+        shape: Shape,
+        reduced_shape: Shape,
+        written: Sequence[Size],
+        threads: int,
+    ) -> None:
+        """`written` are the offsets that it stores to."""
+        self.stage = stage
+        self.target = target
+        values = [*stage.outputs, *(x for node in stage.nodes for x in node.operands if x.rank)]
+        self.widest = max(
+            (x.dtype for x in values if x.dtype in ir.FLOATS or x in stage.outputs),
+            key=lambda dtype: dtype.itemsize,
+        )
+        offsets = [read.offset for read in stage.reads]
+        runs = _runs(stage.kept, shape, [*offsets, *written])
+        self.columns = runs.pop() if runs else Axes([], ())
+        self.rows = runs[-1] if runs else Axes([], ())
+        self.lanes = lanes_for(target, self.widest, self.columns.count)
+        # Outermost first. With "along", vectors run over the last.
+        self.reduced = _runs(stage.reduced, reduced_shape, offsets) or [Axes([], ())]
+        if stage.reduction is None:
+            self._consider_transposing(runs)
+        else:
+            self._choose_for_reduction(shape)
+        taken = self.rows.positions + self.columns.positions
+        self.outer = _axes([axis for axis in range(len(shape)) if axis not in taken], shape)
+        self.vectors = sizes.ceil_div(self.columns.count, self.lanes)
+        self._choose_blocks(threads)
+
+    def _consider_transposing(self, runs: Sequence[Axes]) -> None:
+        stage = self.stage
+        if (
+            not runs
+            or len(stage.outputs) > 1
+            or stage.cost(False) > 4
+            or nominal(stage.outputs[0].size) < _MIN_TRANSPOSED
+        ):
+            return
+
+        def cost(axes: Axes) -> float:
+            return sum(
+                _load_cost(read, stage.kept[axes.positions[-1]], self.lanes) for read in stage.reads
+            )
+
+        best = min(runs, key=cost)
+        side = min(
+            self.lanes,
+            lanes_for(self.target, self.widest, best.count),
+            16 if nominal(stage.outputs[0].size) > 4096 else 8,
+        )
+        if side >= 4 and 2 * cost(best) < cost(self.columns):
+            self.kind, self.rows, self.lanes, self.tile = "transpose", best, side, (side, 1)
+
+    def _choose_for_reduction(self, shape: Shape) -> None:
+        stage = self.stage
+        reads = [read for read in stage.reads if read.in_reduction]
+        cost = stage.cost(True)
+        terms = nominal(sizes.product(axes.count for axes in self.reduced))
+
+        def price(axes: Axes, symbols: Sequence[Symbol], reuse: int = 1) -> float:
+            """Instructions for each term of each result, with vectors along `axes`."""
+            if not axes.positions:
+                return cost + len(reads)
+            count, lanes = nominal(axes.count), lanes_for(self.target, self.widest, axes.count)
+            loads = sum(_load_cost(read, symbols[axes.positions[-1]], lanes) for read in reads)
+            return (cost / 2 + loads / reuse) * ceil_div(count, lanes) / count
+
+        # Rows of a register tile share the vectors that they load, so they are the axes that
+        # those loads ignore.
+        columns = {stage.kept[axis] for axis in self.columns.positions}
+        streamed = [
+            symbols for read in reads if (symbols := sizes.symbols_in(read.offset)) & columns
+        ]
+        others = [axis for axis in range(len(shape)) if axis not in self.columns.positions]
+        shared = [
+            axis for axis in others if any(stage.kept[axis] not in symbols for symbols in streamed)
+        ]
+        self.rows = _axes(shared or others, shape)
+        sharing = nominal(self.rows.count) if shared else 1
+        inner = min(reversed(self.reduced), key=lambda axes: price(axes, stage.reduced))
+        # Folding a vector's lanes into one result takes about ten instructions.
+        if not columns or price(inner, stage.reduced) + 10 / terms < price(
+            self.columns, stage.kept, min(sharing, 6)
+        ):
+            self.kind = "along"
+            self.reduced = [*(axes for axes in self.reduced if axes is not inner), inner]
+            return
+        self.kind = "across"
+        vectors = ceil_div(nominal(self.columns.count), self.lanes)
+        # The width must be the one that `pack_operands` chose, whatever rows this tile has.
+        all_rows = nominal(sizes.product(stage.shape[axis] for axis in shared))
+        width = register_tile(self.target, all_rows, vectors, cost)[1]
+        self.tile = register_tile(self.target, sharing, vectors, cost, width)
+
+    def _choose_blocks(self, threads: int) -> None:
+        """Blocks as large as caches allow, then halved until every thread has several tasks."""
+        stage, (height, width) = self.stage, self.tile
+        row_tiles, panels = (
+            ceil_div(nominal(self.rows.count), height),
+            ceil_div(nominal(self.vectors), width),
+        )
+        tall, wide = row_tiles, panels
+        if stage.reduction is not None:
+            tall = min(
+                tall,
+                ceil_div(
+                    _BLOCK_ROWS if isinstance(self.rows.count, int) else _BLOCK_ROWS // 2, height
+                ),
+            )
+            wide = min(wide, ceil_div(_BLOCK_COLUMNS, width * self.lanes))
+        elif self.kind == "transpose":
+            tall, wide = min(tall, 8), min(wide, 8)
+        else:
+            # Sizes that are guesses could turn out small, or huge.
+            wide = wide if isinstance(self.vectors, int) or self.vectors.bounds[1] < 4096 else 256
+        self.work = stage.work(self.target.vector_bytes // max(4, self.widest.itemsize))
+        wanted = 1 if threads == 1 else min(4 * threads, nominal(self.work) // TASK_WORK)
+
+        def tasks() -> int:
+            return nominal(self.outer.count) * ceil_div(row_tiles, tall) * ceil_div(panels, wide)
+
+        while (
+            tasks() < wanted or (wanted > 1 and tasks() % threads and tasks() < 8 * threads)
+        ) and tall * wide > 1:
+            # A product halves its longer side, to reread the least. Others keep whole rows.
+            by_rows = wide == 1 or (
+                tall > 1
+                and (
+                    self.kind != "across"
+                    or height == 1
+                    or tall * height > wide * width * self.lanes
+                )
+            )
+            if by_rows:
+                tall = min(tall - 1, ceil_div(row_tiles, ceil_div(row_tiles, tall) + 1))
+            else:
+                wide = min(wide - 1, ceil_div(panels, ceil_div(panels, wide) + 1))
+        self.block_rows = ceil_div(row_tiles, ceil_div(row_tiles, tall)) * height
+        self.block_vectors = (
+            ceil_div(panels, ceil_div(panels, wide)) if wide <= panels else wide
+        ) * width
+        self.blocks = (
+            self.outer.count,
+            sizes.ceil_div(self.rows.count, self.block_rows),
+            sizes.ceil_div(self.vectors, self.block_vectors),
+        )
+
+    @property
+    def tasks(self) -> Size:
+        return sizes.product(self.blocks)
+
+    @property
+    def accumulator(self) -> ir.DType:
+        assert self.stage.reduction is not None
+        return register_dtype(self.stage.reduction.result.dtype)
+
+    @property
+    def scratch_bytes(self) -> int:
+        if self.stage.reduction is None:
+            return 0
+        return round_up(
+            self.block_rows * self.block_vectors * self.lanes * self.accumulator.itemsize, 64
+        )
+
+    def reduction_step(self) -> int | None:
+        """How much of the outermost reduced loop one block covers, or None if one covers it all."""
+        first, *rest = (axes.count for axes in self.reduced)
+        depth = _ACROSS_DEPTH if self.kind == "across" else _ALONG_DEPTH
+        if sizes.at_most(first * nominal(sizes.product(rest)), 2 * depth) or first == 1:
+            return None
+        step = max(1, depth // nominal(sizes.product(rest)))
+        if isinstance(first, int):
+            step = ceil_div(first, ceil_div(first, step))
+        return round_up(step, 64) if self.kind == "along" and not rest else step

@@ -1,0 +1,284 @@
+"""Gives every stored value a buffer, and every buffer its place.
+
+Results are made where they are wanted when nothing still needs what is there: a variable's new
+value over its old one, a loop's next value over its current one, an output in the caller's array.
+Elsewhere a copy follows. Buffers that are never alive together share memory.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from graphc import ir
+from graphc.ir import Node, Region, Value, sizes
+from graphc.passes.fuse import ALIASES
+from graphc.passes.stage import is_literal
+from graphc.passes.tuning import round_up
+
+# Buffers start on cache lines, which vectors then never straddle and threads never share.
+LINE = 64
+# Whether a fused node's result, by position, can take the memory of one of its inputs.
+CanOverwrite = Callable[[Node, Value, int], bool]
+
+
+@dataclass(eq=False)
+class Buffer:
+    """`position` counts among its kind: bytes in the arena, and buffers for the others.
+
+    A "growing" buffer is for sizes unknown at compile time: it is enlarged as the program runs.
+    """
+
+    kind: Literal["argument", "output", "constant", "arena", "growing"]
+    position: int = 0
+    size: int = 0
+
+
+class Move(NamedTuple):
+    """A copy of `value` from one buffer to another."""
+
+    value: Value
+    source: Buffer
+    destination: Buffer
+
+
+@dataclass
+class MemoryPlan:
+    buffers: dict[Value, Buffer] = field(default_factory=dict)
+    # The copies that end each region, in a safe order.
+    moves: dict[Region, list[Move]] = field(default_factory=dict)
+    # Where a loop's body leaves whether to go on.
+    conditions: dict[Node, Buffer] = field(default_factory=dict)
+    outputs: list[Buffer] = field(default_factory=list)
+    constants: list[ir.Array] = field(default_factory=list)
+    arena_bytes: int = 0
+    growing_count: int = 0
+
+    def buffer(self, x: Value) -> Buffer:
+        x = base(x)
+        if x not in self.buffers:
+            assert x.constant is not None, x
+            self.buffers[x] = Buffer("constant", len(self.constants))
+            self.constants.append(x.constant)
+        return self.buffers[x]
+
+
+def base(x: Value) -> Value:
+    while x.node is not None and x.node.primitive in ALIASES:
+        x = x.node.operands[0]
+    return x
+
+
+def _new_buffer(x: Value) -> Buffer:
+    size = x.size
+    return (
+        Buffer("arena", size=round_up(size * x.dtype.itemsize, LINE))
+        if isinstance(size, int)
+        else Buffer("growing", size=1)
+    )
+
+
+def plan_memory(function: ir.Function, can_overwrite: CanOverwrite) -> MemoryPlan:
+    plan = MemoryPlan()
+    plan.buffers = {
+        x: Buffer("argument", position) for position, x in enumerate(function.parameters)
+    }
+    given = sizes.symbols_in(tuple(x.shape for x in function.parameters))
+    for position, x in enumerate(function.outputs):
+        foreseeable = sizes.symbols_in(x.shape) <= given
+        plan.outputs.append(
+            Buffer("output", position) if foreseeable else Buffer("growing", size=1)
+        )
+    variables = [plan.buffers[x] for x in function.updates]
+    _Placer(plan, can_overwrite, function, plan.outputs + variables)
+    _share_memory(function, plan)
+    return plan
+
+
+def continued_operand(node: Node, position: int) -> Value | None:
+    """The input that a result starts as, so that giving both one buffer saves a copy."""
+    if node.primitive is ir.WHILE:
+        return node.operands[position + 1]
+    if node.primitive is ir.IF:
+        outer = set(node.inputs)
+        return next((x for r in node.regions if (x := base(r.results[position])) in outer), None)
+    if node.primitive is ir.FUSED:
+        (body,) = node.regions
+        last = body.nodes[-1]
+        grows = last.primitive is ir.CONCAT and last["axis"] == 0 and not last.result.type.is_static
+        if (grows or last.primitive is ir.SCATTER) and (
+            x := base(last.operands[0])
+        ).node not in body.nodes:
+            return x
+    return None
+
+
+class _Placer:
+    """Chooses buffers for the values of one region, whose results go to `destinations`."""
+
+    def __init__(
+        self,
+        plan: MemoryPlan,
+        can_overwrite: CanOverwrite,
+        region: Region,
+        destinations: Sequence[Buffer],
+    ) -> None:
+        self.plan = plan
+        self.can_overwrite = can_overwrite
+        self.times = {node: time for time, node in enumerate(region.nodes)}
+        self.last_use = {base(x): time for node, time in self.times.items() for x in node.inputs}
+        self.last_use.update(dict.fromkeys(map(base, region.results), len(region.nodes)))
+        self.tenants: dict[Buffer, list[Value]] = defaultdict(list)
+        for x in self.last_use:
+            if x in plan.buffers:
+                self.tenants[plan.buffers[x]].append(x)
+        # Variables come last among a function's results, and gain most from being in place.
+        for x, destination in reversed(list(zip(region.results, destinations, strict=True))):
+            self._place_chain(base(x), destination)
+        for node in reversed(region.nodes):
+            for x in node.results:
+                if node.primitive not in ALIASES and x not in plan.buffers:
+                    self._place_chain(x, _new_buffer(x))
+        for node in region.nodes:
+            self._enter(node)
+        plan.moves[region] = self._moves(region, destinations)
+
+    def _enter(self, node: Node) -> None:
+        if node.primitive in (ir.IF, ir.WHILE):
+            destinations = [self.plan.buffers[x] for x in node.results]
+            if node.primitive is ir.WHILE:
+                self.plan.buffers.update(zip(node.regions[0].parameters, destinations, strict=True))
+                self.plan.conditions[node] = Buffer("arena", size=LINE)
+                destinations = [self.plan.conditions[node], *destinations]
+            for inner in node.regions:
+                _Placer(self.plan, self.can_overwrite, inner, destinations)
+
+    def _span(self, x: Value) -> tuple[int, int]:
+        born = self.times.get(x.node, -1) if x.node else -1
+        return born, self.last_use.get(x, born)
+
+    def _place_chain(self, last: Value, buffer: Buffer) -> None:
+        """Put `last` in `buffer` if it fits there, and as many as can be of those that it continues."""
+        chain, x = [], last
+        while x.node in self.times and x not in self.plan.buffers and x.node:
+            chain.append(x)
+            earlier = continued_operand(x.node, x.node.results.index(x))
+            if earlier is None or (buffer.kind != "growing" and earlier.size != x.size):
+                break
+            x = base(earlier)
+        if buffer.kind == "argument" and chain and not self._starts_from(chain[-1], buffer):
+            # A step that fails half way must not leave some other tensor in a variable.
+            chain = chain[:1] if last.made_by(ir.FUSED) else []
+        for x in chain:
+            # A chain is placed backward, so only its latest link and the first tenant can clash.
+            tenants = self.tenants[buffer]
+            if not all(self._can_share(x, other) for other in tenants[:1] + tenants[1:][-1:]):
+                return
+            self.plan.buffers[x] = buffer
+            self.tenants[buffer].append(x)
+
+    def _starts_from(self, x: Value, buffer: Buffer) -> bool:
+        assert x.node is not None
+        earlier = continued_operand(x.node, x.node.results.index(x))
+        sources = [earlier] if x.node.primitive is ir.WHILE and earlier else x.node.inputs
+        return any(self.plan.buffers.get(base(source)) is buffer for source in sources)
+
+    def _can_share(self, a: Value, b: Value) -> bool:
+        old, new = sorted((a, b), key=self._span)
+        (old_born, old_dies), (new_born, _) = self._span(old), self._span(new)
+        if old_born == new_born or old_dies != new_born:
+            return old_born != new_born and old_dies < new_born
+        node = new.node
+        assert node is not None
+        position = node.results.index(new)
+        if node.primitive is ir.WHILE:
+            return (
+                base(node.operands[position + 1]) is old
+                and [*map(base, node.inputs)].count(old) == 1
+            )
+        return node.primitive is ir.IF or (
+            node.primitive is ir.FUSED and self.can_overwrite(node, old, position)
+        )
+
+    def _moves(self, region: Region, destinations: Sequence[Buffer]) -> list[Move]:
+        moves = [
+            Move(x, self.plan.buffer(x), to)
+            for x, to in zip(region.results, destinations, strict=True)
+        ]
+        moves = [move for move in moves if move.source is not move.destination]
+        overwritten = {move.destination for move in moves}
+        set_aside = []
+        for at, (x, source, destination) in enumerate(moves):
+            if source in overwritten:
+                set_aside.append(Move(x, source, spare := _new_buffer(x)))
+                moves[at] = Move(x, spare, destination)
+        return set_aside + moves
+
+
+def _lifetimes(region: Region, plan: MemoryPlan, spans: dict[Buffer, list[int]], time: int) -> int:
+    """Number the region's steps from `time`, and stretch each buffer's span over its uses."""
+
+    def touch(buffers: Sequence[Buffer]) -> None:
+        for buffer in buffers:
+            spans.setdefault(buffer, [time, time])[1] = time
+
+    for node in region.nodes:
+        used = [plan.buffer(x) for x in (*node.inputs, *node.results) if not is_literal(base(x))]
+        used += [plan.conditions[node]] if node in plan.conditions else []
+        touch(used)
+        for inner in node.regions if node.primitive in (ir.IF, ir.WHILE) else ():
+            time = _lifetimes(inner, plan, spans, time + 1)
+        touch(used)
+        time += 1
+    touch([buffer for move in plan.moves[region] for buffer in move[1:]])
+    touch([plan.buffer(x) for x in region.results])
+    return time + 1
+
+
+def _share_memory(function: ir.Function, plan: MemoryPlan) -> None:
+    spans: dict[Buffer, list[int]] = {}
+    _lifetimes(function, plan, spans, 0)
+    events = [
+        (time, ends, buffer) for buffer, span in spans.items() for ends, time in enumerate(span)
+    ]
+    heaps = {"arena": Heap(), "growing": Heap()}
+    for _, ends, buffer in sorted(events, key=lambda event: event[:2]):
+        if buffer.kind in heaps and ends:
+            heaps[buffer.kind].release(buffer.position, buffer.size)
+        elif buffer.kind in heaps:
+            buffer.position = heaps[buffer.kind].take(buffer.size)
+    plan.arena_bytes, plan.growing_count = heaps["arena"].top, heaps["growing"].top
+
+
+class Heap:
+    """First fit, over a sorted list of free ranges."""
+
+    # Past this many ranges a search gives up and takes new memory, so planning stays linear.
+    _SEARCHED = 256
+
+    def __init__(self) -> None:
+        self.top = 0
+        self._free: list[tuple[int, int]] = []
+
+    def take(self, size: int) -> int:
+        for at, (start, end) in enumerate(self._free[: self._SEARCHED]):
+            if end - start >= size or end == self.top:
+                self._free[at : at + 1] = [(start + size, end)] if start + size < end else []
+                self.top = max(self.top, start + size)
+                return start
+        self.top += size
+        return self.top - size
+
+    def release(self, start: int, size: int) -> None:
+        end, at = start + size, bisect.bisect(self._free, (start, start))
+        if not size:
+            return
+        if at < len(self._free) and self._free[at][0] == end:
+            end = self._free.pop(at)[1]
+        if at and self._free[at - 1][1] == start:
+            at -= 1
+            start = self._free.pop(at)[0]
+        self._free.insert(at, (start, end))

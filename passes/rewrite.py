@@ -1,0 +1,60 @@
+"""The one driver behind every pass that is a set of local rules."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from graphc import ir
+from graphc.ir import Node, Primitive, Region, Value
+
+# Gives what replaces a node's results, built from new nodes if need be, or None to leave it.
+Rule = Callable[[Node], "Value | Sequence[Value] | None"]
+# Rules that are still replacing their own replacements at this depth are going round in circles.
+_MAX_DEPTH = 100
+
+
+class Rules:
+    def __init__(self, *others: Rules) -> None:
+        self._by_primitive: dict[Primitive, list[Rule]] = defaultdict(list)
+        for other in others:
+            for primitive, rules in other._by_primitive.items():
+                self._by_primitive[primitive] += rules
+
+    def on(self, *primitives: Primitive) -> Callable[[Rule], Rule]:
+        def register(rule: Rule) -> Rule:
+            for primitive in primitives:
+                self._by_primitive[primitive].append(rule)
+            return rule
+
+        return register
+
+    def apply(self, function: ir.Function) -> None:
+        """Rewrite until no rule fires. Replaced nodes' operands stay, for dead code removal."""
+        self._region(function, {}, ())
+
+    def _region(self, region: Region, replaced: dict[Value, Value], fired: tuple[str, ...]) -> None:
+        if len(fired) > _MAX_DEPTH:
+            raise ir.InvalidIRError(
+                f"these rules never settle: {', '.join(sorted(set(fired[-10:])))}"
+            )
+        kept: list[Node] = []
+        new = Region()
+        for node in region.nodes:
+            node.operands = [replaced.get(x, x) for x in node.operands]
+            for inner in node.regions:
+                self._region(inner, replaced, fired)
+            for rule in self._by_primitive.get(node.primitive, ()):
+                new.nodes = []
+                with ir.building(new, node.origin):
+                    answer = rule(node)
+                if answer is not None:
+                    new.results = [answer] if isinstance(answer, Value) else list(answer)
+                    self._region(new, replaced, (*fired, rule.__name__))
+                    replaced.update(zip(node.results, new.results, strict=True))
+                    kept += new.nodes
+                    break
+            else:
+                kept.append(node)
+        region.nodes = kept
+        region.results = [replaced.get(x, x) for x in region.results]

@@ -1,0 +1,251 @@
+"""What one loop nest of a `fused` node computes, and where in memory it reads."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from graphc import ir
+from graphc.ir import Node, Region, Shape, Size, Symbol, Value, sizes
+from graphc.ir.reductions import dot_labels
+from graphc.passes.fuse import REDUCTIONS, squeezed
+from graphc.passes.merge_duplicates import constant_key
+from graphc.passes.tuning import nominal
+
+Index = tuple[Size, ...]
+
+
+def is_literal(x: Value) -> bool:
+    """A scalar constant is spelt in the code, not read from memory."""
+    return x.constant is not None and not x.rank
+
+
+def unsqueezed(index: Sequence[Size], shape: Shape) -> Index:
+    """An index that leaves out the axes of size 1, as an index into `shape`."""
+    positions = iter(index)
+    return tuple(0 if size == 1 else next(positions) for size in shape)
+
+
+@dataclass(frozen=True)
+class Read:
+    """An input and the index read from it; or with no input, positions that the nest computes."""
+
+    source: Value | None
+    index: Index
+    # Whether it happens once for each term of the reduction, rather than for each result.
+    in_reduction: bool
+
+    @functools.cached_property
+    def offset(self) -> Size:
+        return (
+            self.index[0] if self.source is None else sizes.linearize(self.index, self.source.shape)
+        )
+
+
+class Stage:
+    """`outputs`, values of one shape inside `region`, as a function of its inputs.
+
+    `kept` and `reduced` are symbols that range over the outputs' axes and over those that the
+    stage's reduction, if it has one, combines. Axes of size 1 have none.
+    """
+
+    def __init__(
+        self, region: Region, outputs: Sequence[Value], inside: set[Node] | None = None
+    ) -> None:
+        self.outputs = list(outputs)
+        self.shape = squeezed(outputs[0].shape)
+        inside = inside or set(region.nodes)
+        numbers: dict[Value, int] = {}
+        self.nodes: list[Node] = []
+        self.inputs: list[Value] = []
+        structure: list[Any] = []
+        pending = [(x, False) for x in reversed(outputs)]
+        while pending:
+            x, is_ready = pending.pop()
+            if x in numbers:
+                continue
+            if x.node is None or x.node not in inside:
+                structure.append(
+                    constant_key(x.constant) if x.constant is not None and not x.rank else x.type
+                )
+                self.inputs += [] if is_literal(x) else [x]
+            elif is_ready:
+                structure.append(
+                    (
+                        x.node.primitive,
+                        *map(numbers.get, x.node.operands),
+                        tuple(x.node.attributes.values()),
+                    )
+                )
+                self.nodes.append(x.node)
+            else:
+                pending += [(x, True), *((operand, False) for operand in reversed(x.node.operands))]
+                continue
+            numbers[x] = len(numbers)
+        # Stages with equal keys do the same to their inputs, so they can share one procedure.
+        self.key = (*structure, *map(numbers.get, outputs))
+        self.reduction = next((node for node in self.nodes if node.primitive in REDUCTIONS), None)
+
+    @functools.cached_property
+    def kept(self) -> list[Symbol]:
+        return [Symbol("i", size) for size in self.shape]
+
+    @functools.cached_property
+    def reduced_shape(self) -> Shape:
+        node = self.reduction
+        if node is None:
+            return ()
+        shape = node.operands[0].shape
+        if node.primitive is ir.REDUCE:
+            return squeezed(tuple(shape[axis] for axis in node["axes"]))
+        left, _, result = dot_labels(node["spec"])
+        return squeezed(
+            tuple(n for label, n in zip(left, shape, strict=True) if label not in result)
+        )
+
+    @functools.cached_property
+    def reduced(self) -> list[Symbol]:
+        return [Symbol("k", size) for size in self.reduced_shape]
+
+    @property
+    def combine(self) -> str:
+        assert self.reduction is not None
+        return str(self.reduction.attributes.get("combine", "add"))
+
+    def terms(self, kept: Sequence[Size], reduced: Sequence[Size]) -> list[tuple[Value, Index]]:
+        """Where each operand of the reduction is read, for one term of one result."""
+        node = self.reduction
+        assert node is not None
+        if node.primitive is ir.REDUCE:
+            axes = range(node.operands[0].rank)
+            names: list[Sequence[Any]] = [axes, [axis for axis in axes if axis not in node["axes"]]]
+        else:
+            names = list(dot_labels(node["spec"]))
+        positions = dict(zip(names[-1], unsqueezed(kept, node.result.shape), strict=True))
+        inner = iter(reduced)
+        for name, size in zip(names[0], node.operands[0].shape, strict=True):
+            if name not in positions:
+                positions[name] = 0 if size == 1 else next(inner)
+        return [
+            (x, tuple(positions[name] for name in term))
+            for x, term in zip(node.operands, names, strict=False)
+        ]
+
+    @functools.cached_property
+    def reads(self) -> list[Read]:
+        found: list[Read] = []
+        inside = set(self.nodes)
+        seen: set[tuple[Value, Index, bool]] = set()
+        pending = [(x, unsqueezed(self.kept, x.shape), False) for x in self.outputs]
+        while pending:
+            x, index, in_reduction = item = pending.pop()
+            node = x.node
+            if item in seen or is_literal(x):
+                continue
+            seen.add(item)
+            if node is None or node not in inside:
+                found.append(Read(x, index, in_reduction))
+            elif node is self.reduction:
+                pending += [(*term, True) for term in self.terms(self.kept, self.reduced)]
+            else:
+                operands, positions = _operand_indices(node, index)
+                pending += [(*operand, in_reduction) for operand in operands]
+                found += [Read(None, (position,), in_reduction) for position in positions]
+        return found
+
+    def cost(self, in_reduction: bool) -> int:
+        """About how many instructions one term of the reduction, or else one result, takes."""
+        count = self.nodes.index(self.reduction) if self.reduction else 0
+        below = (
+            set(Stage(Region([], self.nodes[:count]), self.reduction.operands[:1]).nodes)
+            if self.reduction and count
+            else set()
+        )
+        return 1 + sum(
+            node.primitive.cost
+            for node in self.nodes
+            if isinstance(node.primitive, ir.Elementwise)
+            and (node in below) == in_reduction
+            and node.result.rank
+        )
+
+    def work(self, lanes: int) -> Size:
+        """About how many vector instructions the stage takes in all."""
+        loads = sum(
+            read.source is not None and bool(read.offset)
+            for read in self.reads
+            if not read.in_reduction
+        )
+        each: Size = self.cost(False) + 2 * (loads + len(self.outputs))
+        if self.reduction is not None:
+            each += sizes.product(self.reduced_shape) * (
+                self.cost(True) + 2 * (self.reduction.primitive is ir.REDUCE)
+            )
+        *others, last = self.shape or (1,)
+        used = min(
+            lanes,
+            nominal(
+                last * sizes.product(self.reduced_shape)
+                if self.reduction and self.reduction.primitive is ir.REDUCE
+                else sizes.product(self.shape)
+                if not self.reduction
+                else last
+            ),
+        )
+        return sizes.product(others) * last * each // max(used, 1)
+
+    def can_overwrite(self, source: Value, output: int) -> bool:
+        """Whether an output can take an input's memory: each element is read just before it goes."""
+        x = self.outputs[output]
+        place = sizes.linearize(self.kept, self.shape)
+        same_size = (source.size, source.dtype.itemsize) == (x.size, x.dtype.itemsize)
+        return same_size and all(
+            not r.in_reduction and r.offset == place for r in self.reads if r.source is source
+        )
+
+
+def pad_source(node: Node, index: Index) -> Index:
+    """Where in its operand an element of a `pad` would come from."""
+    return tuple(
+        (i - low) // (gap + 1)
+        for i, low, gap in zip(index, node["low"], node["interior"], strict=True)
+    )
+
+
+def _operand_indices(node: Node, index: Index) -> tuple[list[tuple[Value, Index]], Sequence[Size]]:
+    """Where `node` reads its operands, and the positions that it also needs as numbers."""
+    primitive = node.primitive
+    if primitive.reindex:
+        (x,) = node.operands
+        return [(x, tuple(primitive.reindex(index, x.shape, **node.attributes)))], ()
+    if primitive is ir.PAD:
+        x, fill = node.operands
+        guarded = [
+            i for i, old, new in zip(index, x.shape, node.result.shape, strict=True) if old != new
+        ]
+        return [(x, pad_source(node, index)), (fill, ())], guarded
+    if primitive is ir.GATHER:
+        x, *indices = node.operands
+        outer, inner = index[: indices[0].rank], index[indices[0].rank :]
+        # An index that is data is some function of its own position, and not a linear one.
+        picked = [
+            known
+            if (known := position_in(i, outer)) is not None
+            else sizes.Call("max", (0, *outer, Symbol("picked")), (0, math.inf))
+            for i in indices
+        ]
+        return [(x, (*picked, *inner)), *((i, outer) for i in indices)], ()
+    if primitive is ir.IOTA:
+        return [], index
+    return [(x, index if x.rank else ()) for x in node.operands], ()
+
+
+def position_in(x: Value, index: Index) -> Size | None:
+    """The element of `x` as an index expression, if `x` is just a view of an iota."""
+    while (node := x.node) is not None and node.primitive.reindex:
+        x = node.operands[0]
+        index = tuple(node.primitive.reindex(index, x.shape, **node.attributes))
+    return index[0] if x.made_by(ir.IOTA) else None
