@@ -37,19 +37,24 @@ def _sparse(x: Any) -> SparseTensor:
     return x if isinstance(x, SparseTensor) else SparseTensor(*x)
 
 
+def _dense_shape_input(shape: Any, name: str | None) -> Tensor:
+    """A constant if the shape is fully known. Otherwise it is fed, and feeds are checked against it."""
+    if isinstance(shape, Tensor):
+        return shape
+    if not isinstance(shape, TensorShape):
+        shape = TensorShape(None if shape is None else [None if n == -1 else n for n in shape])
+    if shape.is_fully_defined():
+        return basic.constant(shape.as_list(), dtypes.int64, name=name)
+    dims = basic.placeholder(dtypes.int64, [shape.rank], name)
+    dims.known = None if shape.rank is None else np.array(shape.sizes, object)
+    return dims
+
+
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> SparseTensor:
-    if not isinstance(shape, Tensor | None):
-        shape = shape if isinstance(shape, TensorShape) else [None if n == -1 else n for n in shape]
-    declared = TensorShape(None if isinstance(shape, Tensor) else shape)
-
-    def part(label: str, dtype: Any, shape: Any) -> Tensor:
-        return basic.placeholder(dtype, shape, name and f"{name}/{label}")
-
-    dims = shape if isinstance(shape, Tensor) else part("shape", dtypes.int64, [declared.rank])
-    if declared.sizes is not None:  # Feeds are checked against it.
-        dims.known = np.array(declared.sizes, np.int64 if declared.is_fully_defined() else object)
-    indices = part("indices", dtypes.int64, [None, dims.shape[0]])
-    return SparseTensor(indices, part("values", dtype, [None]), dims)
+    dims = _dense_shape_input(shape, name and f"{name}/shape")
+    values = basic.placeholder(dtype, [None], name and f"{name}/values")
+    indices = basic.placeholder(dtypes.int64, [None, dims.shape[0]], name and f"{name}/indices")
+    return SparseTensor(indices, values, dims)
 
 
 def sparse_to_dense(

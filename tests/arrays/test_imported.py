@@ -52,3 +52,20 @@ def test_ops_without_a_public_function():
         ]
 
     assert_imports(build, noise(4, 4))
+
+
+def test_tables_that_share_a_name_are_one():
+    def build(tf, x):
+        first, second = (
+            tf.raw_ops.MutableHashTableV2(
+                key_dtype=tf.int64, value_dtype=tf.float32, shared_name="t"
+            )
+            for _ in range(2)
+        )
+        keys = tf.constant([4, 2, 9], tf.int64)
+        insert = tf.raw_ops.LookupTableInsertV2(table_handle=first, keys=keys[:2], values=x)
+        with tf.control_dependencies([insert]):
+            handle = tf.identity(second)
+        return [tf.raw_ops.LookupTableFindV2(table_handle=handle, keys=keys, default_value=0.5)]
+
+    assert_imports(build, noise(2))

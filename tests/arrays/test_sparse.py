@@ -103,6 +103,15 @@ def test_feeding_and_fetching(sess):
         sess.run(dense, {x: ([], [], [2, 6])})
 
 
+def test_placeholder_of_known_shape_needs_only_its_entries(sess):
+    x = graphc.sparse_placeholder(graphc.int32, [3])
+    assert sess.run(graphc.sparse.to_dense(x), {x.indices: [[1]], x.values: [7]}).tolist() == [
+        0,
+        7,
+        0,
+    ]
+
+
 def test_placeholder_of_unknown_rank(sess):
     x = graphc.sparse_placeholder(graphc.float32)
     total = graphc.sparse_reduce_sum(graphc.sparse_reorder(x))

@@ -114,7 +114,11 @@ TensorScatterAdd: OpDef = _tensor_scatter("TensorScatterAdd", "add")
 TensorScatterSub: OpDef = _tensor_scatter("TensorScatterSub", "add", negate=True)
 TensorScatterMax: OpDef = _tensor_scatter("TensorScatterMax", "maximum")
 TensorScatterMin: OpDef = _tensor_scatter("TensorScatterMin", "minimum")
-ScatterNdNonAliasingAdd = _tensor_scatter("ScatterNdNonAliasingAdd", "add")
+
+
+@op("ScatterNdNonAliasingAdd", "T, Tindices, T -> T", Tindices=INDICES)
+def ScatterNdNonAliasingAdd(input: Value, indices: Value, updates: Value) -> Value:
+    return scatter_nd(input, indices, updates, "add")
 
 
 @op("InvertPermutation", "T -> T", T=INDICES, ranks={"x": 1})

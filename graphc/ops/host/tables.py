@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -82,35 +83,44 @@ def _value_shape(owner: Operation) -> list[int]:
     return TensorShape(owner.attributes.get("value_shape", ())).as_list()
 
 
-def _table_op(name: str) -> OpDef:
-    @op(name, "-> resource", shapes=lambda op: [()], is_global=True)
-    def lower(
-        *,
-        key_dtype: ir.DType,
-        value_dtype: ir.DType,
-        shared_name: str = "",
-        use_node_name_sharing: bool = False,
-    ) -> Value:
-        """Nothing reads the handle: the ops that take it follow it back to this op."""
-        return ir.constant(0, ir.I64)
-
-    return lower
+def _handle(
+    *,
+    key_dtype: ir.DType,
+    value_dtype: ir.DType,
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
+) -> Value:
+    """Nothing reads the handle: the ops that take it follow it back to this op."""
+    return ir.constant(0, ir.I64)
 
 
-HashTableV2 = _table_op("HashTableV2")
-MutableHashTableV2 = _table_op("MutableHashTableV2")
+_table_op = functools.partial(op, signature="-> resource", shapes=lambda op: [()], is_global=True)
+_SCALAR = TensorShape([])
+
+HashTableV2 = _table_op("HashTableV2")(_handle)
+MutableHashTableV2 = _table_op("MutableHashTableV2")(_handle)
 
 
-@op("MutableHashTableOfTensorsV2", "-> resource", shapes=lambda op: [()], is_global=True)
+@_table_op("MutableHashTableOfTensorsV2")
 def MutableHashTableOfTensorsV2(
     *,
     key_dtype: ir.DType,
     value_dtype: ir.DType,
-    value_shape: TensorShape,
+    value_shape: TensorShape = _SCALAR,
+    container: str = "",
     shared_name: str = "",
     use_node_name_sharing: bool = False,
 ) -> Value:
-    return ir.constant(0, ir.I64)
+    return _handle(key_dtype=key_dtype, value_dtype=value_dtype)
+
+
+def _sharing_key(table: Operation) -> tuple[str, str, str]:
+    return (
+        table.type,
+        table.attributes.get("container", ""),
+        table.attributes.get("shared_name", ""),
+    )
 
 
 def _owner(user: Operation) -> Operation:
@@ -120,10 +130,9 @@ def _owner(user: Operation) -> Operation:
         source = source.inputs[0].op
     if "key_dtype" not in source.attributes:
         raise NotImplementedError(f"a table that comes from a {source.type} op")
-    if not (name := source.attributes["shared_name"]):
+    if not source.attributes["shared_name"]:
         return source
-    tables = (x for x in source.graph.get_operations() if x.type == source.type)
-    return next(x for x in tables if x.attributes["shared_name"] == name)
+    return next(x for x in source.graph.get_operations() if _sharing_key(x) == _sharing_key(source))
 
 
 def _table(context: Context, writes: bool = False) -> Table:
