@@ -3,6 +3,7 @@
 from typing import Any
 
 from graphc import ir, ops
+from graphc.api import compile
 from graphc.graph import errors
 from graphc.graph import structure as nest
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function

@@ -35,7 +35,7 @@ class Variant:
         self.types = types
         self.constants = {tensor: array.copy() for tensor, array in constants.items()}
         self._store = step.store
-        lowered = lower_step(step.plan, types, self.constants, step.store)
+        lowered = step.lower(types, self.constants)
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
         state = [step.store.get(variable) for variable in lowered.state]
@@ -166,5 +166,5 @@ class Step:
             for x in shapes
         }
 
-    def lower(self, types: Mapping[Tensor, ir.TensorType]) -> Lowered:
-        return lower_step(self.plan, types, {}, self.store)
+    def lower(self, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> Lowered:
+        return lower_step(self.plan, types, constants, self.store)
