@@ -25,15 +25,17 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# The inputs, by op type and name, that take a bundle as it is. So does any named "flow_in".
+# The inputs, by op type and name, that take a bundle as it is. So do all `_FLOW_INPUTS`.
 TAKES_BUNDLES = {
     "Assert": {"data"},
     "Identity": {"input"},
+    "IdentityN": {"input"},
     "Print": {"input", "data"},
     "StopGradient": {"input"},
     "StringFormat": {"inputs"},
     "TensorArrayWriteV3": {"value"},
 }
+_FLOW_INPUTS = ("flow_in", "input_handle")
 
 
 class NeedsValueError(Exception):
@@ -218,7 +220,7 @@ class Context:
     def _input(self, argument: Argument, tensor: Tensor) -> Item | Slot:
         if argument.access and tensor.variable:
             return self.slot(tensor.variable)
-        if argument.name == "flow_in" or argument.name in TAKES_BUNDLES.get(self.op.type, ()):
+        if argument.name in _FLOW_INPUTS or argument.name in TAKES_BUNDLES.get(self.op.type, ()):
             return self.item(tensor)
         return self.value(tensor, self.op.op_def.ranks.get(argument.name, 0))
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+from graphc.graph import dtypes
 from graphc.graph.store import Store
 from graphc.graph.subgraph import (
     ancestors,
@@ -25,10 +26,10 @@ _MAKE_FLOWS = {f"TensorArray{name}V3" for name in ("", "Write", "Scatter", "Spli
 
 def _is_flow(tensor: Tensor) -> bool:
     """Whether it lowers to a TensorArray's contents, which no stage can hand to the next."""
-    while (op := tensor.op).type in ("Identity", "StopGradient", "While", "If"):
+    while (op := tensor.op).type in ("Identity", "IdentityN", "StopGradient", "While", "If"):
         sources = op.attributes["then_branch"].results if op.type == "If" else op.inputs
         tensor = sources[tensor.value_index]
-    return op.type in _MAKE_FLOWS and tensor is op.outputs[-1]
+    return tensor.dtype is dtypes.variant or (op.type in _MAKE_FLOWS and tensor is op.outputs[-1])
 
 
 class Plan:

@@ -117,13 +117,13 @@ def c_function(library: str | os.PathLike[str], symbol: str) -> Callable[..., An
 
     def emit(*values: Value, results: ir.TensorType | Sequence[ir.TensorType]) -> Any:
         types = [results] if isinstance(results, ir.TensorType) else list(results)
-        if any(x.dtype == ir.STRING for x in (*values, *types)):
+        if ir.STRING in [x.dtype for x in values] + [x.dtype for x in types]:
             raise TypeError(f"the C function {symbol} cannot take or give strings")
         origin, count = ir.core.cursor.origin, len(values)
         result_dtypes = [x.dtype for x in types]
 
         def call(*arrays: ir.Array) -> list[ir.Array]:
-            inputs = [np.require(x, requirements="CA") for x in arrays[:count]]
+            inputs = [np.require(x, requirements=["C", "A"]) for x in arrays[:count]]
             outputs = list(map(np.zeros, map(tuple, arrays[count:]), result_dtypes))
             if status := function(_describe(inputs), _describe(outputs)):
                 raise ir.CheckError("INVALID_ARGUMENT", f"{symbol} returned {status}", origin)

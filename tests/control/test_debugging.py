@@ -104,7 +104,7 @@ def test_check_numerics(sess):
         for out in (checked.op, tf.shape(checked), verified * 0):
             with pytest.raises(Invalid, match=f"bad : Tensor had {kinds} values"):
                 sess.run(out, {x: value})
-    with pytest.raises(Invalid, match="detected in gradient. bad"):
+    with pytest.raises(Invalid, match=r"detected in gradient\. bad"):
         sess.run(tf.gradients(tf.sqrt(checked), x), {x: [0]})
     assert sess.run(tf.gradients(tf.sqrt(verified), x), {x: [0]}) == [np.inf]
 

@@ -51,7 +51,7 @@ def test_tensors_stay_inside_their_region(sess):
     leaked = []
     tf.while_loop(lambda i: i < 1, lambda i: leaked.append(i + 1) or leaked[0], [0])
     for use in (sess.run, tf.negative):
-        with pytest.raises(ValueError, match="inside a tf.cond or tf.while_loop"):
+        with pytest.raises(ValueError, match=r"inside a tf\.cond"):
             use(leaked[0])
 
 

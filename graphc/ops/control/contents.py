@@ -1,7 +1,7 @@
 """What a TensorArray holds. Its flow tensor lowers to this, so an array is a plain value.
 
 An array is `Blank` until its first write, then `Dense` for as long as its elements provably share
-a shape, and `Ragged` otherwise. Each element can be written once. So the gradient of an array
+a shape, and `Ragged` otherwise. Each element of a TensorArray is written once. So the gradient of an array
 passes through a write unchanged, and a loop's gradient never has to copy it.
 """
 
@@ -25,8 +25,9 @@ _COLUMNS = _SIZES + MAX_RANK
 class Settings:
     dtype: ir.DType
     element_shape: TensorShape
-    dynamic_size: bool
-    identical_element_shapes: bool
+    dynamic_size: bool = False
+    identical_element_shapes: bool = False
+    overwrites: bool = False
 
     def declared(self, shape: ir.Shape) -> ir.Shape:
         """The shape that an element must have, with this one's sizes where it is free to choose."""
@@ -53,19 +54,34 @@ class Contents(Bundle):
     settings: Settings
     written: Value
 
+    @staticmethod
+    def empty(settings: Settings, size: Size) -> Contents:
+        return Blank(settings, ir.zeros([size], ir.BOOL)).with_shape(settings.element_shape, 1)
+
     @property
     def size(self) -> Size:
         return self.written.shape[0]
 
     def grown(self, size: Size) -> Contents:
-        """With room for `size` elements, if it may grow."""
-        extra = ir.sizes.maximum(size - self.size, 0) if self.settings.dynamic_size else 0
+        """With room for at least `size` elements."""
+        extra = ir.sizes.maximum(size - self.size, 0)
         rows = {name: x for name, x in self.parts().items() if name != "heap"}
         return self.replace(**{name: _extended(x, extra) for name, x in rows.items()})
 
+    def filled(self, rows: Value) -> Dense:
+        """With all of its elements, none written before, at once."""
+        shape = (self.size, *self.settings.declared(rows.shape[1:]))
+        buffer = ir.expect_shape(rows, shape, "what is unstacked into a TensorArray")
+        return Dense(self.settings, ir.full([self.size], True, ir.BOOL), buffer)
+
     def claimed(self, indices: Value) -> Contents:
-        """With these elements, none of them written before, marked as written."""
+        """With these elements marked as written."""
         ir.check_indices(indices, self.size, "writing to a TensorArray: index")
+        if not self.settings.overwrites:
+            self._check_unwritten(indices)
+        return self.replace(written=ir.scatter(self.written, [indices], ir.constant(True)))
+
+    def _check_unwritten(self, indices: Value) -> None:
         taken = ir.gather(self.written, [indices])
         if indices.rank:
             uses = ir.scatter(
@@ -74,7 +90,6 @@ class Contents(Bundle):
             taken |= ir.gather(uses, [indices]) > 1
         message = "Could not write to TensorArray index {} because it has already been written to."
         ir.check(~taken, message, ir.reduce_max(ir.select(taken, indices, 0)))
-        return self.replace(written=ir.scatter(self.written, [indices], ir.constant(True)))
 
     def put(self, indices: Value, elements: Item) -> Contents:
         """With one element, or a vector of them, at indices that have been `claimed`."""
@@ -94,12 +109,29 @@ class Contents(Bundle):
         if dense is None:
             flat = Unranked(ir.flatten(elements), ir.from_sizes(shape))
             return self.ragged(_static(shape)).append(indices, flat)
-        (buffer,) = ir.with_derivative(
-            [ir.scatter(dense.buffer, [indices], elements)],
-            [dense.buffer, elements, indices],
-            lambda grads, _, inputs: [grads[0], ir.gather(grads[0], inputs[2:]), None],
-        )
+        buffer = ir.scatter(dense.buffer, [indices], elements)
+        if not self.settings.overwrites:
+            (buffer,) = ir.with_derivative(
+                [buffer],
+                [dense.buffer, elements, indices],
+                lambda grads, _, inputs: [grads[0], ir.gather(grads[0], inputs[2:]), None],
+            )
         return dense.replace(buffer=buffer)
+
+    def read(self, indices: Value, shape: TensorShape | None = None) -> Item:
+        """One element, or a vector of them stacked. `shape` is for an array never written to."""
+        ir.check_indices(indices, self.size, "reading from a TensorArray: index")
+        return self.with_shape(TensorShape(shape), indices.size).take(indices)
+
+    def stacked(self, shape: TensorShape) -> Item:
+        contents = self.with_shape(shape, self.size)
+        return (
+            contents.buffer if isinstance(contents, Dense) else contents.take(ir.iota([self.size]))
+        )
+
+    def with_shape(self, shape: TensorShape, count: Size) -> Contents:
+        """Ready for `count` elements to be read, if their shape is known well enough for that."""
+        return self
 
     def dense(self, shape: ir.Shape) -> Dense | None:
         """As one buffer that an element of this shape belongs in, if there can be one."""
@@ -110,7 +142,7 @@ class Contents(Bundle):
         raise NotImplementedError
 
     def take(self, indices: Value) -> Item:
-        """One element, or a vector of them stacked. The indices have been checked."""
+        """`read`, for indices that have been checked."""
         raise NotImplementedError
 
     def joined(self) -> tuple[Item, Value]:
@@ -130,8 +162,26 @@ class Contents(Bundle):
         return self.ragged(_static(shape))
 
 
+def contents_of(flow: Item, dtype: ir.DType | None = None) -> Contents:
+    if not isinstance(flow, Contents):
+        raise ir.ShapeError("this is not a TensorArray's flow: one cannot be fed or computed")
+    if dtype is not None and dtype != flow.settings.dtype:
+        raise ir.ShapeError(f"the TensorArray holds {flow.settings.dtype}, not {dtype}")
+    return flow
+
+
 @dataclass(frozen=True, eq=False)
 class Blank(Contents):
+    def with_shape(self, shape: TensorShape, count: Size) -> Contents:
+        """Unwritten elements are zeros if their shape is given. Of no elements, a rank will do."""
+        declared = self.settings.element_shape
+        sizes = (
+            declared.merge_with(shape) if declared.is_compatible_with(shape) else declared
+        ).sizes
+        if sizes is not None and (None not in sizes or count == 0):
+            return self.dense(tuple(n or 0 for n in sizes))
+        return self
+
     def dense(self, shape: ir.Shape) -> Dense:
         buffer = ir.zeros((self.size, *shape), self.settings.dtype)
         return Dense(self.settings, self.written, buffer)

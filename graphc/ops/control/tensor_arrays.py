@@ -12,30 +12,20 @@ from graphc.graph.registry import op
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
-from graphc.ops.control.contents import Blank, Contents, Dense, Settings
+from graphc.ops.control.contents import Contents, Settings, contents_of
 
 _UNKNOWN = TensorShape(None)
 
 
-def _scalars(op: Operation) -> list[Any]:
+def scalars(op: Operation) -> list[Any]:
     return [()] * len(op.outputs)
 
 
-def _contents(flow: Item, dtype: ir.DType | None = None) -> Contents:
-    if not isinstance(flow, Contents):
-        raise ir.ShapeError(
-            "this flow does not come from a TensorArray; a flow cannot be fed or computed"
-        )
-    if dtype is not None and dtype != flow.settings.dtype:
-        raise ir.ShapeError(f"the TensorArray holds {flow.settings.dtype}, not {dtype}")
-    return flow
-
-
-def _index(index: Value) -> Value:
+def as_index(index: Value) -> Value:
     return ir.convert(ir.expect_shape(index, (), "a TensorArray's index"), ir.I64)
 
 
-def _indices(indices: Value) -> Value:
+def as_indices(indices: Value) -> Value:
     return ir.convert(ir.expect_rank(indices, 1, "a TensorArray's indices"), ir.I64)
 
 
@@ -60,16 +50,12 @@ def TensorArrayV3(
 ) -> tuple[Value, Contents]:
     """Memory is planned by liveness, so an element stays readable whatever `clear_after_read` says."""
     settings = Settings(dtype, element_shape, dynamic_size, identical_element_shapes)
-    blank = Blank(settings, ir.zeros([ir.to_size(size, "a TensorArray's size")], ir.BOOL))
-    has_shape = element_shape.is_fully_defined()
-    return ir.zeros([2], ir.I64), blank.dense(
-        tuple(element_shape.as_list())
-    ) if has_shape else blank
+    return ir.zeros([2], ir.I64), Contents.empty(settings, ir.to_size(size, "a TensorArray's size"))
 
 
-@op("TensorArraySizeV3", "resource, float32 -> int32", shapes=_scalars)
+@op("TensorArraySizeV3", "resource, float32 -> int32", shapes=scalars)
 def TensorArraySizeV3(handle: Value, flow_in: Item) -> Value:
-    return ir.from_size(_contents(flow_in).size, ir.I32)
+    return ir.from_size(contents_of(flow_in).size, ir.I32)
 
 
 @op("TensorArrayCloseV3", "resource ->")
@@ -77,21 +63,21 @@ def TensorArrayCloseV3(handle: Value) -> None:
     pass
 
 
-@op("TensorArrayWriteV3", "resource, int32, T, float32 -> float32", shapes=_scalars)
+@op("TensorArrayWriteV3", "resource, int32, T, float32 -> float32", shapes=scalars)
 def TensorArrayWriteV3(
     handle: Value, index: Value, value: Item, flow_in: Item, *, T: ir.DType
 ) -> Contents:
-    contents, index = _contents(flow_in, T), _index(index)
+    contents, index = contents_of(flow_in, T), as_index(index)
     if contents.settings.dynamic_size:
         contents = contents.grown(ir.to_integer(index) + 1)
     return contents.claimed(index).put(index, value)
 
 
-@op("TensorArrayScatterV3", "resource, int32, T, float32 -> float32", shapes=_scalars)
+@op("TensorArrayScatterV3", "resource, int32, T, float32 -> float32", shapes=scalars)
 def TensorArrayScatterV3(
     handle: Value, indices: Value, value: Value, flow_in: Item, *, context: Context
 ) -> Contents:
-    contents, indices = _contents(flow_in, value.dtype), _indices(indices)
+    contents, indices = contents_of(flow_in, value.dtype), as_indices(indices)
     if not value.rank:
         raise ir.ShapeError("a scalar cannot be scattered into a TensorArray")
     count = value.shape[0]
@@ -101,20 +87,20 @@ def TensorArrayScatterV3(
         last = count - 1 if is_unstack else ir.to_integer(ir.maximum(ir.reduce_max(indices), -1))
         contents = contents.grown(last + 1)
     if is_unstack and count == contents.size and ir.splat_of(contents.written) == 0:
-        shape = (count, *contents.settings.declared(value.shape[1:]))
-        value = ir.expect_shape(value, shape, "what is unstacked into a TensorArray")
-        return Dense(contents.settings, ir.full([count], True, ir.BOOL), value)
+        return contents.filled(value)
     return contents.claimed(indices).put(indices, value)
 
 
-@op("TensorArraySplitV3", "resource, T, int64, float32 -> float32", shapes=_scalars)
+@op("TensorArraySplitV3", "resource, T, int64, float32 -> float32", shapes=scalars)
 def TensorArraySplitV3(handle: Value, value: Value, lengths: Value, flow_in: Item) -> Contents:
     if not value.rank:
         raise ir.ShapeError("a scalar cannot be split into a TensorArray")
     count, rest = ir.expect_rank(lengths, 1, "lengths").size, value.shape[1:]
-    contents = _contents(flow_in, value.dtype).grown(count)
+    contents = contents_of(flow_in, value.dtype)
     message = "a TensorArray of size {} cannot be split into {} elements"
-    if not contents.settings.dynamic_size:
+    if contents.settings.dynamic_size:
+        contents = contents.grown(count)
+    else:
         ir.require_equal(contents.size, count, message, contents.size, count)
     total = ir.reduce_sum(lengths)
     message = "the lengths must not be negative and must sum to {}, but they sum to {}"
@@ -138,18 +124,7 @@ def TensorArraySplitV3(handle: Value, value: Value, lengths: Value, flow_in: Ite
 
 @op("TensorArrayReadV3", "resource, int32, float32 -> dtype", shapes=lambda op: [None])
 def TensorArrayReadV3(handle: Value, index: Value, flow_in: Item, *, dtype: ir.DType) -> Item:
-    contents, index = _contents(flow_in, dtype), _index(index)
-    ir.check_indices(index, contents.size, "reading from a TensorArray: index")
-    return contents.take(index)
-
-
-def _with_shape_if_blank(contents: Contents, shape: TensorShape, count: ir.Size) -> Contents:
-    """Unwritten elements are zeros if their shape is given. Of no elements, a rank will do."""
-    if isinstance(contents, Blank) and contents.settings.element_shape.is_compatible_with(shape):
-        sizes = contents.settings.element_shape.merge_with(shape).sizes
-        if sizes is not None and (None not in sizes or count == 0):
-            return contents.dense(tuple(n or 0 for n in sizes))
-    return contents
+    return contents_of(flow_in, dtype).read(as_index(index))
 
 
 def _stacked_shape(op: Operation) -> list[TensorShape]:
@@ -166,13 +141,10 @@ def TensorArrayGatherV3(
     dtype: ir.DType,
     element_shape: TensorShape = _UNKNOWN,
 ) -> Item:
-    indices = _indices(indices)
-    contents = _with_shape_if_blank(_contents(flow_in, dtype), element_shape, indices.size)
-    is_stack = indices.size == contents.size and _counts_from_zero(context.op.inputs[1], context)
-    if is_stack and isinstance(contents, Dense):
-        return contents.buffer
-    ir.check_indices(indices, contents.size, "reading from a TensorArray: index")
-    return contents.take(indices)
+    contents, indices = contents_of(flow_in, dtype), as_indices(indices)
+    if indices.size == contents.size and _counts_from_zero(context.op.inputs[1], context):
+        return contents.stacked(element_shape)
+    return contents.read(indices, element_shape)
 
 
 @op(
@@ -186,6 +158,6 @@ def TensorArrayGatherV3(
 def TensorArrayConcatV3(
     handle: Value, flow_in: Item, *, dtype: ir.DType, element_shape_except0: TensorShape = _UNKNOWN
 ) -> tuple[Item, Value]:
-    contents = _contents(flow_in, dtype)
+    contents = contents_of(flow_in, dtype)
     shape = TensorShape([None]).concatenate(element_shape_except0)
-    return _with_shape_if_blank(contents, shape, contents.size).joined()
+    return contents.with_shape(shape, contents.size).joined()

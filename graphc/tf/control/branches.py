@@ -161,10 +161,12 @@ def switch_case(
     if not branch_fns:
         raise ValueError("branch_fns must have at least one item.")
     items = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
-    pairs = list(enumerate(items)) if all(map(callable, items)) else items
+    pairs: list[Any] = list(enumerate(items)) if all(map(callable, items)) else items
     if sorted(key for key, _ in pairs) != list(range(len(pairs))):
         raise ValueError(f"The branch indices must be 0 to {len(pairs) - 1}, each once.")
-    functions = [function for _, function in sorted(pairs)] + [default] * (default is not None)
+    functions: list[Any] = [function for _, function in sorted(pairs)] + [default] * (
+        default is not None
+    )
     for function in functions:
         require_callable(function, "Each branch")
 

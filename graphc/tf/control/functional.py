@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import graphc as tf
 from graphc.graph import structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.shapes import Dimension, TensorShape
 from graphc.graph.tensor import Tensor
+from graphc.tf.arrays import shape
 from graphc.tf.control.branches import require_callable
 from graphc.tf.control.loops import while_loop
 from graphc.tf.control.ordering import with_dependencies
@@ -35,10 +35,12 @@ class _Rows:
                     f"elems must have 1 or more dimensions, but {tensor!r} is a scalar"
                 )
             self.length = self.length.merge_with(tensor.shape[0])
-        self.count = tf.shape(tensors[0])[0]
+        self.count = shape(tensors[0])[0]
         if any(x.shape[0].value is None for x in tensors) and len(tensors) > 1:
-            lengths = [tf.shape(x)[0] for x in tensors]
-            same = tf.assert_equal(lengths, self.count, ["elems differ in length:", lengths])
+            from graphc.tf.debugging import assert_equal
+
+            lengths = [shape(x)[0] for x in tensors]
+            same = assert_equal(lengths, self.count, ["elems differ in length:", lengths])
             self.count = with_dependencies([same], self.count)
         self._reverse = reverse
         self._arrays = [TensorArray(x.dtype, self.count).unstack(x) for x in tensors]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-import graphc as tf
 from graphc.graph import dtypes
 from graphc.graph.conversion import constant_value, convert_to_tensor
-from graphc.graph.graph import name_scope
+from graphc.graph.graph import Graph, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.control import tensor_arrays as ops
+from graphc.tf import arrays, math
+from graphc.tf.basic import identity
 
 
 class TensorArray:
@@ -58,7 +59,7 @@ class TensorArray:
         self.handle, self.flow = handle, flow
 
     @property
-    def graph(self) -> tf.Graph:
+    def graph(self) -> Graph:
         return self.flow.graph
 
     @property
@@ -83,7 +84,7 @@ class TensorArray:
         return convert_to_tensor(value, self.dtype, "value")
 
     def identity(self) -> TensorArray:
-        return self.with_flow(tf.identity(self.flow))
+        return self.with_flow(identity(self.flow))
 
     def size(self, name: str | None = None) -> Tensor:
         return ops.TensorArraySizeV3(self.handle, self.flow, name=name)
@@ -125,14 +126,14 @@ class TensorArray:
 
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self.handle]):
-            value = self.gather(tf.range(0, self.size()))
+            value = self.gather(arrays.range(0, self.size()))
         value.set_shape(TensorShape([self._size]).concatenate(self.element_shape))
         return value
 
     def unstack(self, value: Any, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArrayUnstack", [self.handle]):
             value = self._as_value(value)
-            return self.scatter(tf.range(0, tf.shape(value)[0]), value)
+            return self.scatter(arrays.range(0, arrays.shape(value)[0]), value)
 
     def concat(self, name: str | None = None) -> Tensor:
         rest = self.element_shape[1:]
@@ -142,7 +143,7 @@ class TensorArray:
 
     def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArraySplit", [self.handle]):
-            value, lengths = self._as_value(value), tf.cast(lengths, dtypes.int64)
+            value, lengths = self._as_value(value), math.cast(lengths, dtypes.int64)
             known = constant_value(lengths)
             length = known.flat[0] if known is not None and len(set(known.flat)) == 1 else None
             if length is not None:

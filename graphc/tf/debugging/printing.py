@@ -82,6 +82,10 @@ def print_v2(
         text = ops.StringFormat(
             tensors, template=sep.join(pieces), placeholder=placeholder, summarize=summarize
         )
-        if pieces == [placeholder] and (tensors[0].dtype, tensors[0].shape) == (dtypes.string, ()):
+        if (
+            pieces == [placeholder]
+            and tensors[0].dtype is dtypes.string
+            and tensors[0].shape.rank == 0
+        ):
             text = tensors[0]  # A lone string is printed without quotes.
         return ops.PrintV2(text, output_stream=_stream_name(output_stream), end=end, name=scope)

@@ -120,7 +120,7 @@ def assert_shapes(
             for axis, label in enumerate(labels or [1] * (not is_suffix), -max(len(labels), 1)):
                 if label in (None, "."):
                     continue
-                size = actual[axis], static and static[axis]
+                size = actual[axis], None if static is None else static[axis]
                 is_number = isinstance(label, int | np.integer) or str(label).isdecimal()
                 wanted = (int(label),) * 2 if is_number else labelled.setdefault(label, size)
                 claim = f"Tensor {x.name} dimension {axis + len(labels)} must have size"
