@@ -108,7 +108,6 @@ class Variable(Operators):
             self._variable, self.initial_value, validate_shape=validate
         ).op
         self._snapshot: Tensor = basic.Identity(self._variable, name="read")
-        self._snapshot.variable, self._snapshot.is_live = self.op, True
 
     def _adopt(self, definition: Any, scope: str | None) -> None:
         """Stand for ops that the default graph already has, as a VariableDef names them."""

@@ -152,20 +152,15 @@ def _add_up(parts: list[Value]) -> Value:
     dense = _join_slices([x for x in parts if not _scatters_into_zeros(x)])
     result = functools.reduce(ir.add, dense) if dense else scattered.pop()
     for part in scattered:
-        result = accumulate(result, part)
+        assert part.node is not None
+        _, updates, *indices = part.node.operands
+        result = ir.scatter(result, indices, updates, "add")
     return result
 
 
 def _scatters_into_zeros(x: Value) -> bool:
     node = x.made_by(ir.SCATTER)
     return node is not None and node["combine"] == "add" and ir.splat_of(node.operands[0]) == 0
-
-
-def accumulate(total: Value, part: Value) -> Value:
-    if part.node is not None and _scatters_into_zeros(part):
-        _, updates, *indices = part.node.operands
-        return ir.scatter(total, indices, updates, "add")
-    return total + part
 
 
 def _join_slices(parts: list[Value]) -> list[Value]:

@@ -95,7 +95,11 @@ def rule(name: str, variables: int, sparse: bool = True) -> Callable[[Rule], Rul
         if sparse:
             names = [*update.names[: update.grad + 1], "indices", *update.names[update.grad + 1 :]]
             SPARSE[name] = update.define(
-                f"SparseApply{name}", update.sparse, names, Tindices=INDICES, shapes=first_input_shape
+                f"SparseApply{name}",
+                update.sparse,
+                names,
+                Tindices=INDICES,
+                shapes=first_input_shape,
             )
         return function
 

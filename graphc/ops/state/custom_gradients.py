@@ -11,6 +11,7 @@ from typing import Any
 
 from graphc import ir
 from graphc.graph import structure
+from graphc.graph.bundles import Unranked
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.registry import OpDef
@@ -70,11 +71,14 @@ class WithGradientFunction(OpDef):
 
     def _forward(self, op: Operation, values: Sequence[Any], **injected: Any) -> list[Any]:
         context = injected["context"]
-        fed = [context.lookup(x) for x in op.outputs]
+        fed = [context.values.get(x) for x in op.outputs]
         results = fed if all(fed) else super().apply(op, values, **injected)
-        for tensor, value in zip(op.outputs, results, strict=True):
+        for at, tensor in enumerate(op.outputs):
+            value = results[at]
+            if isinstance(value, Unranked) and tensor.shape.sizes is not None:
+                value = results[at] = value.shaped(tensor.shape.sizes, tensor.name)
             wanted = (x.type == "Gradients" for x in walk(context.plan.operations))
-            if not isinstance(value, Value) and any(wanted):
+            if isinstance(value, Unranked) and any(wanted):
                 if op.subgraph is not None:
                     raise NotImplementedError(f"{tensor.name} needs set_shape to have a gradient")
                 raise NeedsValueError(tensor, elements=False)

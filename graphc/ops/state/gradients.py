@@ -21,19 +21,10 @@ def _shapes(op: Operation) -> list[Any]:
 
 
 def _watched_value(context: Context, tensor: Tensor) -> Value:
-    """For a variable, the value that every read of it goes back to.
-
-    That is its value at the start of the step, or of the trip of a loop that updates it.
-    """
-    if not (tensor.is_live and tensor.variable) or context.fed_in_place_of(tensor) is not None:
-        return context.value(tensor)
-    region = context
-    while region.parent is not None:
-        writes = region.history.get(tensor.variable)
-        if writes and region.parent.op.type == "While":
-            return writes[0][1]
-        region = region.parent
-    return context.start_value(tensor.variable) or context.value(tensor)
+    """For a variable, its value at the start of the step, which every read of it goes back to."""
+    if tensor.is_live and tensor.variable and context.fed_in_place_of(tensor) is None:
+        return context.start_value(tensor.variable) or context.value(tensor)
+    return context.value(tensor)
 
 
 @op("Gradients", "*Ty, *Ty, *Tx, *Tstop -> *Tx", shapes=_shapes)

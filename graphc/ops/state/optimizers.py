@@ -76,7 +76,13 @@ def adagrad_dual_averaging(
 
 @rule("Adadelta", 3)
 def adadelta(
-    var: Value, accum: Value, accum_update: Value, lr: Value, rho: Value, epsilon: Value, grad: Value
+    var: Value,
+    accum: Value,
+    accum_update: Value,
+    lr: Value,
+    rho: Value,
+    epsilon: Value,
+    grad: Value,
 ) -> list[Value]:
     accum = _toward(accum, grad * grad, rho)
     step = grad * ir.sqrt((accum_update + epsilon) / (accum + epsilon))
@@ -194,4 +200,8 @@ def ftrl(
     if multiply_linear_by_lr:
         grad, l1, l2 = grad * lr, l1 * lr, l2 * lr
     linear += grad - (after - before) * var
-    return [ir.select(ir.abs(linear) > l1, -_shrunk(linear, l1) / (after + 2 * l2), 0), accum, linear]
+    return [
+        ir.select(ir.abs(linear) > l1, -_shrunk(linear, l1) / (after + 2 * l2), 0),
+        accum,
+        linear,
+    ]

@@ -8,6 +8,7 @@ from graphc import ir
 from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value, sizes
+from graphc.ops.arrays.indexing import nd_places
 from graphc.ops.arrays.shapes import expect_min_rank
 from graphc.ops.arrays.slicing import Masks, strided_slice
 from graphc.ops.math.elementwise import Div
@@ -52,8 +53,8 @@ _KINDS: dict[str, tuple[frozenset[ir.DType], Scatter]] = {
     "Sub": (ir.NUMBERS, lambda table, at, updates: ir.scatter(table, at, -updates, "add")),
     "Mul": (ir.NUMBERS, _combining("mul")),
     "Div": (ir.NUMBERS, _divide),
-    "Min": (ir.REALS, _combining("min")),
-    "Max": (ir.REALS, _combining("max")),
+    "Min": (ir.REALS, _combining("minimum")),
+    "Max": (ir.REALS, _combining("maximum")),
 }
 
 
@@ -65,21 +66,14 @@ def _rows(table: Value, indices: Value, updates: Value, scatter: Scatter) -> Val
 
 
 def _points(table: Value, indices: Value, updates: Value, scatter: Scatter) -> Value:
-    """The last axis of `indices` holds a position along the variable's leading axes."""
-    depth = expect_min_rank(indices, 1, "indices").shape[-1]
-    if not isinstance(depth, int):  # The rank of the updates says what it must be.
-        depth = table.rank + indices.rank - 1 - updates.rank
-    if not 0 < depth <= table.rank:
-        raise ir.ShapeError(f"cannot use {depth} indices on a variable of rank {table.rank}")
-    indices = ir.expect_shape(indices, (*indices.shape[:-1], depth), "indices")
-    places = [ir.index_axis(indices, indices.rank - 1, axis) for axis in range(depth)]
-    for place, limit in zip(places, table.shape, strict=False):
-        ir.check_indices(place, limit)
-    updates = ir.expect_shape(updates, indices.shape[:-1] + table.shape[depth:], "updates")
-    return scatter(table, places, updates)
+    target, places = nd_places(table, indices)
+    updates = ir.expect_shape(updates, places[0].shape + target.shape[len(places) :], "updates")
+    return ir.reshape(scatter(target, places, updates), table.shape)
 
 
-def _define(prefix: str, kind: str, place: Callable[[Value, Value, Value, Scatter], Value]) -> OpDef:
+def _define(
+    prefix: str, kind: str, place: Callable[[Value, Value, Value, Scatter], Value]
+) -> OpDef:
     allowed, scatter = _KINDS[kind]
 
     @op(prefix + kind, "&T, Tindices, T -> &T", T=allowed, Tindices=INDICES, differentiable=False)

@@ -60,7 +60,7 @@ AssignSub = _accumulating("AssignSub", ir.sub)
 
 @op("IsVariableInitialized", "^dtype -> bool", shapes=lambda op: [()])
 def IsVariableInitialized(ref: Slot) -> Value:
-    return ir.constant(ref.is_initialized)
+    return ref.has_value()
 
 
 @op("CountUpTo", "&T -> T", T=INDICES)

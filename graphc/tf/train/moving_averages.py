@@ -38,7 +38,11 @@ class ExponentialMovingAverage:
     """A variable's average starts from its first value, and a tensor's from zero."""
 
     def __init__(
-        self, decay: Any, num_updates: Any = None, zero_debias: bool = False, name: str = "ExponentialMovingAverage"
+        self,
+        decay: Any,
+        num_updates: Any = None,
+        zero_debias: bool = False,
+        name: str = "ExponentialMovingAverage",
     ) -> None:
         self.name = name
         self._decay = decay
@@ -81,7 +85,9 @@ class ExponentialMovingAverage:
             return self._averages[var].op.name
         return var.graph.unique_name(f"{var.op.name}/{self.name}", mark_as_used=False)
 
-    def variables_to_restore(self, moving_avg_variables: Iterable[Variable] | None = None) -> dict[str, Variable]:
+    def variables_to_restore(
+        self, moving_avg_variables: Iterable[Variable] | None = None
+    ) -> dict[str, Variable]:
         """The names under which a checkpoint's averages load into the variables themselves."""
         if moving_avg_variables is None:
             moving_avg_variables = tf.trainable_variables() + tf.moving_average_variables()

@@ -132,7 +132,9 @@ class Optimizer:
     def variables(self) -> list[Variable]:
         """Its state in the default graph."""
         slots = [x for by_variable in self._slots.values() for x in by_variable.values()]
-        own = [x for x in (*self._non_slot_variables(), *slots) if x.graph is tf.get_default_graph()]
+        own = [
+            x for x in (*self._non_slot_variables(), *slots) if x.graph is tf.get_default_graph()
+        ]
         return sorted(own, key=lambda x: x.name)
 
     def _create_slots(self, var_list: list[Variable]) -> None:
@@ -146,7 +148,7 @@ class Optimizer:
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
         indices, positions = tf.unique(grad.indices)
-        values = tf.math.unsorted_segment_sum(grad.values, positions, tf.shape(indices)[0])
+        values = tf.unsorted_segment_sum(grad.values, positions, tf.shape(indices)[0])
         return self._apply_sparse(IndexedSlices(values, indices, grad.dense_shape), var)
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
@@ -174,16 +176,22 @@ class Optimizer:
     def _zeros_slot(self, var: Variable, slot_name: str, op_name: str) -> Variable:
         return self._slot(var, slot_name, lambda: create_filled_slot(var, op_name))
 
-    def _get_or_make_slot(self, var: Variable, val: Tensor, slot_name: str, op_name: str) -> Variable:
+    def _get_or_make_slot(
+        self, var: Variable, val: Tensor, slot_name: str, op_name: str
+    ) -> Variable:
         return self._slot(var, slot_name, lambda: create_slot(var, op_name, val))
 
     def _get_or_make_slot_with_initializer(
         self, var: Variable, initializer: Any, shape: Any, dtype: Any, slot_name: str, op_name: str
     ) -> Variable:
         shape = shape if callable(initializer) else None
-        return self._slot(var, slot_name, lambda: create_slot(var, op_name, initializer, shape, dtype))
+        return self._slot(
+            var, slot_name, lambda: create_slot(var, op_name, initializer, shape, dtype)
+        )
 
-    def _create_non_slot_variable(self, initial_value: Any, name: str, colocate_with: Variable) -> Variable:
+    def _create_non_slot_variable(
+        self, initial_value: Any, name: str, colocate_with: Variable
+    ) -> Variable:
         key = name, colocate_with.graph
         if key not in self._non_slot_dict:
             self._non_slot_dict[key] = Variable(initial_value, trainable=False, name=name)

@@ -61,7 +61,9 @@ class _RuleOptimizer(Optimizer):
             for name in self._first_values:
                 if var not in self._slot_dict(name):
                     op_name = self._slot_op_names.get(name) or self._name
-                    self._slots[name][var] = create_filled_slot(var, op_name, self._first_values[name])
+                    self._slots[name][var] = create_filled_slot(
+                        var, op_name, self._first_values[name]
+                    )
 
     def _prepare(self) -> None:
         for key in self._settings:
@@ -88,7 +90,9 @@ class _RuleOptimizer(Optimizer):
 
 
 class GradientDescentOptimizer(_RuleOptimizer):
-    def __init__(self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent") -> None:
+    def __init__(
+        self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
+    ) -> None:
         super().__init__(use_locking, name, "GradientDescent", {}, {"learning_rate": learning_rate})
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
@@ -105,7 +109,9 @@ class ProximalGradientDescentOptimizer(_RuleOptimizer):
         use_locking: bool = False,
         name: str = "ProximalGradientDescent",
     ) -> None:
-        settings = _regularized(learning_rate, l1_regularization_strength, l2_regularization_strength)
+        settings = _regularized(
+            learning_rate, l1_regularization_strength, l2_regularization_strength
+        )
         super().__init__(use_locking, name, "ProximalGradientDescent", {}, settings)
 
 
@@ -127,7 +133,9 @@ class MomentumOptimizer(_RuleOptimizer):
         use_nesterov: bool = False,
     ) -> None:
         settings = {"learning_rate": learning_rate, "momentum": momentum}
-        super().__init__(use_locking, name, "Momentum", {"momentum": 0}, settings, use_nesterov=use_nesterov)
+        super().__init__(
+            use_locking, name, "Momentum", {"momentum": 0}, settings, use_nesterov=use_nesterov
+        )
 
 
 class AdagradOptimizer(_RuleOptimizer):
@@ -155,7 +163,9 @@ class ProximalAdagradOptimizer(_RuleOptimizer):
     ) -> None:
         _require_positive(True, initial_accumulator_value=initial_accumulator_value)
         slots = {"accumulator": initial_accumulator_value}
-        settings = _regularized(learning_rate, l1_regularization_strength, l2_regularization_strength)
+        settings = _regularized(
+            learning_rate, l1_regularization_strength, l2_regularization_strength
+        )
         super().__init__(use_locking, name, "ProximalAdagrad", slots, settings)
 
 
@@ -173,7 +183,9 @@ class AdagradDAOptimizer(_RuleOptimizer):
         first = initial_gradient_squared_accumulator_value
         _require_positive(True, initial_gradient_squared_accumulator_value=first)
         slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": first}
-        settings = _regularized(learning_rate, l1_regularization_strength, l2_regularization_strength)
+        settings = _regularized(
+            learning_rate, l1_regularization_strength, l2_regularization_strength
+        )
         super().__init__(use_locking, name, "AdagradDA", slots, settings)
         self._global_step = global_step
 
@@ -210,12 +222,22 @@ class RMSPropOptimizer(_RuleOptimizer):
         name: str = "RMSProp",
     ) -> None:
         slots = {"rms": 1.0, **({"mg": 0} if centered else {}), "momentum": 0}
-        settings = {"learning_rate": learning_rate, "decay": decay, "momentum": momentum, "epsilon": epsilon}
-        super().__init__(use_locking, name, "CenteredRMSProp" if centered else "RMSProp", slots, settings)
+        settings = {
+            "learning_rate": learning_rate,
+            "decay": decay,
+            "momentum": momentum,
+            "epsilon": epsilon,
+        }
+        super().__init__(
+            use_locking, name, "CenteredRMSProp" if centered else "RMSProp", slots, settings
+        )
 
     def _state(self, var: Variable) -> list[Any]:
         """The rule takes the slots in another order than the one that numbers their names."""
-        return [var, *(self.get_slot(var, x) for x in ("mg", "rms", "momentum") if x in self._slots)]
+        return [
+            var,
+            *(self.get_slot(var, x) for x in ("mg", "rms", "momentum") if x in self._slots),
+        ]
 
 
 class FtrlOptimizer(_RuleOptimizer):
@@ -233,7 +255,9 @@ class FtrlOptimizer(_RuleOptimizer):
         l2_shrinkage_regularization_strength: float = 0.0,
     ) -> None:
         if learning_rate_power > 0:
-            raise ValueError(f"learning_rate_power must not be positive, but is {learning_rate_power}")
+            raise ValueError(
+                f"learning_rate_power must not be positive, but is {learning_rate_power}"
+            )
         strengths = {
             "l1_regularization_strength": l1_regularization_strength,
             "l2_regularization_strength": l2_regularization_strength,
@@ -242,7 +266,11 @@ class FtrlOptimizer(_RuleOptimizer):
             strengths["l2_shrinkage_regularization_strength"] = shrinkage
         _require_positive(False, initial_accumulator_value=initial_accumulator_value, **strengths)
         slots = {"accum": initial_accumulator_value, "linear": 0}
-        settings = {"learning_rate": learning_rate, **strengths, "learning_rate_power": learning_rate_power}
+        settings = {
+            "learning_rate": learning_rate,
+            **strengths,
+            "learning_rate_power": learning_rate_power,
+        }
         super().__init__(use_locking, name, "FtrlV2" if shrinkage else "Ftrl", slots, settings)
         self._slot_op_names = {"accum": accum_name, "linear": linear_name}
 

@@ -25,7 +25,9 @@ __all__ = [
 
 
 @contextlib.contextmanager
-def _schedule(name: str, learning_rate: Any, global_step: Any, *settings: Any) -> Iterator[list[Tensor]]:
+def _schedule(
+    name: str, learning_rate: Any, global_step: Any, *settings: Any
+) -> Iterator[list[Tensor]]:
     """Gives the other arguments as tensors of the learning rate's dtype."""
     if global_step is None:
         raise ValueError(f"global_step is required for {name}.")
@@ -43,7 +45,12 @@ def _falling_cosine(half_turns: Tensor) -> Tensor:
 
 
 def exponential_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    decay_rate: Any,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name or "ExponentialDecay", *settings) as (rate, step, length, decay):
@@ -51,7 +58,12 @@ def exponential_decay(
 
 
 def natural_exp_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    decay_rate: Any,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name or "NaturalExpDecay", *settings) as (rate, step, length, decay):
@@ -59,7 +71,12 @@ def natural_exp_decay(
 
 
 def inverse_time_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    decay_rate: Any,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name or "InverseTimeDecay", *settings) as (rate, step, length, decay):
@@ -67,7 +84,13 @@ def inverse_time_decay(
 
 
 def polynomial_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, end_learning_rate: Any = 0.0001, power: Any = 1.0, cycle: bool = False, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    end_learning_rate: Any = 0.0001,
+    power: Any = 1.0,
+    cycle: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, end_learning_rate, power
     with _schedule(name or "PolynomialDecay", *settings) as (rate, step, length, end, exponent):
@@ -77,7 +100,11 @@ def polynomial_decay(
 
 
 def cosine_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, alpha: Any = 0.0, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    alpha: Any = 0.0,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, alpha
     with _schedule(name or "CosineDecay", *settings) as (rate, step, length, floor):
@@ -85,14 +112,22 @@ def cosine_decay(
 
 
 def cosine_decay_restarts(
-    learning_rate: Any, global_step: Any, first_decay_steps: Any, t_mul: Any = 2.0, m_mul: Any = 1.0, alpha: Any = 0.0, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    first_decay_steps: Any,
+    t_mul: Any = 2.0,
+    m_mul: Any = 1.0,
+    alpha: Any = 0.0,
+    name: str | None = None,
 ) -> Tensor:
     """Each period is `t_mul` times as long as the one before, and `m_mul` times as high."""
     settings = learning_rate, global_step, first_decay_steps, t_mul, m_mul, alpha
     with _schedule(name or "SGDRDecay", *settings) as (rate, step, length, longer, higher, floor):
         time = step / length
         is_even = tf.equal(longer, 1)
-        restarts = tf.floor(tf.where(is_even, time, tf.log(1 - time * (1 - longer)) / tf.log(longer)))
+        restarts = tf.floor(
+            tf.where(is_even, time, tf.log(1 - time * (1 - longer)) / tf.log(longer))
+        )
         start = tf.where(is_even, restarts, (1 - longer**restarts) / (1 - longer))
         height = higher**restarts * _falling_cosine((time - start) / longer**restarts)
         return rate * ((1 - floor) * height + floor)
@@ -104,7 +139,13 @@ def _linear_cosine(step: Tensor, length: Tensor, periods: Tensor, offset: Tensor
 
 
 def linear_cosine_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, num_periods: Any = 0.5, alpha: Any = 0.0, beta: Any = 0.001, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    num_periods: Any = 0.5,
+    alpha: Any = 0.0,
+    beta: Any = 0.001,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, num_periods, alpha, beta
     with _schedule(name or "LinearCosineDecay", *settings) as (rate, *curve, floor):
@@ -112,7 +153,15 @@ def linear_cosine_decay(
 
 
 def noisy_linear_cosine_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, initial_variance: Any = 1.0, variance_decay: Any = 0.55, num_periods: Any = 0.5, alpha: Any = 0.0, beta: Any = 0.001, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    initial_variance: Any = 1.0,
+    variance_decay: Any = 0.55,
+    num_periods: Any = 0.5,
+    alpha: Any = 0.0,
+    beta: Any = 0.001,
+    name: str | None = None,
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, num_periods, alpha, beta
     scope = name or "NoisyLinearCosineDecay"

@@ -8,7 +8,9 @@ import graphc as tf
 from graphc.graph.variable import Variable
 
 
-def create_slot(primary: Any, name: str, initializer: Any, shape: Any = None, dtype: Any = None) -> Variable:
+def create_slot(
+    primary: Any, name: str, initializer: Any, shape: Any = None, dtype: Any = None
+) -> Variable:
     """`initializer` is a tensor, or a callable that needs `shape` and `dtype`."""
     known = tf.TensorShape(shape if callable(initializer) else initializer.shape)
     with tf.variable_scope(None, f"{primary.op.name}/{name}"):

@@ -9,7 +9,13 @@ from graphc.tf.variables.scopes import *
 from graphc.tf.variables.state import *
 from graphc.tf.variables.templates import *
 
-__all__ = ["IndexedSlices", "IndexedSlicesValue", "Variable", "VariableAggregation", "VariableSynchronization"]
+__all__ = [
+    "IndexedSlices",
+    "IndexedSlicesValue",
+    "Variable",
+    "VariableAggregation",
+    "VariableSynchronization",
+]
 __all__ += derivatives.__all__
 __all__ += gradient_functions.__all__
 __all__ += scopes.__all__

@@ -212,7 +212,9 @@ def get_variable(
         member = first_tensor(initializer)
         found = dtypes.as_dtype((to_array(initializer) if member is None else member).dtype)
         if found.base_dtype is not dtypes.as_dtype(dtype).base_dtype:
-            raise ValueError(f"Initializer type {found!r} and explicit dtype {dtype!r} don't match.")
+            raise ValueError(
+                f"Initializer type {found!r} and explicit dtype {dtype!r} don't match."
+            )
     scope = get_variable_scope()
     inherited = {
         "dtype": dtype,

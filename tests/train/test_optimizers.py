@@ -1,0 +1,175 @@
+"""Optimisers, learning rates and moving averages, against TensorFlow step by step."""
+
+import numpy as np
+import pytest
+
+import graphc as tf
+from tests.oracle import assert_matches_tensorflow, assert_same, tensorflow
+
+START = np.random.default_rng(0).normal(size=(5, 3))
+BATCHES = [[0, 3, 0, 1], [1, 1, 4, 4], [3, 0, 1, 1]]
+
+OPTIMIZERS = {
+    "descent": lambda t: t.GradientDescentOptimizer(0.1),
+    "proximal": lambda t: t.ProximalGradientDescentOptimizer(0.1, 0.8, 0.3),
+    "momentum": lambda t: t.MomentumOptimizer(0.1, 0.7),
+    "nesterov": lambda t: t.MomentumOptimizer(lambda: 0.1, 0.7, use_nesterov=True),
+    "adagrad": lambda t: t.AdagradOptimizer(0.1, 0.3),
+    "proximal_adagrad": lambda t: t.ProximalAdagradOptimizer(0.1, 0.2, 0.8, 0.3),
+    "dual_averaging": lambda t: t.AdagradDAOptimizer(0.5, t.get_global_step(), 0.2, 0.1, 0.3),
+    "adadelta": lambda t: t.AdadeltaOptimizer(0.9, 0.8, 1e-2),
+    "rms_prop": lambda t: t.RMSPropOptimizer(0.1, 0.8, 0.5, 1e-2),
+    "centered": lambda t: t.RMSPropOptimizer(0.1, 0.8, 0.5, 1e-2, centered=True),
+    "ftrl": lambda t: t.FtrlOptimizer(0.5, -0.5, 0.2, 0.4, 0.3, linear_name="linear"),
+    "shrinkage": lambda t: t.FtrlOptimizer(0.5, -0.3, l2_shrinkage_regularization_strength=0.2),
+    "adam": lambda t: t.AdamOptimizer(t.exponential_decay(0.1, t.get_global_step(), 2, 0.5), 0.8),
+}
+
+
+def assert_trains_like_tensorflow(build, **tolerance):
+    """`build(tf, ids)` gives a step. All variables must have the same names and values."""
+
+    def history(tf):
+        with tf.Graph().as_default(), tf.Session() as session:
+            ids = tf.placeholder(tf.int32, [None])
+            step = build(tf, ids)
+            session.run(tf.global_variables_initializer())
+            for batch in BATCHES:
+                session.run(step, {ids: batch})
+            return session.run({x.name: x for x in tf.global_variables()})
+
+    got, want = history(tf), history(tensorflow())
+    assert list(got) == list(want)
+    for name in want:
+        assert_same(got[name], want[name], **tolerance)
+
+
+@pytest.mark.parametrize("kind", OPTIMIZERS)
+def test_dense_and_sparse_rules(kind):
+    slot_names = []
+
+    def build(tf, ids):
+        table = tf.Variable(START.astype(np.float32), name="table")
+        weights = tf.Variable(START[0], name="weights")
+        step = tf.train.get_or_create_global_step()
+        rows = tf.gather(table, ids) * tf.cast(weights, tf.float32)
+        optimizer = OPTIMIZERS[kind](tf.train)
+        train = optimizer.minimize(tf.reduce_sum(tf.sin(rows)), step)
+        slots = {x: optimizer.get_slot(table, x).name for x in optimizer.get_slot_names()}
+        slot_names.append((train.name, slots, [x.name for x in optimizer.variables()]))
+        return train
+
+    assert_trains_like_tensorflow(build)
+    assert slot_names[0] == slot_names[1]
+
+
+def test_half_precision_constraints_and_two_optimisers():
+    def build(tf, ids):
+        with tf.variable_scope("net"):
+            v = tf.get_variable("v", initializer=START.astype(np.float16), constraint=tf.abs)
+            w = tf.get_variable("w", initializer=START.astype(np.float32))
+            first = tf.train.MomentumOptimizer(0.25, 0.5).minimize(v * v)
+        with tf.control_dependencies([tf.train.AdamOptimizer(0.1).minimize(w * w)]):
+            return first, tf.train.AdamOptimizer(0.2).apply_gradients([(tf.ones([5, 3]), w)])
+
+    assert_trains_like_tensorflow(build, atol=2e-3)
+
+
+def test_subclass_of_optimizer():
+    def build(tf, ids):
+        class SignDescent(tf.train.Optimizer):
+            def _create_slots(self, var_list):
+                for var in var_list:
+                    self._zeros_slot(var, "seen", self._name)
+                    self._get_or_make_slot(var, tf.constant(1.0), "rate", "rate")
+
+            def _apply_dense(self, grad, var):
+                return var.assign_sub(tf.sign(grad) * self.get_slot(var, "rate")).op
+
+            def _apply_sparse(self, grad, var):
+                return tf.scatter_add(self.get_slot(var, "seen"), grad.indices, grad.values**2)
+
+        table, bias = tf.Variable(START.astype(np.float32)), tf.Variable(2.5)
+        return SignDescent(False, "Sign").minimize(tf.gather(table, ids) + bias * bias)
+
+    assert_trains_like_tensorflow(build)
+
+
+def test_training_inside_a_loop(sess):
+    w = tf.Variable(8.0)
+    optimizer = tf.train.MomentumOptimizer(0.25, 0.0)
+
+    def body(trip):
+        with tf.control_dependencies([optimizer.minimize(w * w)]):
+            return trip + 1
+
+    loop = tf.while_loop(lambda trip: trip < 3, body, [0])
+    sess.run(tf.global_variables_initializer())
+    sess.run(loop)
+    assert sess.run(w) == 1
+
+
+def test_variable_of_unknown_shape_gets_slots(sess):
+    start = tf.placeholder(tf.float32)
+    w = tf.Variable(start, validate_shape=False)
+    step = tf.train.AdagradOptimizer(1.0, 9.0).minimize(4 * w)
+    sess.run(tf.global_variables_initializer(), {start: [1, 2]})
+    sess.run(step)
+    assert_same(sess.run(w), np.float32([0.2, 1.2]))
+
+
+def test_nothing_to_train():
+    optimizer = tf.train.AdamOptimizer()
+    with pytest.raises(ValueError, match="No variables to optimize"):
+        optimizer.minimize(tf.constant(1.0))
+    w = tf.Variable([1.0], name="w")
+    with pytest.raises(ValueError, match=r"No gradients provided for any variable.*w:0"):
+        optimizer.minimize(tf.stop_gradient(w))
+    with pytest.raises(ValueError, match="grad must have shape"):
+        optimizer.apply_gradients([(tf.ones([2]), w)])
+
+
+@pytest.mark.parametrize("step", [0, 7, 10, 33])
+def test_schedules(step):
+    def build(tf, step):
+        t = tf.train
+        stepped = [t.exponential_decay, t.natural_exp_decay, t.inverse_time_decay]
+        return [
+            *(f(0.5, step, 10, 0.3, stairs) for f in stepped for stairs in (False, True)),
+            *(t.polynomial_decay(0.5, step, 10, 0.1, 2.0, cycle) for cycle in (False, True)),
+            *(t.cosine_decay_restarts(0.5, step, 9, longer, 0.8, 0.1) for longer in (1.0, 2.0)),
+            t.cosine_decay(0.5, step, 20, 0.1),
+            t.linear_cosine_decay(0.5, step, 20, 1.5, 0.1),
+            t.noisy_linear_cosine_decay(0.5, step, 20, initial_variance=0.0),
+            t.piecewise_constant(step, [7, 20], [1.0, 0.5, 0.1]),
+        ]
+
+    assert_matches_tensorflow(build, np.int64(step), ways=["fed"])
+
+
+@pytest.mark.parametrize("zero_debias", [False, True])
+def test_moving_averages(zero_debias):
+    restored = []
+
+    def build(tf, ids):
+        w, count = tf.Variable([1.0, 2.0], name="w"), tf.Variable(4, trainable=False)
+        mean = tf.reduce_mean(tf.cast(ids, tf.float32), name="mean")
+        averages = tf.train.ExponentialMovingAverage(0.9, count, zero_debias)
+        with tf.control_dependencies([w.assign_add([1.0, -3.0])]):
+            step = averages.apply([w, mean])
+        restored.append({name: x.name for name, x in averages.variables_to_restore().items()})
+        assert averages.average(w).op.name == averages.average_name(w)
+        return step
+
+    assert_trains_like_tensorflow(build)
+    assert restored[0] == restored[1]
+
+
+def test_global_step(sess):
+    assert tf.train.get_global_step() is None
+    step = tf.train.get_or_create_global_step()
+    assert step is tf.train.get_or_create_global_step() and not tf.trainable_variables()
+    sess.run(step.initializer)
+    assert tf.train.global_step(sess, step) == 0
+    with pytest.raises(ValueError, match="already exists"):
+        tf.train.create_global_step()
