@@ -71,6 +71,9 @@ class Constant(Initializer):
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return tf.constant(self.value, dtype, shape, verify_shape=self.verify_shape)
 
+    def get_config(self) -> dict[str, Any]:
+        return {"value": self.value, "dtype": super().get_config()["dtype"]}
+
 
 @_fields
 class RandomUniform(Initializer):

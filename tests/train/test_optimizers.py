@@ -50,9 +50,9 @@ def test_dense_and_sparse_rules(kind):
 
     def build(tf, ids):
         table = tf.Variable(START.astype(np.float32), name="table")
-        weights = tf.Variable(START[0], name="weights")
+        weights = tf.Variable(START[0].astype(np.float32), name="weights")
         step = tf.train.get_or_create_global_step()
-        rows = tf.gather(table, ids) * tf.cast(weights, tf.float32)
+        rows = tf.gather(table, ids) * weights
         optimizer = OPTIMIZERS[kind](tf.train)
         train = optimizer.minimize(tf.reduce_sum(tf.sin(rows)), step)
         slots = {x: optimizer.get_slot(table, x).name for x in optimizer.get_slot_names()}
@@ -63,14 +63,14 @@ def test_dense_and_sparse_rules(kind):
     assert slot_names[0] == slot_names[1]
 
 
-def test_half_precision_constraints_and_two_optimisers():
+def test_other_precisions_constraints_and_two_optimisers():
     def build(tf, ids):
         with tf.variable_scope("net"):
             v = tf.get_variable("v", initializer=START.astype(np.float16), constraint=tf.abs)
-            w = tf.get_variable("w", initializer=START.astype(np.float32))
+            w = tf.get_variable("w", initializer=START)
             first = tf.train.MomentumOptimizer(0.25, 0.5).minimize(v * v)
         with tf.control_dependencies([tf.train.AdamOptimizer(0.1).minimize(w * w)]):
-            return first, tf.train.AdamOptimizer(0.2).apply_gradients([(tf.ones([5, 3]), w)])
+            return first, tf.train.AdamOptimizer(0.2).apply_gradients([(np.ones([5, 3]), w)])
 
     assert_trains_like_tensorflow(build, atol=2e-3)
 
@@ -157,6 +157,7 @@ def test_moving_averages(zero_debias):
         averages = tf.train.ExponentialMovingAverage(0.9, count, zero_debias)
         with tf.control_dependencies([w.assign_add([1.0, -3.0])]):
             step = averages.apply([w, mean])
+        averages.apply([mean])
         restored.append({name: x.name for name, x in averages.variables_to_restore().items()})
         assert averages.average(w).op.name == averages.average_name(w)
         return step

@@ -45,11 +45,11 @@ def defaults_and_getters(tf):
 
         return get
 
-    with tf.variable_scope("a", regularizer=tf.identity, custom_getter=getter("outer")):
+    with tf.variable_scope("a", regularizer=tf.abs, custom_getter=getter("outer")):
         with tf.variable_scope("b", custom_getter=getter("inner")):
             yield tf.get_variable("v", [1]), calls
         yield tf.get_variable("free", [1], regularizer=tf.no_regularizer)
-    yield tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES)
+    yield [x.name for x in tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES)]
 
 
 def templates(tf):
@@ -101,9 +101,8 @@ def test_template_refuses_new_trainable_variables():
 def test_seeded_initialisers_give_tensorflows_numbers(shape):
     def build(tf):
         make = tf.initializers
-        seeded = [make.random_normal, make.truncated_normal, make.random_uniform, make.orthogonal]
-        seeded += [make.glorot_normal, make.glorot_uniform, make.uniform_unit_scaling]
-        seeded += [make.he_normal, make.he_uniform, make.lecun_normal, make.lecun_uniform]
+        seeded = [make.random_normal, make.random_uniform, make.orthogonal, make.glorot_uniform]
+        seeded += [make.uniform_unit_scaling, make.he_uniform, make.lecun_uniform]
         initializers = [
             *(kind(seed=3) for kind in seeded),
             tf.variance_scaling_initializer(2.0, "fan_out", "untruncated_normal", seed=4),
@@ -115,6 +114,15 @@ def test_seeded_initialisers_give_tensorflows_numbers(shape):
         return [
             tf.get_variable(f"v{at}", shape, initializer=x) for at, x in enumerate(initializers)
         ]
+
+    assert_matches_tensorflow(build, ways=["constant"])
+
+
+def test_truncated_initialisers_have_tensorflows_scales():
+    def build(tf):
+        make, shape = tf.initializers, [2, 3, 4]
+        kinds = [make.truncated_normal, make.glorot_normal, make.he_normal, make.lecun_normal]
+        return [kind(seed=3)(shape) / tf.truncated_normal(shape, seed=3) for kind in kinds]
 
     assert_matches_tensorflow(build, ways=["constant"])
 

@@ -15,7 +15,7 @@ from graphc.graph.bundles import Unranked
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.registry import OpDef
-from graphc.graph.subgraph import Subgraph, ancestors, check_visible, walk
+from graphc.graph.subgraph import Subgraph, ancestors, walk
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
 from graphc.ir.complex import conj
@@ -42,6 +42,7 @@ class WithGradientFunction(OpDef):
                 ]
                 # By the position of the input.
                 self.gradients = self._checked(op, function(op, *self.incoming))
+        self.subgraph.close(list(self.gradients.values()))
 
     def _checked(self, op: Operation, returned: Any) -> dict[int, Tensor]:
         found = structure.flatten(returned)
@@ -54,7 +55,6 @@ class WithGradientFunction(OpDef):
         for at, (x, grad) in enumerate(zip(op.inputs, found, strict=True)):
             if grad is not None and has_gradient(x):
                 gradients[at] = grad = convert_to_tensor(grad, x.dtype)
-                check_visible(grad.op, self.subgraph, f"a gradient of '{op.name}'")
                 if not grad.shape.is_compatible_with(x.shape):
                     raise ValueError(f"'{op.name}' gave the gradient {grad!r} for its input {x!r}")
         return gradients
@@ -125,7 +125,8 @@ class WithGradientFunction(OpDef):
                 )
             top.record(variable, writes[-1][1])
         inner.op, inner.seen[op] = op, -1
+        shapes = [known[x].shape for x in op.inputs]
         return {
-            at: conj(ir.expect_shape(inner.value(x), known[op.inputs[at]].shape, "a gradient"))
+            at: conj(ir.expect_shape(inner.value(x, len(shapes[at])), shapes[at], "a gradient"))
             for at, x in self.gradients.items()
         }

@@ -27,13 +27,14 @@ def _watched_value(context: Context, tensor: Tensor) -> Value:
     return context.value(tensor)
 
 
-@op("Gradients", "*Ty, *Ty, *Tx, *Tstop -> *Tx", shapes=_shapes)
+@op("Gradients", "*Ty, *Ty, *Tx, *Tstop, *Tused -> *Tx", shapes=_shapes)
 def Gradients(*, context: Context) -> list[Value]:
     """Inputs: ys, a gradient for each (a scalar stands for any shape), xs, tensors to stop at.
 
-    TensorFlow's complex gradients are the conjugates of the IR's.
+    Then come the tensors that gradient functions on the way use. TensorFlow's complex gradients are
+    the conjugates of the IR's.
     """
-    ys, grad_ys, xs, stop = _parts(context.op)
+    ys, grad_ys, xs, stop, _ = _parts(context.op)
     outputs = [context.value(y) for y in ys]
     seeds = [
         ir.expect_shape(g, y.shape, "grad_ys") if g.rank else ir.broadcast_to(g, y.shape)

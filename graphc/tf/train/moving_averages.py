@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,9 +16,12 @@ from graphc.tf.train.slots import create_filled_slot, create_slot
 def _debiased(variable: Variable, value: Any, rate: Tensor) -> Tensor:
     """An average that starts from zero, scaled to undo the pull of that start."""
     dtype = variable.dtype.base_dtype
-    with tf.variable_scope(variable.op.name):
+    with tf.variable_scope(variable.op.name) as scope:
+        # Each update of one average keeps its own count, unless the scope shares variables.
+        earlier = 0 if scope.reuse else len(tf.global_variables(re.escape(scope.qualify("biased"))))
+        suffix = f"_{earlier}" if earlier else ""
         biased, steps = (
-            tf.get_variable(name, shape, dtype, tf.initializers.zeros(), trainable=False)
+            tf.get_variable(name + suffix, shape, dtype, tf.initializers.zeros(), trainable=False)
             for name, shape in [("biased", variable.shape), ("local_step", [])]
         )
         total = tf.assign_sub(biased, (biased - value) * rate)

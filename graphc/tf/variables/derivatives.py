@@ -123,7 +123,7 @@ def gradients(
         ys = [convert_to_tensor(y, name="y") for y in ys]
         xs = [_as_source(x) for x in xs]
         stop = [] if stop_gradients is None else list(map(_as_source, _as_list(stop_gradients)))
-        trace_gradient_functions(ys, xs)
+        used = trace_gradient_functions(ys, xs)
         reached = reached_by_gradient(ys, set(stop))
         seeds = [_seed(y, g) for y, g in zip(ys, grad_ys, strict=True) if y in reached]
         flowing = reached.difference(stop)
@@ -133,7 +133,7 @@ def gradients(
         if sources:
             stop = [x for x in stop if x in reached]
             sources[0].graph.watched.update(sources, stop)
-            outputs = Gradients([y for y in ys if y in reached], seeds, sources, stop)
+            outputs = Gradients([y for y in ys if y in reached], seeds, sources, stop, used)
             dense.update(zip(sources, outputs, strict=True))
         found = {
             x: _as_slices(x, rows, [dense[y] for y in rows]) if rows else dense[x]

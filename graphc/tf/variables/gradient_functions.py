@@ -71,17 +71,21 @@ def _function_for(op: Operation) -> GradientFunction | None:
     return None if name == op.type else functools.partial(_as_if, name)
 
 
-def trace_gradient_functions(ys: Sequence[Tensor], xs: Collection[Tensor]) -> None:
-    """Give each op between `xs` and `ys` its gradient function, if it has one."""
-    active = set(xs)
+def trace_gradient_functions(ys: Sequence[Tensor], xs: Collection[Tensor]) -> list[Tensor]:
+    """Give the ops between `xs` and `ys` their gradient functions. Gives what those use."""
+    active, used = set(xs), list[Tensor]()
     first = min((x.op.position for x in xs), default=0)
     for outer in ancestors([y.op for y in ys], lambda op: op.position > first):
-        if not active.isdisjoint(outer.inputs):
-            active.update(outer.outputs)
-            for op in walk([outer]):
-                is_open = not isinstance(op.op_def, WithGradientFunction)
-                if is_open and any(map(has_gradient, op.outputs)) and (found := _function_for(op)):
-                    op.op_def = WithGradientFunction(op, found)
+        if active.isdisjoint(outer.inputs):
+            continue
+        active.update(outer.outputs)
+        for op in walk([outer]):
+            is_open = not isinstance(op.op_def, WithGradientFunction)
+            if is_open and any(map(has_gradient, op.outputs)) and (found := _function_for(op)):
+                op.op_def = WithGradientFunction(op, found)
+            if isinstance(op.op_def, WithGradientFunction):
+                used += [x for x in op.op_def.subgraph.captures if x.op.subgraph is None]
+    return list(dict.fromkeys(used))
 
 
 def _variables_between(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Variable]:

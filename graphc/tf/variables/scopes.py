@@ -226,8 +226,6 @@ def get_variable(
         "constraint": constraint,
     }
     options = {key: getattr(scope, key) if x is None else x for key, x in inherited.items()}
-    if options["constraint"] is None:  # Older custom getters do not take it.
-        del options["constraint"]
     if trainable is None:
         trainable = synchronization is not VariableSynchronization.ON_READ
     custom = custom_getter or scope.custom_getter
