@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,18 +24,19 @@ def register_tensor_conversion_function(
 ) -> None:
     """The most derived registered type decides, so `priority` has nothing left to settle."""
     _CONVERTERS[base_type] = conversion_func
-    _converter.cache_clear()
 
 
-@functools.cache
-def _converter(kind: type) -> Converter | None:
-    return next((_CONVERTERS[base] for base in kind.__mro__ if base in _CONVERTERS), None)
+def _converter(value: Any) -> Converter | None:
+    for kind in type(value).__mro__:
+        if kind in _CONVERTERS:
+            return _CONVERTERS[kind]
+    return None
 
 
 def first_tensor(value: Any) -> Any:
     """The first tensor or variable in `value` or its nested lists, or None."""
     if not isinstance(value, list | tuple):
-        return value if _converter(type(value)) else None
+        return value if _converter(value) else None
     for item in value:
         if type(item) not in (int, float) and (found := first_tensor(item)) is not None:
             return found
@@ -53,7 +53,7 @@ def as_strings(array: ir.Array) -> ir.Array:
 
 
 def _plain(value: Any) -> Any:
-    if _converter(type(value)):
+    if _converter(value):
         raise TypeError(f"Expected a Python or NumPy value, got {value!r}.")
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
@@ -69,7 +69,7 @@ def to_array(value: Any, dtype: DType | None = None) -> ir.Array:
     """A new array, by TensorFlow's rules: NumPy values are cast, Python values must fit."""
     if isinstance(value, TensorShape) and value.sizes == ():
         value = np.zeros(0, np.int32)
-    from_numpy = hasattr(value, "__array__") and not _converter(type(value))
+    from_numpy = hasattr(value, "__array__") and not _converter(value)
     plain = value if from_numpy else _plain(value)
     array = np.array(plain, order="C")
     if dtype is None and array.dtype.kind in "OSUT":
@@ -132,7 +132,7 @@ def convert_to_tensor(
 ) -> Tensor:
     wanted = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
     hint = preferred_dtype if dtype_hint is None else dtype_hint
-    if converter := _converter(type(value)):
+    if converter := _converter(value):
         tensor = converter(value, dtype=wanted, name=name, as_ref=False)
     elif (member := first_tensor(value)) is not None:
         with name_scope(name, "packed", [member]) as scope:

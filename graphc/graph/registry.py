@@ -54,7 +54,7 @@ class Argument(NamedTuple):
         return dtypes.BY_KEY.get(self.type)
 
     def dtypes(self, attributes: Mapping[str, Any]) -> list[DType]:
-        found = self.fixed or attributes[self.type]
+        found: Any = self.fixed or attributes[self.type]
         if self.length == "":
             return list(found)
         dtype = found._as_ref if self.access else found

@@ -13,6 +13,7 @@ import numpy as np
 import graphc
 from graphc import ir
 from graphc.graph.dtypes import DType
+from graphc.graph.messages import graph_io
 from graphc.graph.operators import Operators
 from graphc.graph.shapes import TensorShape
 
@@ -81,7 +82,7 @@ class Operation:
 
     @property
     def node_def(self) -> Any:
-        return graphc.graph_io.export_operation(self)
+        return graph_io().export_operation(self)
 
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)

@@ -54,7 +54,21 @@ DEFAULTS: dict[str, list[Any]] = {
 }
 
 # TensorFlow 1.15 does not know these on every op that has them now, so defaults are not written.
-RECENT = frozenset({"bad_indices_policy", "explicit_paddings", "exponential_avg_factor"})
+RECENT: dict[str, Any] = {
+    "Tcomplex": dtypes.complex64,
+    "Tk": dtypes.int32,
+    "Treal": dtypes.float32,
+    "Tsegmentids": dtypes.int32,
+    "bad_indices_policy": "",
+    "blank_index": -1,
+    "explicit_paddings": [],
+    "exponential_avg_factor": 1.0,
+    "index_type": dtypes.int32,
+    "multiply_linear_by_lr": False,
+    "offset": 0,
+    "shape_type": dtypes.int32,
+    "sparse_gradient": False,
+}
 
 # TensorFlow's handles have no dtype, so its ops that take nothing else lack this attribute.
 OWN = frozenset({("VarIsInitializedOp", "dtype"), ("VariableShape", "dtype")})
@@ -175,7 +189,7 @@ def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
         if (
             value is None
             or (definition.name, key) in OWN
-            or (key in RECENT and value in DEFAULTS[key])
+            or (key in RECENT and value == RECENT[key])
         ):
             continue
         if all(map(_field, items)) or annotation.startswith("TensorShape"):

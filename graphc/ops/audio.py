@@ -36,7 +36,7 @@ def DecodeWav(
 
     def decode(data: ir.Array) -> list[Any]:
         try:
-            with wave.open(io.BytesIO(data[()])) as file:
+            with wave.open(io.BytesIO(data.item())) as file:
                 header, frames = file.getparams(), file.readframes(file.getnframes())
             if header.sampwidth != 2:
                 raise ValueError("its samples must have 16 bits")

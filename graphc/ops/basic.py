@@ -9,8 +9,9 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph import errors
+from graphc.graph.bundles import Unranked
 from graphc.graph.conversion import as_strings
-from graphc.graph.lowering import Context, Unranked
+from graphc.graph.lowering import Context
 from graphc.graph.registry import op
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor

@@ -127,6 +127,8 @@ def test_ops_have_tensorflows_attributes_and_defaults():
         ours = {key: ours[key] for key in ours if (name, key) not in attributes.OWN}
         for attribute in theirs.attr:
             key, has_default = attribute.name, attribute.HasField("default_value")
+            if key in attributes.RECENT:
+                assert attributes.decode(attribute.default_value) == attributes.RECENT[key], name
             if key not in ours and not has_default:
                 problems.append(f"{name} lacks {key}")
             elif has_default and key in {*definition.attribute_names} - attributes.HARMLESS:
@@ -135,7 +137,7 @@ def test_ops_have_tensorflows_attributes_and_defaults():
                 wanted = attribute.default_value.SerializeToString()
                 if encoded is None or encoded.SerializeToString() != wanted:
                     problems.append(f"{name} has another default for {key}")
-        unknown = {*ours} - {x.name for x in theirs.attr} - attributes.RECENT
+        unknown = {*ours} - {x.name for x in theirs.attr} - {"explicit_paddings"}
         problems += [f"{name} has the attribute {key}" for key in unknown]
     assert not problems, "\n".join(problems)
 
