@@ -6,7 +6,9 @@ Graphs compute shapes and axes with ordinary ops. The builder follows small tens
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,12 @@ from graphc.ir import sizes
 from graphc.ir.core import Node, Primitive, Value, append, constant
 from graphc.ir.errors import NotConstantError, ShapeError
 from graphc.ir.sizes import Shape, Size, Symbol
-from graphc.ir.types import BOOL, I64, INTEGERS, STRING, Array, DType, TensorType
+from graphc.ir.types import BOOL, I32, I64, INTEGERS, STRING, Array, DType, TensorType
 
 # Tensors up to this size are followed. Shapes, axes and paddings are far smaller.
 MAX_ELEMENTS = 256
+# Values whose elements have become symbols inside `forgetting`, and what was known before.
+_named: ContextVar[list[tuple[Value, Array | None]] | None] = ContextVar("named", default=None)
 
 
 def is_exact(value: Value) -> bool:
@@ -36,7 +40,8 @@ def propagate(node: Node) -> Array | None:
     if operands and all(x.known is None for x in operands):
         return None
     exact = all(map(is_exact, operands))
-    if not (exact or result.dtype in INTEGERS) or not all(map(_is_small, [result, *operands])):
+    # Sizes do not wrap around, as narrow and unsigned integers are meant to.
+    if not (exact or result.dtype in (I32, I64)) or not all(map(_is_small, [result, *operands])):
         return None
     if sizes.symbols_in(tuple(node.attributes.values())):
         return None
@@ -110,8 +115,23 @@ def to_integers(value: Value) -> list[Size]:
             scalar = ir.index_axis(ir.flatten(value), 0, position) if value.rank else value
             append(Node(BIND, [ir.convert(scalar, I64)], {}, [], binds=[element]))
         integers.append(element)
+    if (named := _named.get()) is not None:
+        named.append((value, value.known))
     value.known = settle(np.asarray(integers, object).reshape(static_shape(value)), value.dtype)
     return integers
+
+
+@contextlib.contextmanager
+def forgetting() -> Iterator[None]:
+    """Build a region in here: the symbols it gives to outer values mean nothing outside it."""
+    named: list[tuple[Value, Array | None]] = []
+    token = _named.set(named)
+    try:
+        yield
+    finally:
+        _named.reset(token)
+        for value, known in reversed(named):
+            value.known = known
 
 
 def to_integer(value: Value) -> Size:

@@ -2,6 +2,9 @@
 
 A `Size` is a Python int or an `Expr`, a polynomial over atoms in canonical form. So `a == b`
 means "provably equal", and two sizes that compare unequal may still be equal at run time.
+
+Simplifications and proofs take it that no divisor is zero, as only empty tensors divide by zero,
+and that each symbol is below its limit. Bounds hold for zero divisors too.
 """
 
 from __future__ import annotations
@@ -34,7 +37,8 @@ class Expr:
         self.key = tuple((order, c) for order, c, _ in keyed)
         self._hash = hash(self.key)
         self.symbols = frozenset().union(*(a.symbols for atoms, _ in self.terms for a in atoms))
-        low = high = 0.0
+        low: float = 0  # Finite bounds stay integers, which do not round.
+        high: float = 0
         for atoms, coefficient in self.terms:
             interval: Interval = (coefficient, coefficient)
             for atom in atoms:
@@ -243,7 +247,7 @@ def _split_multiples(size: Size, divisor: Size) -> tuple[Size, Size]:
 
 def _common_steps(size: Size, divisor: Size) -> Iterator[tuple[int, Size, Size]]:
     """Each `size == step * coarse + fine` where `step` divides `divisor` and exceeds `fine`."""
-    if isinstance(divisor, int):
+    if isinstance(divisor, int) and divisor > 0:
         steps = {math.gcd(c, divisor) for atoms, c in terms_of(size) if atoms} - {1}
         for step in sorted(steps, reverse=True):
             coarse, fine = _split_multiples(size, step)

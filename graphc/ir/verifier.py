@@ -179,6 +179,10 @@ def _by_type_rule(node: Node) -> None:
     if rule is None:
         raise InvalidIRError(f"{node.primitive} has neither a type rule nor a contract")
     _require(not node.binds, f"{node.primitive} binds no symbols")
+    count = len(node.operands)
+    # Elementwise type rules take any number of operands, but a ufunc knows how many it needs.
+    if (arity := getattr(node.primitive.numpy, "nin", count)) != count:
+        raise InvalidIRError(f"{node.primitive} takes {arity} operand(s), not {count}")
     try:
         type = rule(*_types(node.operands), **node.attributes)
     except (TypeError, ValueError, LookupError, AttributeError) as error:

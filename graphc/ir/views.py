@@ -227,6 +227,9 @@ def _slice_type(x: TensorType, starts: Shape, shape: Shape, steps: tuple[int, ..
 
 
 def _slice(x: Array, starts: Sequence[int], shape: Sequence[int], steps: Sequence[int]) -> Array:
+    _slice_type(
+        TensorType(x.dtype, x.shape), tuple(starts), tuple(shape), tuple(steps)
+    )  # in bounds
     ranges = [builtins.slice(start, None, step) for start, step in zip(starts, steps, strict=True)]
     tails: Any = (*ranges, ...)
     heads: Any = (*map(builtins.slice, shape), ...)

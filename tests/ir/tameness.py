@@ -97,7 +97,8 @@ class _CleanRun(Run):
             if not all(((a > 1e-4) & (a < 1e4)).all() for a in floats):
                 raise Untame
         elif x.dtype in ir.FLOATS and result.dtype in ir.INTEGERS:
-            if (np.trunc(x.astype(np.float64)) != result).any():
+            in_range = np.trunc(x.astype(np.float64)) == result
+            if not in_range.all():
                 raise Untame
 
 
