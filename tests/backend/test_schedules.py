@@ -1,0 +1,83 @@
+"""Sizes that reach each schedule: packing, blocks of the reduction, tiles of rows, threads."""
+
+import numpy as np
+import pytest
+
+from graphc import ir
+from tests.backend.native import run_native
+from tests.backend.test_random_programs import ISAS
+
+
+def check(build, *shapes, symbolic=False, dtype=np.float32, constants=()):
+    rng = np.random.default_rng(0)
+    arrays = [rng.normal(size=shape).astype(dtype) for shape in shapes]
+    fixed = [ir.constant(rng.normal(size=shape).astype(dtype)) for shape in constants]
+    rows = ir.Symbol()
+    types = [
+        ir.TensorType(
+            x.dtype, tuple(rows if symbolic and n == shapes[0][0] else n for n in x.shape)
+        )
+        for x in arrays
+    ]
+    function = ir.trace(lambda *inputs: build(*inputs, *fixed), *types)
+    expected = ir.interpret(function, *arrays)
+    for got, want in zip(run_native(function, *arrays, threads=2), expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=2e-5 * np.abs(want).max())
+
+
+@pytest.fixture(autouse=True, params=ISAS[:2])
+def isa(request, monkeypatch):
+    monkeypatch.setenv("GRAPHC_ISA", request.param)
+
+
+@pytest.mark.parametrize("spec", ["mk,kn->mn", "km,kn->mn", "mk,nk->mn", "km,nk->nm"])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 301, 67), (203, 911, 131), (19, 203, 1001), (515, 70, 1), (5, 9001, 7)]
+)
+def test_products(spec, m, k, n):
+    extents = {"m": m, "k": k, "n": n}
+    shapes = [tuple(extents[label] for label in term) for term in spec.split("->")[0].split(",")]
+    check(lambda a, b: [ir.dot(a, b, spec) + 1], *shapes, symbolic=m == 19)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_product_with_packed_constant(dtype):
+    check(lambda x, w: [ir.matmul(x, w)], (3, 7, 300), constants=[(3, 300, 150)], dtype=dtype)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("shape", [(1003, 10), (131, 517), (9, 5, 700)])
+def test_softmax_rows(shape, symbolic):
+    def softmax(x):
+        e = ir.exp(x - ir.reduce_max(x, [-1], keepdims=True))
+        return [e / ir.reduce_sum(e, [-1], keepdims=True), ir.reduce_sum(e, [0])]
+
+    check(softmax, shape, symbolic=symbolic)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_narrow_network_with_gradients(symbolic):
+    def step(x, first, second):
+        loss = ir.reduce_sum(ir.tanh(ir.matmul(ir.tanh(ir.matmul(x, first)), second)))
+        return [loss, *ir.gradients([loss], [ir.constant(1, ir.F32)], [first, second])]
+
+    check(step, (1237, 3), (3, 21), (21, 19), symbolic=symbolic)
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)])
+@pytest.mark.parametrize("shape", [(3001, 7, 5), (3, 5, 20011)])
+def test_reductions(shape, axes):
+    check(lambda x: [ir.reduce_sum(x * x, axes), ir.reduce_max(x, axes)], shape)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (2, 1, 0), (1, 2, 0), (1, 0, 2)])
+def test_transposes(order):
+    check(lambda x: [ir.transpose(x, order) * 2], (37, 5, 131))
+
+
+def test_distances_to_centres():
+    def nearest(x, centres):
+        gap = ir.expand_dims(x, 1) - centres
+        return [ir.reduce_min(ir.reduce_sum(gap * gap, [2]), [1])]
+
+    check(nearest, (997, 13), (45, 13))
