@@ -16,6 +16,7 @@ from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
+from graphc.ops.arrays import indexing
 from graphc.ops.state import scatter, variables
 
 
@@ -233,11 +234,11 @@ class Variable(Operators):
     def count_up_to(self, limit: int) -> Any:
         return variables.CountUpTo(self, limit=limit)
 
-    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
-        return graphc.gather(self, indices, name=name)
+    def sparse_read(self, indices: Any, name: str | None = None) -> Any:
+        return indexing.GatherV2(self, indices, 0, name=name)
 
-    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
-        return graphc.gather_nd(self, indices, name=name)
+    def gather_nd(self, indices: Any, name: str | None = None) -> Any:
+        return indexing.GatherNd(self, indices, name=name)
 
     def __getitem__(self, key: Any) -> Tensor:
         """A slice, with a method `assign` that writes to that part of the variable."""

@@ -18,8 +18,6 @@ from graphc.tf.variables import state
 # The standard deviation of a unit normal distribution that is cut off at -2 and 2.
 _TRUNCATED_STDDEV = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / math.erf(2**0.5))
 
-_fields = dataclasses.dataclass(eq=False)
-
 
 class Initializer:
     """The fields of a subclass are its configuration."""
@@ -40,7 +38,7 @@ class Initializer:
         return cls(**config)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class Zeros(Initializer):
     dtype: Any = dtypes.float32
 
@@ -48,7 +46,7 @@ class Zeros(Initializer):
         return tf.zeros(shape, dtype)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class Ones(Initializer):
     dtype: Any = dtypes.float32
 
@@ -56,7 +54,7 @@ class Ones(Initializer):
         return tf.ones(shape, dtype)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class Constant(Initializer):
     value: Any = 0
     dtype: Any = dtypes.float32
@@ -75,7 +73,7 @@ class Constant(Initializer):
         return {"value": self.value, "dtype": super().get_config()["dtype"]}
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class RandomUniform(Initializer):
     minval: Any = 0
     maxval: Any = None
@@ -86,7 +84,7 @@ class RandomUniform(Initializer):
         return tf.random.uniform(shape, self.minval, self.maxval, dtype, self.seed)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class RandomNormal(Initializer):
     mean: Any = 0.0
     stddev: Any = 1.0
@@ -102,7 +100,7 @@ class TruncatedNormal(RandomNormal):
         return tf.random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class UniformUnitScaling(Initializer):
     factor: float = 1.0
     seed: int | None = None
@@ -120,7 +118,7 @@ def _fans(shape: list[int]) -> dict[str, float]:
     return {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class VarianceScaling(Initializer):
     scale: float = 1.0
     mode: str = "fan_in"
@@ -161,7 +159,7 @@ class GlorotNormal(GlorotUniform):
     distribution = "truncated_normal"
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class Orthogonal(Initializer):
     gain: float = 1.0
     seed: int | None = None
@@ -176,7 +174,7 @@ class Orthogonal(Initializer):
         return self.gain * tf.reshape(tf.transpose(q) if rows < columns else q, shape)
 
 
-@_fields
+@dataclasses.dataclass(eq=False)
 class Identity(Initializer):
     gain: float = 1.0
     dtype: Any = dtypes.float32

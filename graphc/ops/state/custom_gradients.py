@@ -41,7 +41,7 @@ class WithGradientFunction(OpDef):
                     for x in op.outputs
                 ]
                 # By the position of the input.
-                self.gradients = self._checked(op, function(op, *self.incoming))
+                self.gradients: dict[int, Tensor] = self._checked(op, function(op, *self.incoming))
         self.subgraph.close(list(self.gradients.values()))
 
     def _checked(self, op: Operation, returned: Any) -> dict[int, Tensor]:

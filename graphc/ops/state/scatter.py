@@ -85,8 +85,8 @@ def _define(
     return update
 
 
-SCATTER = {kind: _define("Scatter", kind, _rows) for kind in _KINDS}
-SCATTER_ND = {
+SCATTER: dict[str, OpDef] = {kind: _define("Scatter", kind, _rows) for kind in _KINDS}
+SCATTER_ND: dict[str, OpDef] = {
     kind: _define("ScatterNd", kind, _points) for kind in ("Update", "Add", "Sub", "Min", "Max")
 }
 

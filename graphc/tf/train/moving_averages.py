@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,12 +15,9 @@ from graphc.tf.train.slots import create_filled_slot, create_slot
 def _debiased(variable: Variable, value: Any, rate: Tensor) -> Tensor:
     """An average that starts from zero, scaled to undo the pull of that start."""
     dtype = variable.dtype.base_dtype
-    with tf.variable_scope(variable.op.name) as scope:
-        # Each update of one average keeps its own count, unless the scope shares variables.
-        earlier = 0 if scope.reuse else len(tf.global_variables(re.escape(scope.qualify("biased"))))
-        suffix = f"_{earlier}" if earlier else ""
+    with tf.variable_scope(variable.op.name):
         biased, steps = (
-            tf.get_variable(name + suffix, shape, dtype, tf.initializers.zeros(), trainable=False)
+            tf.get_variable(name, shape, dtype, tf.initializers.zeros(), trainable=False)
             for name, shape in [("biased", variable.shape), ("local_step", [])]
         )
         total = tf.assign_sub(biased, (biased - value) * rate)
@@ -65,19 +61,16 @@ class ExponentialMovingAverage:
 
     def apply(self, var_list: Iterable[Any] | None = None) -> Operation:
         tracked = tf.trainable_variables() if var_list is None else list(var_list)
-        for var in tracked:
-            if var not in self._averages:
-                self._averages[var] = self._create_average(var)
+        new = [x for x in dict.fromkeys(tracked) if x not in self._averages]
+        self._averages.update({x: self._create_average(x) for x in new})
+        debiased = {x for x in new if self._zero_debias and not isinstance(x, Variable)}
         with tf.name_scope(self.name) as scope:
             decay = tf.convert_to_tensor(self._decay, name="decay")
             if self._num_updates is not None:
                 count = tf.cast(self._num_updates, decay.dtype.base_dtype)
                 decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
             updates = [
-                assign_moving_average(
-                    self._averages[x], x, decay, self._zero_debias and not isinstance(x, Variable)
-                )
-                for x in tracked
+                assign_moving_average(self._averages[x], x, decay, x in debiased) for x in tracked
             ]
             return tf.group(updates, name=scope)
 

@@ -69,6 +69,7 @@ class _RuleOptimizer(Optimizer):
         for key in self._settings:
             setting = self._call_if_callable(getattr(self, f"_{key}"))
             self._tensors[key] = tf.convert_to_tensor(setting, name=key)
+            setattr(self, f"_{key}_tensor", self._tensors[key])
 
     def _state(self, var: Variable) -> list[Any]:
         return [var, *(self.get_slot(var, name) for name in self._first_values)]

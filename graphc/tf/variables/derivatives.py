@@ -14,8 +14,10 @@ from graphc.graph.subgraph import gradient_sources, reached_by_gradient
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.state.custom_gradients import WithGradientFunction
 from graphc.ops.state.gradients import Gradients
+from graphc.tf.arrays import creation, joining, shapes
 from graphc.tf.basic import constant
-from graphc.tf.variables.gradient_functions import trace_gradient_functions
+from graphc.tf.math import casts
+from graphc.tf.variables import gradient_functions
 
 __all__ = ["AggregationMethod", "UnconnectedGradients", "gradients", "hessians"]
 
@@ -83,20 +85,20 @@ def _only_gathers(x: Tensor, ys: Collection[Tensor], flowing: Collection[Tensor]
 
 
 def _as_slices(x: Tensor, gathered: Sequence[Tensor], grads: Sequence[Tensor]) -> IndexedSlices:
-    shape = tf.shape(x)
+    shape = shapes.shape(x)
     values, indices = [], []
     for output, grad in zip(gathered, grads, strict=True):
         index = output.op.inputs[1]
         if index.shape.rank != 1:
-            grad = tf.reshape(grad, tf.concat([[tf.size(index)], shape[1:]], 0))
-            index = tf.reshape(index, [-1])
+            grad = shapes.reshape(grad, joining.concat([[shapes.size(index)], shape[1:]], 0))
+            index = shapes.reshape(index, [-1])
         values.append(grad)
         indices.append(index)
     if len(gathered) == 1:
         return IndexedSlices(values[0], indices[0], shape)
     widest = max((index.dtype.base_dtype for index in indices), key=lambda dtype: dtype.size)
-    indices = [tf.cast(index, widest) for index in indices]
-    return IndexedSlices(tf.concat(values, 0), tf.concat(indices, 0), shape)
+    indices = [casts.cast(index, widest) for index in indices]
+    return IndexedSlices(joining.concat(values, 0), joining.concat(indices, 0), shape)
 
 
 def gradients(
@@ -123,7 +125,7 @@ def gradients(
         ys = [convert_to_tensor(y, name="y") for y in ys]
         xs = [_as_source(x) for x in xs]
         stop = [] if stop_gradients is None else list(map(_as_source, _as_list(stop_gradients)))
-        used = trace_gradient_functions(ys, xs)
+        used = gradient_functions.trace_gradient_functions(ys, xs)
         reached = reached_by_gradient(ys, set(stop))
         seeds = [_seed(y, g) for y, g in zip(ys, grad_ys, strict=True) if y in reached]
         flowing = reached.difference(stop)
@@ -139,7 +141,9 @@ def gradients(
             x: _as_slices(x, rows, [dense[y] for y in rows]) if rows else dense[x]
             for x, rows in gathered.items()
         }
-        return [found[x] if x in found else tf.zeros_like(x) if as_zeros else None for x in xs]
+        return [
+            found[x] if x in found else creation.zeros_like(x) if as_zeros else None for x in xs
+        ]
 
 
 def _dense_gradient(ys: Any, x: Tensor) -> Tensor:
@@ -147,9 +151,11 @@ def _dense_gradient(ys: Any, x: Tensor) -> Tensor:
 
 
 def _hessian(ys: Any, x: Tensor) -> Tensor:
-    slopes = tf.reshape(_dense_gradient(ys, x), [-1])
-    rows = tf.map_fn(lambda at: _dense_gradient(slopes[at], x), tf.range(tf.size(x)), x.dtype)
-    return tf.reshape(rows, tf.concat([tf.shape(x)] * 2, 0))
+    slopes = shapes.reshape(_dense_gradient(ys, x), [-1])
+    rows = tf.map_fn(
+        lambda at: _dense_gradient(slopes[at], x), creation.range(shapes.size(x)), x.dtype
+    )
+    return shapes.reshape(rows, joining.concat([shapes.shape(x)] * 2, 0))
 
 
 def hessians(

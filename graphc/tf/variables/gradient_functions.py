@@ -7,7 +7,6 @@ import inspect
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import graphc as tf
 from graphc.graph import structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import GraphKeys, graph_of
@@ -16,6 +15,8 @@ from graphc.graph.subgraph import ancestors, walk
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.custom_gradients import WithGradientFunction, has_gradient
+from graphc.tf.basic import identity
+from graphc.tf.variables import derivatives
 from graphc.tf.variables.per_graph import kept_by_graph
 
 __all__ = ["NoGradient", "NotDifferentiable", "RegisterGradient", "custom_gradient"]
@@ -53,11 +54,11 @@ class _CustomGradients(dict[str, GradientFunction]):
 
 def _as_if(op_type: str, op: Operation, *grads: Tensor | None) -> list[Tensor | None]:
     """The gradients that `op` would have if it were of another type."""
-    inputs = [tf.identity(x) for x in op.inputs]
+    inputs = [identity(x) for x in op.inputs]
     attributes = {key: value for key, value in op.attributes.items() if key != _OVERRIDE}
     twin = OPS[op_type].create_checked(op.graph, op.graph.unique_name(op_type), inputs, attributes)
     pairs = [(y, g) for y, g in zip(twin.outputs, grads, strict=True) if g is not None]
-    return tf.gradients([y for y, _ in pairs], inputs, [g for _, g in pairs])
+    return derivatives.gradients([y for y, _ in pairs], inputs, [g for _, g in pairs])
 
 
 def _function_for(op: Operation) -> GradientFunction | None:

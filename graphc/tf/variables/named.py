@@ -8,11 +8,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import graphc as tf
 from graphc.graph import dtypes
 from graphc.graph.graph import GraphKeys, init_scope, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
+from graphc.tf import aliases
 from graphc.tf.variables.per_graph import kept_by_graph
 
 
@@ -30,7 +30,9 @@ class _Variables(dict[str, Variable]):
 def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
     if dtype.is_complex:
         raise ValueError(f"An initializer for variable {name} of {dtype!r} is required")
-    return tf.initializers.glorot_uniform() if dtype.is_floating else tf.initializers.zeros()
+    return aliases.resolve(
+        "glorot_uniform_initializer" if dtype.is_floating else "zeros_initializer"
+    )
 
 
 def _initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
@@ -51,8 +53,12 @@ def _initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) 
 
 
 def _shared(variable: Variable, name: str, shape: TensorShape, dtype: dtypes.DType) -> Variable:
-    for what, wanted, found in [("shape", shape, variable.shape), ("dtype", dtype, variable.dtype)]:
-        if not wanted.is_compatible_with(found) and not found.is_compatible_with(wanted):
+    pairs: dict[str, Any] = {
+        "shape": (shape, variable.shape),
+        "dtype": (dtype, variable.dtype.base_dtype),
+    }
+    for what, (wanted, found) in pairs.items():
+        if not found.is_compatible_with(wanted):
             raise ValueError(
                 f"Trying to share variable {name}, but specified {what} {wanted} "
                 f"and found {what} {found}."

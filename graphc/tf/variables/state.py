@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import graphc as tf
-from graphc.graph.graph import GraphKeys, name_scope
+from graphc.graph import dtypes
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import GraphKeys, control_dependencies, name_scope
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state import scatter, variables
+from graphc.tf.arrays import creation, indexing, joining, shapes
 from graphc.tf.basic import constant, group, no_op
 from graphc.tf.collections import get_collection
 
@@ -93,17 +95,19 @@ def report_uninitialized_variables(
     """The names of the variables that have no value, as a vector of strings."""
     chosen = _all_unless_given(var_list)
     with name_scope(name, values=chosen):
-        names = constant([variable.op.name for variable in chosen], tf.string)
+        names = constant([variable.op.name for variable in chosen], dtypes.string)
         if not chosen:
             return names
-        return tf.boolean_mask(names, ~tf.stack([is_variable_initialized(x) for x in chosen]))
+        return indexing.boolean_mask(
+            names, ~joining.stack([is_variable_initialized(x) for x in chosen])
+        )
 
 
 def assert_variables_initialized(var_list: Iterable[Variable] | None = None) -> Tensor | None:
     """A tensor whose evaluation fails if one of the variables has no value."""
     reads = [variable.read_value() for variable in _all_unless_given(var_list)]
-    with tf.control_dependencies(reads):
-        return tf.stack([tf.rank(x) for x in reads]) if reads else None
+    with control_dependencies(reads):
+        return joining.stack([shapes.rank(x) for x in reads]) if reads else None
 
 
 def assign(
@@ -164,8 +168,8 @@ def batch_scatter_update(
 ) -> Tensor:
     """All axes of `indices` but the last pair up with the variable's leading axes."""
     with name_scope(name, "batch_scatter_update", [ref, indices, updates]):
-        indices = tf.convert_to_tensor(indices, name="indices")
-        shape = tf.shape(indices, out_type=indices.dtype)
-        ranges = [tf.range(shape[axis]) for axis in range(len(indices.shape))]
-        batch = tf.meshgrid(*ranges, indexing="ij")[:-1]
-        return scatter_nd_update(ref, tf.stack([*batch, indices], -1), updates, use_locking)
+        indices = convert_to_tensor(indices, name="indices")
+        shape = shapes.shape(indices, out_type=indices.dtype)
+        ranges = [creation.range(shape[axis]) for axis in range(len(indices.shape))]
+        batch = creation.meshgrid(*ranges, indexing="ij")[:-1]
+        return scatter_nd_update(ref, joining.stack([*batch, indices], -1), updates, use_locking)
