@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphc as tf
+from graphc import ir
 from tests.oracle import assert_matches_tensorflow, assert_same, tensorflow
 
 START = np.random.default_rng(0).normal(size=(5, 3))
@@ -61,6 +62,16 @@ def test_dense_and_sparse_rules(kind):
 
     assert_trains_like_tensorflow(build)
     assert slot_names[0] == slot_names[1]
+
+
+@pytest.mark.parametrize("kind", ["descent", "momentum", "ftrl"])
+def test_sparse_step_computes_nothing_of_the_size_of_the_table(sess, kind):
+    table, ids = tf.Variable(tf.ones([1000, 3])), tf.placeholder(tf.int32, [4])
+    step = OPTIMIZERS[kind](tf.train).minimize(tf.nn.embedding_lookup(table, ids) ** 2)
+    sess.run(tf.global_variables_initializer())
+    function = sess.step_for([], [step], [ids]).lower({ids: ir.TensorType(ir.I32, (4,))}).function
+    large = [node for node in function.nodes if any(1000 in x.shape for x in node.results)]
+    assert {node.primitive for node in large} == {ir.SCATTER}
 
 
 def test_other_precisions_constraints_and_two_optimisers():
