@@ -69,7 +69,9 @@ def test_sparse_step_computes_nothing_of_the_size_of_the_table(sess, kind):
     table, ids = tf.Variable(tf.ones([1000, 3])), tf.placeholder(tf.int32, [4])
     step = OPTIMIZERS[kind](tf.train).minimize(tf.nn.embedding_lookup(table, ids) ** 2)
     sess.run(tf.global_variables_initializer())
-    function = sess.step_for([], [step], [ids]).lower({ids: ir.TensorType(ir.I32, (4,))}).function
+    function = (
+        sess.step_for([], [step], [ids]).lower({ids: ir.TensorType(ir.I32, (4,))}, {}).function
+    )
     large = [node for node in function.nodes if any(1000 in x.shape for x in node.results)]
     assert {node.primitive for node in large} == {ir.SCATTER}
 
