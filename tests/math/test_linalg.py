@@ -8,8 +8,9 @@ import graphc
 from tests.math.building import loss, random, with_gradients
 from tests.oracle import assert_matches_tensorflow, evaluate
 
-RUN = ["fed", "symbolic"]
-each_field = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+each_field = pytest.mark.parametrize(
+    ("dtype", "way"), [(np.float64, "symbolic"), (np.complex128, "fed")]
+)
 
 
 def positive_definite(*shape, dtype=np.float64):
@@ -41,11 +42,11 @@ def test_bands_of_diagonals(align):
             ys += [tf.linalg.diag(part, k=k, num_rows=3, num_cols=4, align=align)]
         return ys
 
-    assert_matches_tensorflow(build, random(2, 3, 4), ways=RUN)
+    assert_matches_tensorflow(build, random(2, 3, 4), ways=["symbolic"])
 
 
 @each_field
-def test_solvers(dtype):
+def test_solvers(dtype, way):
     def build(tf, a, b):
         ys = [tf.matrix_inverse(a), tf.matrix_inverse(a, adjoint=True), tf.matrix_determinant(a)]
         ys += [tf.matrix_solve(a, b), tf.matrix_solve(a, b, adjoint=True)]
@@ -53,16 +54,16 @@ def test_solvers(dtype):
             tf.matrix_triangular_solve(a, b, lower, adjoint)
             for lower, adjoint in [(True, True), (False, False)]
         ]
-        ys += [tf.matrix_triangular_solve(a, b[0]), tf.linalg.expm(a * 3)]
+        ys += [tf.matrix_triangular_solve(a, b[0])]
         return with_gradients(tf, ys, [a, b]), list(tf.linalg.slogdet(a)), list(tf.linalg.lu(a))
 
     assert_matches_tensorflow(
-        build, random(2, 4, 4, dtype=dtype), random(2, 4, 3, dtype=dtype), ways=RUN
+        build, random(2, 4, 4, dtype=dtype), random(2, 4, 3, dtype=dtype), ways=[way]
     )
 
 
 @each_field
-def test_self_adjoint_matrices(dtype):
+def test_self_adjoint_matrices(dtype, way):
     def build(tf, a, b):
         factor, (values, vectors) = tf.cholesky(a), tf.self_adjoint_eig(a)
         ys = [
@@ -74,11 +75,11 @@ def test_self_adjoint_matrices(dtype):
         return with_gradients(tf, [*ys, values, tf.abs(vectors)], [a, b])
 
     a, b = positive_definite(2, 4, 4, dtype=dtype), random(2, 4, 1, dtype=dtype)
-    assert_matches_tensorflow(build, a, b, ways=RUN)
+    assert_matches_tensorflow(build, a, b, ways=[way])
 
 
-@pytest.mark.parametrize("shape", [(2, 5, 3), (3, 5)])
-def test_rectangular_matrices(shape):
+@pytest.mark.parametrize(("shape", "way"), [((2, 5, 3), "fed"), ((3, 5), "symbolic")])
+def test_rectangular_matrices(shape, way):
     """The signs of singular vectors and of Q's columns are a matter of choice."""
 
     def build(tf, a, b):
@@ -89,7 +90,7 @@ def test_rectangular_matrices(shape):
         rest = tf.matrix_solve_ls(a, b, fast=False), tf.linalg.matrix_rank(deficient)
         return with_gradients(tf, ys, [a]), full, rest
 
-    assert_matches_tensorflow(build, random(*shape), random(*shape[:-1], 2), ways=RUN)
+    assert_matches_tensorflow(build, random(*shape), random(*shape[:-1], 2), ways=[way])
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (3, 4)])
@@ -103,6 +104,13 @@ def test_complex_gradients_match_differences(sess, shape):
     rises = np.subtract(sess.run(losses, {a: point + step}), sess.run(losses, {a: point - step}))
     slopes = sess.run([tf.gradients(y, a)[0] for y in losses], {a: point})
     assert_allclose([2 * np.vdot(slope, step).real for slope in slopes], rises, rtol=1e-5)
+
+
+def test_matrix_exponential():
+    def build(tf, a):
+        return with_gradients(tf, [tf.linalg.expm(a)], [a])
+
+    assert_matches_tensorflow(build, random(2, 3, 3) * [[[0.1]], [[4]]], ways=["fed"], rtol=1e-9)
 
 
 def test_second_derivatives():

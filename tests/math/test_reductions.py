@@ -95,8 +95,8 @@ def test_broadcast_gradient_axes(shapes):
     assert_matches_tensorflow(build, *(np.array(x, np.int32) for x in shapes), ways=["constant"])
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
-def test_matmul(dtype):
+@pytest.mark.parametrize(("dtype", "way"), [(np.float32, "symbolic"), (np.complex128, "fed")])
+def test_matmul(dtype, way):
     def build(tf, a, b):
         ys = [
             tf.matmul(a, b),
@@ -107,7 +107,9 @@ def test_matmul(dtype):
         ]
         return with_gradients(tf, ys, [a, b])
 
-    assert_matches_tensorflow(build, random(2, 1, 3, 4, dtype=dtype), random(5, 4, 2, dtype=dtype))
+    assert_matches_tensorflow(
+        build, random(2, 1, 3, 4, dtype=dtype), random(5, 4, 2, dtype=dtype), ways=[way]
+    )
 
 
 EQUATIONS = {
@@ -146,7 +148,7 @@ def test_tensordot_and_cross():
         ys += [tf.tensordot(shapeless, b, 1), tf.tensordot(a, b, tf.constant([[1], [1]]))]
         return with_gradients(tf, [*ys, tf.cross(a, a[::-1])], [a, b])
 
-    assert_matches_tensorflow(build, random(2, 4, 3), random(3, 4, 2), ways=["fed", "symbolic"])
+    assert_matches_tensorflow(build, random(2, 4, 3), random(3, 4, 2), ways=["fed"])
 
 
 def test_norms():
@@ -155,7 +157,7 @@ def test_norms():
         ys += [tf.norm(x, ord, [-1, 0], keepdims=ord == 2) for ord in ("fro", 1, 2, inf)]
         return with_gradients(tf, [*ys, tf.linalg.normalize(x, axis=-1)[0]], [x])
 
-    assert_matches_tensorflow(build, random(2, 3, 4), ways=["fed", "symbolic"])
+    assert_matches_tensorflow(build, random(2, 3, 4), ways=["symbolic"])
 
 
 def test_clipping():

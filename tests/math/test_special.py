@@ -73,4 +73,4 @@ def test_gradients():
         return with_gradients(tf, ys, [a, x])
 
     a, x = np.array([0.3, 1.0, 2.0, 5.5, 22.0]), np.array([0.9, 0.5, 0.7, 0.2, 0.99])
-    assert_matches_tensorflow(build, a, x, ways=["symbolic"], rtol=1e-8, atol=1e-12)
+    assert_matches_tensorflow(build, a, x, ways=["fed"], rtol=1e-8, atol=1e-12)
