@@ -54,7 +54,7 @@ DEFAULTS: dict[str, list[Any]] = {
 }
 
 # TensorFlow 1.15 does not know these on every op that has them now, so defaults are not written.
-RECENT: dict[str, Any] = {
+_RECENT: dict[str, Any] = {
     "Tcomplex": dtypes.complex64,
     "Tk": dtypes.int32,
     "Treal": dtypes.float32,
@@ -66,12 +66,12 @@ RECENT: dict[str, Any] = {
     "index_type": dtypes.int32,
     "multiply_linear_by_lr": False,
     "offset": 0,
-    "shape_type": dtypes.int32,
     "sparse_gradient": False,
 }
 
+_REQUIRED = frozenset({("SparseAdd", "Treal")})
 # TensorFlow's handles have no dtype, so its ops that take nothing else lack this attribute.
-OWN = frozenset({("VarIsInitializedOp", "dtype"), ("VariableShape", "dtype")})
+_OWN = frozenset({("VarIsInitializedOp", "dtype"), ("VariableShape", "dtype")})
 
 _DECODERS: dict[str, Any] = {
     "s": lambda text: text.decode(errors="surrogateescape"),
@@ -179,6 +179,11 @@ def read(node: Node, definition: OpDef) -> dict[str, Any]:
     return values
 
 
+def is_left_out(op: str, key: str, value: Any) -> bool:
+    is_default = key in _RECENT and value == _RECENT[key] and (op, key) not in _REQUIRED
+    return is_default or (op, key) in _OWN
+
+
 def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
     """Python objects stay behind. As for TensorFlow's py_func, a token marks their absence."""
     annotations = declared(definition)
@@ -186,11 +191,7 @@ def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:
         annotation = annotations.get(key, "")
         value = list(value) if isinstance(value, tuple) else value
         items = value if isinstance(value, list) else [value]
-        if (
-            value is None
-            or (definition.name, key) in OWN
-            or (key in RECENT and value == RECENT[key])
-        ):
+        if value is None or is_left_out(definition.name, key, value):
             continue
         if all(map(_field, items)) or annotation.startswith("TensorShape"):
             node.attr[key].CopyFrom(encode(value, annotation))

@@ -10,6 +10,7 @@ from graphc.formats import protos
 from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import GRAPH_DEF_VERSION, Graph
+from graphc.graph.registry import OPS
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
@@ -54,6 +55,8 @@ class _Writer:
             values["Tout"] = op.attributes["Tout"]
         elif op.type == "While":
             values = {"T": [*map(_dtype, op.inputs)]}
+        if op.op_def is not OPS.get(op.type):  # It has a gradient function, which stays behind.
+            values = {"_gradient_op_type": "CustomGradient", **values}
         # The owner of a subgraph waits for the outer operations that its own depend on.
         controls = [
             f"^{x.name}"

@@ -15,13 +15,13 @@ from graphc.graph.conversion import convert_to_tensor, to_filled_array
 from graphc.graph.graph import Graph, graph_of
 from graphc.graph.registry import OPS, OpDef
 from graphc.graph.shapes import TensorShape, unknown_shape
-from graphc.graph.subgraph import Subgraph
+from graphc.graph.subgraph import Subgraph, reached_by_gradient
+from graphc.graph.subgraph import walk as walk_operations
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
 from graphc.models.dataflow import structure
 from graphc.models.functions import Library
 from graphc.models.nodes import ALIAS, Block, Node, Output, walk
-from graphc.ops import basic
 from graphc.ops.control.build import add_parameter, build_if, build_while
 
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -91,6 +91,16 @@ def _check_no_shared_variables(found: Mapping[Node, Mapping[str, Any]]) -> None:
             if (first := owners.setdefault(key, node)) is not node:
                 message = f"'{first.name}' and '{node.name}' share one variable, '{key[1]}'"
                 raise errors.UnimplementedError(None, None, message)
+
+
+def _watch(gradients: Operation) -> None:
+    """Do for an imported Gradients op what `tf.gradients` does for a new one."""
+    ys, _, xs, stop, *_ = (x for _, x in gradients.op_def.grouped(gradients, gradients.inputs))
+    for op in walk_operations({x.op for x in reached_by_gradient(ys, set(stop))}):
+        if "_gradient_op_type" in op.attributes:
+            message = f"'{gradients.name}' needs the gradient function of '{op.name}', which a file cannot hold"
+            raise errors.UnimplementedError(None, None, message)
+    gradients.graph.watched.update(xs, stop)
 
 
 def _is_handle(tensor: Tensor) -> bool:
@@ -178,37 +188,30 @@ class _Builder:
         """Build a block's nodes. Gives its results, and the operations that must run too."""
         with subgraph.entered():
             self.build(block.nodes)
-        return [x and self.input(x) for x in block.results], self.controls(
-            block.targets, block.results
-        )
+        results = [x and self.input(x) for x in block.results]
+        return results, self.controls(block.targets, block.results)
 
-    def _truth(self, tensor: Tensor, owner: Node) -> Tensor:
-        if tensor.dtype.is_bool:
-            return tensor
-        name = self.unique(f"{owner.name}/Cast")
-        return (
-            OPS["Cast"].create_checked(self.graph, name, [tensor], {"DstT": dtypes.bool}).outputs[0]
-        )
+    def _extra(self, op: str, owner: Node, inputs: list[Tensor], **values: Any) -> Tensor:
+        name = self.unique(f"{owner.name}/{op}")
+        return OPS[op].create_checked(self.graph, name, inputs, values).outputs[0]
 
-    def _stand_in(self, tensor: Tensor, owner: Node) -> Tensor:
-        value = to_filled_array(
-            np.empty(0, tensor.dtype.numpy), [n or 0 for n in tensor.shape.sizes or ()]
-        )
-        values = {"value": value, "dtype": tensor.dtype}
-        return basic.Const.create(
-            self.graph, self.unique(f"{owner.name}/unused"), [], values
-        ).outputs[0]
+    def _truth(self, x: Tensor, owner: Node) -> Tensor:
+        return x if x.dtype.is_bool else self._extra("Cast", owner, [x], DstT=dtypes.bool)
+
+    def _stand_in(self, x: Tensor, owner: Node) -> Tensor:
+        shape = [size or 0 for size in x.shape.sizes or ()]
+        zeros = to_filled_array(np.empty(0, x.dtype.numpy), shape)
+        return self._extra("Const", owner, [], value=zeros, dtype=x.dtype)
 
     def _if(self, node: Node, inputs: list[Tensor]) -> Operation:
         branches = [Subgraph(self.graph) for _ in node.blocks]
-        filled = [self._fill(*pair) for pair in zip(branches, node.blocks, strict=True)]
-        if len(filled[0][0]) != len(filled[1][0]):
+        results, targets = zip(*map(self._fill, branches, node.blocks), strict=True)
+        if len(results[0]) != len(results[1]):
             raise ValueError(f"The branches of '{node.name}' have different numbers of results")
-        for branch, (results, targets), (others, _) in zip(
-            branches, filled, filled[::-1], strict=True
-        ):
-            pairs = zip(results, others, strict=True)
-            branch.close([self._stand_in(y, node) if x is None else x for x, y in pairs], targets)
+        for at, branch in enumerate(branches):
+            pairs = zip(results[at], results[1 - at], strict=True)
+            filled = [self._stand_in(other, node) if x is None else x for x, other in pairs]
+            branch.close(filled, targets[at])
         return build_if(self.unique(node.name), self._truth(inputs[0], node), *branches)
 
     def _while(self, node: Node, inputs: list[Tensor]) -> Operation:
@@ -218,9 +221,8 @@ class _Builder:
             for name, tensor in zip(block.parameters, initial, strict=True):
                 # The file does not say which sizes stay the same. Lowering finds out.
                 shape = unknown_shape(tensor.shape.rank)
-                self._define(
-                    name, add_parameter(subgraph, tensor.dtype, shape, self.unique(name)).op
-                )
+                parameter = add_parameter(subgraph, tensor.dtype, shape, self.unique(name))
+                self._define(name, parameter.op)
             results, targets = self._fill(subgraph, block)
             with subgraph.entered():
                 results = [self._truth(results[0], node)] if subgraph is cond else results
@@ -238,7 +240,7 @@ class _Builder:
         op = definition.create_checked(self.graph, name, inputs, values, controls)
         op.device = node.device or op.device
         if op.type == "Gradients":
-            self.graph.watched.update(op.inputs[2 * len(op.attributes["Ty"]) :])
+            _watch(op)
         if "_output_shapes" in node.attributes and not self.input_map:
             shapes = node.attributes["_output_shapes"].list.shape
             for tensor, shape in zip(op.outputs, shapes, strict=False):

@@ -58,6 +58,24 @@ def test_a_graph_with_gradients_trains_alike_after_a_round_trip(fresh_graph):
     assert not np.allclose(*results[0])
 
 
+def test_a_gradient_function_is_not_lost_silently(fresh_graph):
+    @tf.custom_gradient
+    def reversed_gradient(x):
+        return x, lambda g: -g
+
+    x = tf.placeholder(tf.float32, [], "x")
+    y = tf.multiply(reversed_gradient(x), 2, "y")
+    tf.gradients(y, x)
+    graph_def = fresh_graph.as_graph_def()
+    with pytest.raises(tf.errors.UnimplementedError, match="gradient function"):
+        tf.import_graph_def(graph_def)
+    forward = tf.graph_util.extract_sub_graph(graph_def, [y.op.name])
+    assert [run_with(module, forward, y.name, {"x:0": 3}) for module in (tf, tensorflow())] == [
+        6,
+        6,
+    ]
+
+
 def test_freezing_resource_variables(sess):
     real = tensorflow()
     with real.Graph().as_default() as graph:
@@ -124,11 +142,12 @@ def test_ops_have_tensorflows_attributes_and_defaults():
         if name in REWRITTEN_ON_EXPORT or theirs is None:
             continue
         ours = attributes.declared(definition)
-        ours = {key: ours[key] for key in ours if (name, key) not in attributes.OWN}
         for attribute in theirs.attr:
             key, has_default = attribute.name, attribute.HasField("default_value")
-            if key in attributes.RECENT:
-                assert attributes.decode(attribute.default_value) == attributes.RECENT[key], name
+            if key in attributes._RECENT and attributes.is_left_out(
+                name, key, attributes._RECENT[key]
+            ):
+                assert attributes.decode(attribute.default_value) == attributes._RECENT[key], name
             if key not in ours and not has_default:
                 problems.append(f"{name} lacks {key}")
             elif has_default and key in {*definition.attribute_names} - attributes.HARMLESS:
@@ -137,8 +156,9 @@ def test_ops_have_tensorflows_attributes_and_defaults():
                 wanted = attribute.default_value.SerializeToString()
                 if encoded is None or encoded.SerializeToString() != wanted:
                     problems.append(f"{name} has another default for {key}")
-        unknown = {*ours} - {x.name for x in theirs.attr} - {"explicit_paddings"}
-        problems += [f"{name} has the attribute {key}" for key in unknown]
+        for key in {*ours} - {x.name for x in theirs.attr}:
+            if not attributes.is_left_out(name, key, definition.defaults.get(key) or []):
+                problems.append(f"{name} has the attribute {key}")
     assert not problems, "\n".join(problems)
 
 
