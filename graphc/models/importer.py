@@ -98,7 +98,9 @@ def _watch(gradients: Operation) -> None:
     ys, _, xs, stop, *_ = (x for _, x in gradients.op_def.grouped(gradients, gradients.inputs))
     for op in walk_operations({x.op for x in reached_by_gradient(ys, set(stop))}):
         if "_gradient_op_type" in op.attributes:
-            message = f"'{gradients.name}' needs the gradient function of '{op.name}', which a file cannot hold"
+            message = (
+                f"'{gradients.name}' needs the gradient function of '{op.name}', which files omit"
+            )
             raise errors.UnimplementedError(None, None, message)
     gradients.graph.watched.update(xs, stop)
 
