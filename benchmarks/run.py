@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import statistics
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -85,8 +86,12 @@ def main() -> int:
     parser.add_argument("--extra", type=Path, help="a file that registers more workloads")
     parser.add_argument("--json", type=Path, help="write call and first-call seconds here")
     parser.add_argument("--at-least", type=float, help="geometric mean of the lead that must hold")
+    parser.add_argument("--cache", type=Path, help="keep compiled code here between runs")
     args = parser.parse_args()
     register(args.extra)
+    # A first call is timed with empty compile caches, unless the caller names a folder.
+    scratch = tempfile.TemporaryDirectory()
+    os.environ["XDG_CACHE_HOME"] = str(args.cache or scratch.name)
     spawn, engines = multiprocessing.get_context("spawn"), args.engines.split(",")
     workers = {e: ProcessPoolExecutor(1, spawn, start_worker, (args.extra,)) for e in engines}
     names = [

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from graphc import ir
 from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
 from graphc.backends.cpu.entry import Entry
+from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import lower_to_loops
 from graphc.ir import loops
@@ -20,10 +22,8 @@ from graphc.passes.pack_operands import pack_operands
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
 from graphc.passes.tile_rows import tile_rows
-from graphc.runtime import support
-from graphc.runtime.buffers import as_constant
+from graphc.runtime import cache
 from graphc.runtime.executable import Executable
-from graphc.runtime.library import Library
 from graphc.runtime.strings import encode_constants
 
 Pass = Callable[[ir.Function, Target], None]
@@ -92,24 +92,21 @@ def compile_function(function: ir.Function, feeds: int, threads: int = 0) -> Exe
         [x.type for x in values] for values in (function.parameters, function.outputs)
     )
     optimize(function, target)
-    strings = encode_constants(function)
-    program = lower_to_loops(function, target)
     # A complex output has become a real one with one more axis, and the same bytes.
     outputs = [
         ir.TensorType(old.dtype, new.shape[: len(old.shape)])
         for old, new in zip(outputs, function.outputs, strict=True)
     ]
-    entry = Entry(program, parameters[:feeds], outputs)
-    code = to_object(to_llvm([*program.procedures, entry.b.procedure], target), target)
-    return Executable(
-        Library(code, ["entry"], support.imports()),
-        program.frame,
-        entry.words,
-        parameters,
-        outputs,
-        list(map(as_constant, program.memory.constants)),
-        strings,
-        program.memory.arena_bytes,
-        program.scratch_bytes,
-        target.threads,
+    key = cache.key_of(
+        function, target, feeds, [(x.dtype, len(x.shape)) for x in parameters + outputs]
     )
+    strings = encode_constants(function)
+
+    def generate() -> tuple[bytes, dict[str, Any]]:
+        program = lower_to_loops(function, target)
+        entry = Entry(program, parameters[:feeds], outputs)
+        text = to_llvm([*program.procedures, entry.b.procedure], target)
+        return to_object(text, target), vars(program.frame)
+
+    code, frame = cache.cached(key, generate)
+    return Executable(code, Frame(**frame), function, parameters, outputs, strings, target.threads)

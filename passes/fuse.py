@@ -93,11 +93,17 @@ class _Expression:
     loads: int = 0
 
 
+def _updated_operand(node: Node) -> Value | None:
+    """The tensor that a scatter or an append can write into."""
+    appends = node.primitive is ir.CONCAT and node["axis"] == 0 and not node.result.type.is_static
+    return node.operands[0] if appends or node.primitive is ir.SCATTER else None
+
+
 def choose_stored(function: ir.Function) -> set[Value]:
     reads: dict[Value, float] = defaultdict(float)
     stored: set[Value] = set()
     _count_reads(function, reads, stored)
-    variables = set(function.updates)
+    in_place = {*function.updates, *filter(None, map(_updated_operand, function.walk()))}
     expressions: dict[Value, _Expression] = {}
     for node in function.walk():
         if not _is_recomputable(node) or node.result in stored:
@@ -111,8 +117,11 @@ def choose_stored(function: ir.Function) -> set[Value]:
                 total.nodes + part.nodes, total.cost + part.cost, total.loads + part.loads
             )
         is_cheap = not total.cost or (not total.loads and total.cost <= _FREE_COST)
-        # Rows read from a variable are set aside, so that it can then be updated in place.
-        pins_variable = node.primitive is ir.GATHER and node.operands[0] in variables
+        # Rows read from a tensor are set aside, so that it can then be updated in place.
+        picks_rows = node.primitive is ir.GATHER or (
+            node.primitive is ir.SLICE and bool(sizes.symbols_in(node["starts"]))
+        )
+        pins_variable = picks_rows and node.operands[0] in in_place
         is_shared = reads[node.result] > 1.001
         if (
             pins_variable

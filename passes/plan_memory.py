@@ -53,7 +53,6 @@ class MemoryPlan:
     # Where a loop's body leaves whether to go on.
     conditions: dict[Node, Buffer] = field(default_factory=dict)
     outputs: list[Buffer] = field(default_factory=list)
-    constants: list[ir.Array] = field(default_factory=list)
     arena_bytes: int = 0
     growing_count: int = 0
 
@@ -61,8 +60,7 @@ class MemoryPlan:
         x = base(x)
         if x not in self.buffers:
             assert x.constant is not None, x
-            self.buffers[x] = Buffer("constant", len(self.constants))
-            self.constants.append(x.constant)
+            self.buffers[x] = Buffer("constant")
         return self.buffers[x]
 
 

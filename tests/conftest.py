@@ -12,6 +12,11 @@ if os.environ.get("GRAPHC_TEST_INTERPRETER"):
     compiler.compile_function = Interpreted
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_compile_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
 def fresh_graph():
     with graphc.Graph().as_default() as graph:

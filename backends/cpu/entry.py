@@ -8,7 +8,6 @@ directly, at offsets that are part of their ABIs.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
@@ -27,15 +26,6 @@ _POOLED_BYTES = 1 << 16
 _MAX_BYTES = 2.0**46
 # A shorter run, some tens of microseconds, keeps the GIL: getting it back can take far longer.
 _LONG_WORK = 100_000
-
-
-@dataclass
-class EntryWords:
-    """Frame words that hold Python objects: each feed's key and dtype, and each output's dtype."""
-
-    keys: list[int]
-    feed_dtypes: list[int]
-    output_dtypes: list[int]
 
 
 def _is_null(pointer: Var) -> Var:
@@ -175,9 +165,9 @@ class Entry:
         self, program: Program, feeds: Sequence[ir.TensorType], outputs: Sequence[ir.TensorType]
     ) -> None:
         self.frame = frame = program.frame
-        self.words = EntryWords(
-            frame.take_each(len(feeds)), frame.take_each(len(feeds)), frame.take_each(len(outputs))
-        )
+        self.symbols = program.symbols
+        frame.keys, frame.feed_dtypes = frame.take_each(len(feeds)), frame.take_each(len(feeds))
+        frame.output_dtypes = frame.take_each(len(outputs))
         self.b = b = Builder(
             "entry", {"self": POINTER, "feeds": POINTER}, POINTER, exported=True, straight=True
         )
@@ -199,7 +189,7 @@ class Entry:
             if is_late[at]:
                 b.symbols.update(
                     {
-                        s: self._word(frame.symbols[s], ir.I64)
+                        s: self._word(self.symbols[s], ir.I64)
                         for s in ir.sizes.in_order(ir.sizes.symbols_in(x.shape))
                     }
                 )
@@ -250,13 +240,13 @@ class Entry:
         )
         self._decline_if(b.call("PyDict_Size", ir.I64, self.feeds).differs(len(types)))
         for at, type in enumerate(types):
-            key = self._word(self.words.keys[at])
+            key = self._word(self.frame.keys[at])
             array = b.call(
                 "graphc_take_feed",
                 POINTER,
                 self.feeds,
                 key,
-                self._word(self.words.feed_dtypes[at]),
+                self._word(self.frame.feed_dtypes[at]),
                 len(type.shape),
             )
             if not type.shape and type.dtype in (ir.F32, ir.F64, ir.BOOL):
@@ -287,7 +277,7 @@ class Entry:
     def _match(self, size: Size, actual: Var) -> None:
         if isinstance(size, Symbol) and size not in self.b.symbols:
             self.b.symbols[size] = actual
-            self.b.store(self.base, self.frame.symbols[size], actual)
+            self.b.store(self.base, self.symbols[size], actual)
         else:
             self._decline_if(actual.differs(self.b.index(size)))
 
@@ -299,7 +289,7 @@ class Entry:
         array = b.call(
             "graphc_new_array",
             POINTER,
-            self._word(self.words.output_dtypes[at]),
+            self._word(self.frame.output_dtypes[at]),
             len(type.shape),
             self.shape,
             type.dtype.itemsize,

@@ -31,8 +31,8 @@ class Program:
     procedures: list[Procedure]
     frame: Frame
     memory: MemoryPlan
-    # For each thread.
-    scratch_bytes: int
+    # The frame words through which sizes come in and go out.
+    symbols: dict[Symbol, int]
     # About how many vector instructions a run takes, or None if that depends on its inputs.
     work: int | None
 
@@ -52,7 +52,7 @@ def lower_to_loops(function: ir.Function, target: Target) -> Program:
         [*procedures, main.b.procedure],
         main.frame,
         memory,
-        scratch_bytes,
+        main.symbols,
         main.work if main.is_bounded else None,
     )
 
@@ -78,12 +78,14 @@ class _Main:
         self.target = target
         self.launches = launches
         self.memory = memory
-        self.scratch_bytes = scratch_bytes
+        self.symbols: dict[Symbol, int] = {}
+        self.constants: dict[Buffer, int] = {}
+        self.numbers = {node: number for number, node in enumerate(function.walk())}
         self.used: set[Procedure] = set()
         self.work, self.is_bounded = 0, True
         self.b = b = Builder("run", {"frame": POINTER}, ir.I64, straight=True)
         self.words = b.parameters[0]
-        self.frame = frame = Frame()
+        self.frame = frame = Frame(arena_bytes=memory.arena_bytes, scratch_bytes=scratch_bytes)
         frame.arguments = frame.take_each(len(function.parameters))
         frame.outputs = frame.take_each(len(function.outputs))
         # The last one is for a kernel's own use.
@@ -109,13 +111,16 @@ class _Main:
                 for symbol in sizes.in_order(sizes.symbols_in(x.shape)):
                     self._save(symbol, b.index(symbol))
         b.leave(layout.SUCCESS)
+        for number, x in enumerate(function.captures()):
+            if x in memory.buffers and memory.buffers[x] in self.constants:
+                frame.constants.append((number, self.constants[memory.buffers[x]]))
 
     # Symbols that a branch or a loop sets pass through the frame.
 
     def _word_of(self, symbol: Symbol) -> int:
-        if symbol not in self.frame.symbols:
-            self.frame.symbols[symbol] = self.frame.take()
-        return self.frame.symbols[symbol]
+        if symbol not in self.symbols:
+            self.symbols[symbol] = self.frame.take()
+        return self.symbols[symbol]
 
     def _save(self, symbol: Symbol, value: Var) -> None:
         self.b.store(self.words, self._word_of(symbol), value)
@@ -140,15 +145,12 @@ class _Main:
         frame = self.frame
         if buffer.kind == "arena":
             return self.b.address(self.arena, ir.U8, buffer.position)
-        if buffer.kind == "constant" and buffer.position not in frame.constants:
-            frame.constants[buffer.position] = frame.take()
+        if buffer.kind == "constant":
+            if buffer not in self.constants:
+                self.constants[buffer] = frame.take()
+            return self.b.load(self.words, POINTER, self.constants[buffer])
         words = {"argument": frame.arguments, "output": frame.outputs, "growing": frame.growing}
-        word = (
-            frame.constants[buffer.position]
-            if buffer.kind == "constant"
-            else words[buffer.kind][buffer.position]
-        )
-        return self.b.load(self.words, POINTER, word)
+        return self.b.load(self.words, POINTER, words[buffer.kind][buffer.position])
 
     def _pointer(self, x: Value) -> Var:
         return self._address(self.memory.buffer(x))
@@ -247,7 +249,7 @@ class _Main:
                     b.index(kernel.tasks),
                     b.index(pieces),
                     self.scratch,
-                    self.scratch_bytes,
+                    self.frame.scratch_bytes,
                 )
 
     def _bind(self, node: Node) -> None:
@@ -262,7 +264,9 @@ class _Main:
     def _check(self, node: Node) -> None:
         condition, *details = node.operands
         with self.b.when(~self._scalar(condition)):
-            self.frame.checks.append((node, self._tell(list(map(self._scalar, details)))))
+            self.frame.checks.append(
+                (self.numbers[node], self._tell(list(map(self._scalar, details))))
+            )
             self.b.leave(layout.FIRST_CHECK + len(self.frame.checks) - 1)
 
     def _call_host(self, number: int) -> None:
@@ -275,7 +279,7 @@ class _Main:
         b = self.b
         told = [*map(self._pointer, node.operands), *map(b.index, host_call_symbols(node))]
         start = self._tell(told, len(node.results) + len(node.binds))
-        self.frame.host_calls.append((node, start))
+        self.frame.host_calls.append((self.numbers[node], start))
         self._call_host(len(self.frame.host_calls) - 1)
         for at, symbol in enumerate(node.binds, start + len(node.results)):
             self._name(symbol, b.load(self.words, ir.I64, at))

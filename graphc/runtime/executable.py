@@ -7,20 +7,18 @@ import ctypes
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
-from graphc.backends.cpu.entry import EntryWords
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.program import host_call_symbols
 from graphc.ir import sizes
 from graphc.ir.host import HostCaller
 from graphc.runtime import support
-from graphc.runtime.buffers import address, aligned_empty
+from graphc.runtime.buffers import address, aligned_empty, as_constant
 from graphc.runtime.library import Library
 from graphc.runtime.strings import StringTable, as_stored
 
@@ -31,19 +29,31 @@ _new_builtin = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
-@dataclass
 class Executable:
-    library: Library
-    frame: Frame
-    words: EntryWords
-    # The types of all parameters, the feeds first, and of the outputs.
-    parameters: Sequence[ir.TensorType]
-    outputs: Sequence[ir.TensorType]
-    constants: Sequence[ir.Array]
-    strings: StringTable
-    arena_bytes: int
-    scratch_bytes: int
-    threads: int
+    """`code` and `frame` were made from `function`, whose types Python sees as given here."""
+
+    def __init__(
+        self,
+        code: bytes,
+        frame: Frame,
+        function: ir.Function,
+        parameters: Sequence[ir.TensorType],
+        outputs: Sequence[ir.TensorType],
+        strings: StringTable,
+        threads: int,
+    ) -> None:
+        self.library = Library(code, ["entry"], support.imports())
+        self.frame = frame
+        self.parameters = parameters
+        self.outputs = outputs
+        self.strings = strings
+        self.threads = threads
+        captures, nodes = function.captures(), list(function.walk())
+        self.constants = {
+            word: as_constant(np.asarray(captures[at].constant)) for at, word in frame.constants
+        }
+        self.checks = [(nodes[at], word) for at, word in frame.checks]
+        self.host_calls = [(nodes[at], word) for at, word in frame.host_calls]
 
     def bind(
         self,
@@ -120,17 +130,17 @@ class _Instance:
         frame = x.frame
         # CPython's PyMethodDef takes the last four words.
         words = np.zeros(frame.size + 4, np.int64)
-        self.host = host = _Host(frame, words, translate, lock)
+        self.host = host = _Host(x, words, translate, lock)
         self.state = dict(zip(frame.arguments[len(keys) :], state, strict=True))
         self.feed_dtypes = [as_stored(type.dtype) for type in x.parameters[: len(keys)]]
         objects = {
             layout.HOST: host.call,
             layout.FAIL: host.fail,
-            **dict(zip(x.words.keys, keys, strict=True)),
-            **dict(zip(x.words.feed_dtypes, self.feed_dtypes, strict=True)),
+            **dict(zip(frame.keys, keys, strict=True)),
+            **dict(zip(frame.feed_dtypes, self.feed_dtypes, strict=True)),
             **dict(
                 zip(
-                    x.words.output_dtypes,
+                    frame.output_dtypes,
                     (as_stored(type.dtype) for type in x.outputs),
                     strict=True,
                 )
@@ -139,14 +149,16 @@ class _Instance:
         try:
             arena, scratch = (
                 aligned_empty((size,), ir.U8)
-                for size in (x.arena_bytes, x.scratch_bytes * x.threads)
+                for size in (frame.arena_bytes, frame.scratch_bytes * x.threads)
             )
         except (MemoryError, ValueError):
             raise translate(
-                ir.CheckError("RESOURCE_EXHAUSTED", f"cannot allocate {x.arena_bytes} bytes", None)
+                ir.CheckError(
+                    "RESOURCE_EXHAUSTED", f"cannot allocate {frame.arena_bytes} bytes", None
+                )
             ) from None
         arrays = {layout.ARENA: arena, layout.SCRATCH: scratch, **self.state}
-        arrays |= {word: x.constants[position] for position, word in frame.constants.items()}
+        arrays |= x.constants
         words[list(objects)] = list(map(id, objects.values()))
         words[list(arrays)] = list(map(address, arrays.values()))
         words[layout.POOL] = support.pool_address(x.threads)
@@ -186,12 +198,12 @@ class _Host:
 
     def __init__(
         self,
-        frame: Frame,
+        executable: Executable,
         words: ir.Array,
         translate: Callable[[ir.CheckError], Exception],
         lock: threading.Lock | None,
     ) -> None:
-        self.frame = frame
+        self.executable = executable
         self.words = words
         self.translate = translate
         self.lock = lock
@@ -217,7 +229,7 @@ class _Host:
             raise self.translate(
                 ir.CheckError("RESOURCE_EXHAUSTED", "a tensor is too large to allocate", None)
             )
-        node, start = self.frame.checks[status - layout.FIRST_CHECK]
+        node, start = self.executable.checks[status - layout.FIRST_CHECK]
         details = self.words[start : start + len(node.operands) - 1].tolist()
         raise self.translate(
             ir.CheckError(
@@ -232,7 +244,7 @@ class _Host:
 
     def call(self, number: int) -> None:
         assert self.caller is not None
-        node, start = self.frame.host_calls[number]
+        node, start = self.executable.host_calls[number]
         symbols, count = host_call_symbols(node), len(node.operands)
         told = self.words[start : start + count + len(symbols)].tolist()
         values = dict(zip(symbols, told[count:], strict=True))

@@ -11,6 +11,7 @@ from numpy._core import _multiarray_umath
 from graphc.backends.cpu import entry, pool
 from graphc.backends.cpu.codegen import to_llvm, to_object
 from graphc.backends.cpu.host import host_target
+from graphc.runtime import cache
 from graphc.runtime.buffers import ALIGNMENT, result_buffer
 from graphc.runtime.library import Library
 
@@ -36,12 +37,14 @@ def imports() -> dict[str, int]:
     table = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
     addresses = {name: table[position] for name, position in _NUMPY_API.items()}
     addresses["graphc_result_buffer"] = id(result_buffer)
-    procedures, target = [*pool.procedures(), *entry.support_procedures()], host_target()
-    library = Library(
-        to_object(to_llvm(procedures, target), target),
-        [x.name for x in procedures if x.exported],
-        addresses,
-    )
+    target = host_target(threads=1)
+
+    def generate() -> tuple[bytes, list[str]]:
+        procedures = [*pool.procedures(), *entry.support_procedures()]
+        exports = [procedure.name for procedure in procedures if procedure.exported]
+        return to_object(to_llvm(procedures, target), target), exports
+
+    library = Library(*cache.cached(cache.digest("support", target), generate), addresses)
     # Workers run this code until the process ends, so it must never be unloaded.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
     return addresses | library.addresses

@@ -40,7 +40,7 @@ def test_updates_are_in_place(sess, compiled, sparse):
     step = tf.train.GradientDescentOptimizer(0.25).minimize(loss)
     sess.run(table.initializer)
     sess.run(step, {ids: [0, 1, 2, 3]})
-    assert compiled[-1].arena_bytes < 4096
+    assert compiled[-1].frame.arena_bytes < 4096
     assert sess.run(table)[3:5, 0].tolist() == [0.5, 1 if sparse else 0.5]
 
 
