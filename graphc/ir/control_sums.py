@@ -14,6 +14,9 @@ from graphc.ir import sizes
 from graphc.ir.control import add_result, carry
 from graphc.ir.core import Node, Value, building, cursor
 
+# A scatter costs more for each element than a vectorised sum, so it has to skip most of them.
+_SPARSITY = 32
+
 
 class _Rows(NamedTuple):
     """`updates`, to be added at `indices`."""
@@ -23,15 +26,16 @@ class _Rows(NamedTuple):
 
 
 def _padded_rows(x: Value) -> _Rows | None:
-    """Zeros around a piece whose place is known only at run time, as a scatter."""
+    """Zeros around a piece that is small, or whose place is known only at run time, as a scatter."""
     node = x.made_by(ir.PAD)
-    if (
-        node is None
-        or ir.splat_of(node.operands[1]) != 0
-        or not sizes.symbols_in(node["low"] + node["high"])
-    ):
+    if node is None or ir.splat_of(node.operands[1]) != 0:
         return None
     piece = node.operands[0]
+    if not (
+        sizes.symbols_in(node["low"] + node["high"])
+        or sizes.at_most(piece.size * _SPARSITY, x.size)
+    ):
+        return None
     count = 1 + max(
         axis for axis in range(x.rank) if not axis or piece.shape[axis] != x.shape[axis]
     )

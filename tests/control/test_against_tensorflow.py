@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import graphc
+from graphc import compiler
+from tests.interpreted import Interpreted
 from tests.oracle import WAYS, assert_matches_tensorflow, assert_same, evaluate, tensorflow
 
 RANDOM = np.random.default_rng(0)
@@ -242,7 +244,8 @@ def slopes(tf, y, inputs):
 
 
 @pytest.mark.parametrize("build", PROGRAMS, ids=lambda f: f.__name__)
-def test_values_and_derivatives(build):
+@pytest.mark.parametrize("native", [True, False], ids=["native", "symbolic_to_second_order"])
+def test_values_and_derivatives(build, native, monkeypatch):
     """TensorFlow judges the values. It lacks some of these gradients, so differences judge those."""
     wanted, _ = evaluate(tensorflow(), "fed", build, X, W)
     direction = [np.random.default_rng(1).normal(size=x.shape) for x in (X, W)]
@@ -252,28 +255,26 @@ def test_values_and_derivatives(build):
             tf.reduce_sum(g * d) for g, d in zip(slopes(tf, y, inputs), direction, strict=True)
         )
 
-    for symbolic in (False, True):
-        tf = graphc
-        with tf.Graph().as_default(), tf.Session() as session:
-            session.symbolic_sizes = symbolic
-            inputs = [
-                tf.placeholder(tf.float64, [None, None] if symbolic else x.shape) for x in (X, W)
-            ]
-            outputs = tf.nest.flatten(build(tf, *inputs))
-            orders = [total(tf, outputs)]
-            for _ in range(2):
-                orders.append(along(tf, orders[-1], inputs))
+    if not native:  # Compiling these would take most of the suite's time.
+        monkeypatch.setattr(compiler, "compile_function", Interpreted)
+    tf, session = graphc, graphc.Session()
+    session.symbolic_sizes = not native
+    inputs = [tf.placeholder(tf.float64, x.shape if native else [None, None]) for x in (X, W)]
+    outputs = tf.nest.flatten(build(tf, *inputs))
+    orders = [total(tf, outputs)]
+    for _ in range(1 if native else 2):
+        orders.append(along(tf, orders[-1], inputs))
 
-            def at(shift, inputs=inputs, fetches=(outputs, orders), session=session):
-                moved = [x + shift * d for x, d in zip((X, W), direction, strict=True)]
-                return session.run(fetches, dict(zip(inputs, moved, strict=True)))
+    def at(shift):
+        moved = [x + shift * d for x, d in zip((X, W), direction, strict=True)]
+        return session.run((outputs, orders), dict(zip(inputs, moved, strict=True)))
 
-            values, here = at(0)
-            for got, want, output in zip(values, wanted, outputs, strict=True):
-                assert_same(got, want, rtol=1e-9, atol=1e-12)
-                assert output.shape.is_compatible_with(want.shape)
-            differences = np.subtract(at(1e-6)[1], at(-1e-6)[1]) / 2e-6
-            np.testing.assert_allclose(here[1:], differences[:2], rtol=1e-5, atol=1e-7)
+    values, here = at(0)
+    for got, want, output in zip(values, wanted, outputs, strict=True):
+        assert_same(got, want, rtol=1e-9, atol=1e-12)
+        assert output.shape.is_compatible_with(want.shape)
+    differences = np.subtract(at(1e-6)[1], at(-1e-6)[1]) / 2e-6
+    np.testing.assert_allclose(here[1:], differences[:-1], rtol=1e-5, atol=1e-7)
 
 
 def test_structures_and_other_dtypes():

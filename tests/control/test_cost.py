@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import graphc as tf
-from graphc import ir
+from graphc import compiler, ir
+from graphc.backends.cpu.host import host_target
 from graphc.ir import interpreter
 from graphc.ir.verifier import verify
+from graphc.passes.lower.kernels import Kernels
+from graphc.passes.plan_memory import plan_memory
 from graphc.passes.remove_dead_code import remove_dead_code
 
 WIDTH = 8
@@ -86,6 +89,16 @@ def growing_tensor(x):
     )
 
 
+def lowered_gradient(sess, build, order, trips):
+    x = tf.placeholder(tf.float32, [None, WIDTH])
+    y = build(x)
+    for _ in range(order):
+        (y,) = tf.gradients(y * y, x)
+    return (
+        sess.step_for([y], [], [x]).lower({x: ir.TensorType(ir.F32, (trips, WIDTH))}, {}).function
+    )
+
+
 def elements_touched(node, operands, result):
     """Views cost nothing, and memory planning scatters and appends in place."""
     if node.primitive is ir.SCATTER:
@@ -120,12 +133,7 @@ TO_FIRST_ORDER = [
     [(f, 1) for f in TO_FIRST_ORDER + TO_SECOND_ORDER] + [(f, 2) for f in TO_SECOND_ORDER],
 )
 def test_cost_is_linear(sess, monkeypatch, build, order):
-    x = tf.placeholder(tf.float32, [None, WIDTH])
-    y = build(x)
-    for _ in range(order):
-        (y,) = tf.gradients(y * y, x)
-    types = {x: ir.TensorType(ir.F32, (ir.Symbol(), WIDTH))}
-    function = sess.step_for([y], [], [x]).lower(types).function
+    function = lowered_gradient(sess, build, order, ir.Symbol())
     remove_dead_code(function)
     verify(function)
     costs, evaluate = [], interpreter.evaluate
@@ -140,3 +148,25 @@ def test_cost_is_linear(sess, monkeypatch, build, order):
         costs.append(0)
         ir.interpret(function, np.ones((trips, WIDTH), np.float32))
     assert costs[2] - costs[1] == costs[1] - costs[0] > 0
+
+
+READ_BACK = [array_read_back, array_read_back_in_a_branch, growing_tensor]
+
+
+@pytest.mark.parametrize("build", TO_FIRST_ORDER + TO_SECOND_ORDER)
+def test_no_trip_copies_a_large_tensor(sess, request, build):
+    if build in READ_BACK:
+        request.applymarker(pytest.mark.xfail(strict=True, reason="the read fuses into the update"))
+    function, target = lowered_gradient(sess, build, 1, 1000), host_target(1)
+    compiler.optimize(function, target)
+    plan = plan_memory(function, Kernels(target).can_overwrite)
+    bodies = [node.regions[0] for node in function.walk() if node.primitive is ir.WHILE]
+    branches = [
+        x
+        for body in bodies
+        for node in body.walk()
+        if node.primitive is ir.IF
+        for x in node.regions
+    ]
+    copied = [move.value for region in bodies + branches for move in plan.moves[region]]
+    assert bodies and [x for x in copied if not ir.sizes.at_most(x.size, WIDTH)] == []

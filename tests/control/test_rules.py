@@ -67,7 +67,7 @@ def test_loop_gives_its_variables_structure(sess):
         0,
         {"a": Pair(1, 2)},
     )
-    assert loop([Pair(1, 2)], lambda p: [Pair(p.second, sum(p))]) == [Pair(3, 5)]
+    assert loop([Pair(1, 2)], lambda p: Pair(p.second, sum(p))) == Pair(3, 5)
     for error, body in [(ValueError, lambda i: (i, i)), (TypeError, lambda i: 1.0)]:
         with pytest.raises(error):
             loop([0], body)
@@ -146,6 +146,15 @@ def test_case_checks_how_many_hold(sess):
             sess.run(out, {x: value})
     with pytest.raises(ValueError, match="0 to 1"):
         tf.switch_case(x, {0: lambda: 1, 2: lambda: 2})
+
+
+def test_long_case_builds_each_branch_once(sess):
+    x, built = tf.placeholder(tf.int32, []), []
+    pairs = [(x <= k, lambda k=k: built.append(k) or k) for k in range(300)]
+    out = tf.case(pairs, lambda: -1)
+    tf.case(pairs[:1])
+    assert sorted(built) == [0, *range(300)]
+    assert [sess.run(out, {x: k}) for k in (-5, 149, 150, 299, 300)] == [0, 149, 150, 299, -1]
 
 
 def test_tuple_waits_for_all(sess):

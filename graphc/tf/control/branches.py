@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.control.build import build_if
 from graphc.tf.basic import identity
 from graphc.tf.control import nests
+from graphc.tf.control.ordering import with_dependencies
 
 Branch = Callable[[], Any]
 
@@ -107,9 +109,17 @@ def smart_cond(
 
 
 def _first_true(pairs: Sequence[tuple[Any, Branch]], default: Branch, strict: bool) -> Any:
-    for predicate, function in reversed(pairs):
-        default = functools.partial(cond, predicate, function, default, strict)
-    return default()
+    """Halves the pairs at each step, so that a long list does not nest deeply."""
+    if not pairs:
+        return default()
+    middle = (len(pairs) + 1) // 2
+    early, late = pairs[:middle], pairs[middle:]
+    return cond(
+        functools.reduce(operator.or_, (predicate for predicate, _ in early)),
+        lambda: _first_true(early[:-1], early[-1][1], strict),
+        lambda: _first_true(late, default, strict),
+        strict,
+    )
 
 
 def _check_true_count(predicates: Sequence[Tensor], least: int, most: int) -> Operation:
@@ -147,9 +157,13 @@ def case(
         can_fail = least > 0 or most < len(pairs)
         checks = [_check_true_count([x for x, _ in pairs], least, most)] if can_fail else []
         with control_dependencies(checks):
-            if default is None:  # The last branch stands in a cond all the same, to be checked.
-                return _first_true(pairs[:-1] or pairs, pairs[-1][1], strict)
-            return _first_true(pairs, default, strict)
+            if default is None:
+                default = pairs.pop()[1]
+            result = _first_true(pairs, default, strict)
+            if pairs or not checks:
+                return result
+        # With no cond to wait for the check, each result has to.
+        return structure.map_structure(lambda leaf: with_dependencies(checks, leaf), result)
 
 
 def switch_case(

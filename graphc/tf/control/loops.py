@@ -122,7 +122,8 @@ def while_loop(
         _check_shapes(initial, invariants, step.results)
         outputs = build_while(scope[:-1], initial, test, step).outputs[:count]
         final = nests.from_tensors(result, outputs if back_prop else map(stop_gradient, outputs))
-    return final[0] if len(final) == 1 == count and not return_same_structure else final
+    is_single = len(final) == 1 and (count == 1 or limit is not None)
+    return final[0] if is_single and not return_same_structure else final
 
 
 def _like_variables(result: Any, variables: Any) -> Any:

@@ -20,6 +20,8 @@ def with_dependencies(
         name_scope(name, "control_dependency", [*dependencies, output_tensor]) as scope,
         control_dependencies(dependencies),
     ):
+        if isinstance(output_tensor, Operation):
+            return group(output_tensor, name=scope)
         leaf = nests.as_leaf(output_tensor)
         first, *others = nests.leaf_tensors(leaf)
         return nests.from_tensors(leaf, [identity(first, scope), *map(identity, others)])
@@ -35,11 +37,4 @@ def tuple(
         if not waited:
             raise ValueError(f"Must have at least one Tensor: {tensors}")
         gate = group(waited)
-        return [
-            x
-            if x is None
-            else group(gate)
-            if isinstance(x, Operation)
-            else with_dependencies([gate], x)
-            for x in leaves
-        ]
+        return [None if x is None else with_dependencies([gate], x) for x in leaves]
