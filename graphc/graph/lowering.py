@@ -7,8 +7,7 @@ latest value, so unordered updates all apply.
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -172,6 +171,10 @@ class Context:
     def fed_in_place_of(self, tensor: Tensor) -> Item | None:
         """What replaces a variable's tensor, if it or the variable behind it is fed."""
         assert tensor.variable is not None
+        if tensor.op in self.plan.done:  # An earlier stage only fetched it: updates still count.
+            current = self.latest(tensor.variable, self.seen[self.op])
+            if current is not self.start_value(tensor.variable):
+                return None
         return self.lookup(tensor) or self.lookup(tensor.variable.outputs[0])
 
     def item(self, tensor: Tensor) -> Item:
@@ -238,7 +241,7 @@ class Context:
                 if (fed := self.values.get(tensor)) is None:
                     self.define(tensor, value)
                 elif isinstance(fed, ir.Value) and isinstance(value, ir.Value):
-                    self.values[tensor] = ir.stand_in(fed, value)
+                    self.values[tensor] = _fed_result(op, fed, value)
         except ir.NotConstantError as error:
             raise self._not_constant(op, inputs, error.value) from None
         except ir.ShapeError as error:
@@ -315,23 +318,22 @@ class Context:
         for tensor, value in zip(subgraph.parameters, arguments, strict=True):
             inner.define(tensor, value)
         parameters = {x.op for x in subgraph.parameters}
-        outer = [self.lookup(x) or self.latest(x.variable or x.op) for x in subgraph.captures]
-        with _forgetting_sizes([*outer, *arguments, *state.values()]):
+        with ir.known.forgetting():
             inner.lower([op for op in subgraph.operations if op not in parameters])
         inner.op, inner.seen[self.op] = self.op, (1 << inner._next_bit.bit_length()) - 1
         results = [inner.item(x) for x in subgraph.results]
         return results, [inner.history[variable][-1][1] for variable in state]
 
 
-@contextlib.contextmanager
-def _forgetting_sizes(items: Sequence[Item]) -> Iterator[None]:
-    """A symbol that a region binds to an outer value's element means nothing outside that region."""
-    saved = [(value, value.known) for value in bundles.flatten(items)]
-    try:
-        yield
-    finally:
-        for value, known in saved:
-            value.known = known
+def _fed_result(op: Operation, fed: ir.Value, computed: ir.Value) -> ir.Value:
+    """`fed`, with `computed`'s gradient. A rule that uses the op's result sees the fed one."""
+    node = computed.node
+    is_own = node is not None and node.origin is op.origin and fed.type == computed.type
+    if node is None or not is_own or not isinstance(node.primitive, ir.Elementwise):
+        return ir.stand_in(fed, computed)
+    vjp, attributes = node.primitive.vjp, node.attributes
+    rule = vjp and (lambda grads, out, inputs: vjp(*grads, *out, *inputs, **attributes))
+    return ir.with_derivative([fed], node.operands, rule)[0]
 
 
 def _store_if_set(store: Store, variable: Operation, state: Tentative) -> None:

@@ -54,7 +54,7 @@ def splice(region: Region) -> None:
 
 def region_of(body: Callable[[], Sequence[Value]]) -> Region:
     region = Region()
-    with building(region):
+    with building(region), ir.known.forgetting():
         region.results = list(body())
     return region
 
@@ -95,7 +95,7 @@ def loop(
         trip = region.parameters[0]
         cursor.trips = (*outer_trips, trip)
         try:
-            with building(region):
+            with building(region), ir.known.forgetting():
                 again, carried = body(*region.parameters)
                 region.results = [again, trip + 1, *carried]
         finally:

@@ -150,13 +150,8 @@ def test_cost_is_linear(sess, monkeypatch, build, order):
     assert costs[2] - costs[1] == costs[1] - costs[0] > 0
 
 
-READ_BACK = [array_read_back, array_read_back_in_a_branch, growing_tensor]
-
-
 @pytest.mark.parametrize("build", TO_FIRST_ORDER + TO_SECOND_ORDER)
-def test_no_trip_copies_a_large_tensor(sess, request, build):
-    if build in READ_BACK:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the read fuses into the update"))
+def test_no_trip_copies_a_large_tensor(sess, build):
     function, target = lowered_gradient(sess, build, 1, 1000), host_target(1)
     compiler.optimize(function, target)
     plan = plan_memory(function, Kernels(target).can_overwrite)

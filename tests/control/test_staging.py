@@ -48,6 +48,25 @@ def test_axis_that_follows_a_loop_variable_is_refused(sess):
         sess.run(loop)
 
 
+def test_axis_that_a_loop_only_passes_on(sess):
+    loop = tf.while_loop(
+        lambda *_: True, lambda a, x: (a, tf.cumsum(x, a)), [1, X], maximum_iterations=2
+    )
+    assert_array_equal(sess.run(loop[1]), X.cumsum(1).cumsum(1))
+
+
+def test_variable_that_gave_an_axis_still_sees_its_updates(sess):
+    axis = tf.Variable(0)
+    with tf.control_dependencies([tf.reduce_sum(X, axis)]):
+        update = tf.assign_add(axis, 1)
+    with tf.control_dependencies([update]):
+        later, summed = axis + 0, tf.reduce_sum(X, axis)
+    sess.run(axis.initializer)
+    assert sess.run(later) == 1
+    with pytest.raises(tf.errors.UnimplementedError, match="on a side effect"):
+        sess.run(summed)
+
+
 def test_axis_computed_from_state(sess):
     counter = tf.Variable(-1)
     bumped, read = tf.reduce_sum(X, tf.assign_add(counter, 1)), tf.reduce_sum(X, counter)
@@ -123,6 +142,8 @@ def test_gradient_flows_through_a_fed_tensor(sess):
     middle = x * x
     y = middle * middle
     assert sess.run([y, *tf.gradients(y, [middle, x])], {middle: 5}) == [25, 10, 60]
+    squashed = tf.sigmoid(x)
+    assert sess.run(tf.gradients(squashed * 2, x), {squashed: 0.25}) == [2 * 0.25 * 0.75]
 
 
 def test_unfed_placeholder_fails_only_if_its_value_is_used(sess):

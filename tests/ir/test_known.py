@@ -26,8 +26,7 @@ def test_one_value_gets_one_symbol():
 def test_a_symbol_is_forgotten_with_its_region():
     def body(flag, count):
         def arm():
-            with ir.known.forgetting():
-                return [ir.iota([ir.to_size(count)])]
+            return [ir.iota([ir.to_size(count)])]
 
         return [*ir.cond(flag, arm, arm), *arm()]
 

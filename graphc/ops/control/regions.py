@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from graphc import ir
 from graphc.graph import bundles, errors
-from graphc.graph.bundles import Item, Unranked
+from graphc.graph.bundles import Bundle, Item, Unranked
 from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.registry import op
 from graphc.graph.subgraph import Subgraph, reached_by_gradient
@@ -146,6 +147,9 @@ def While(*, context: Context, cond: Subgraph, body: Subgraph) -> list[Item]:
     initial = [
         context.value(x) if isinstance(item := context.item(x), Unranked) else item for x in tensors
     ]
+    for position, (parameter, result) in enumerate(zip(body.parameters, body.results, strict=True)):
+        if _is_copy(result, parameter):
+            initial[position] = _Invariant((initial[position],))
     initial += _written_state(context).values()
     while True:
         # A trip may give an item a more general form: a TensorArray learns its element shape, say.
@@ -157,8 +161,25 @@ def While(*, context: Context, cond: Subgraph, body: Subgraph) -> list[Item]:
         general = [bundles.conform(item, later, hidden) for item, later in pairs]
         if list(map(bundles.form_of, general)) == list(map(bundles.form_of, initial)):
             ir.control.splice(region)
-            return _finish(context, final)
+            return _finish(context, list(map(_unwrapped, final)))
         initial = general
+
+
+@dataclass(frozen=True, eq=False)
+class _Invariant(Bundle):
+    """A loop variable that the body returns as it is. It has no parts, so no loop carries it."""
+
+    held: tuple[Item]
+
+
+def _unwrapped(item: Item) -> Item:
+    return item.held[0] if isinstance(item, _Invariant) else item
+
+
+def _is_copy(tensor: Tensor, original: Tensor) -> bool:
+    while tensor.op.type in ("Identity", "IdentityN"):
+        tensor = tensor.op.inputs[tensor.value_index]
+    return tensor is original
 
 
 class _Loop:
@@ -182,7 +203,7 @@ class _Loop:
 
     def _through(self, subgraph: Subgraph, carried: list[Item]) -> tuple[list[Item], list[Item]]:
         state = dict(zip(self.context.op.writes, carried[self.count :], strict=True))
-        return self.context.inline(subgraph, carried[: self.count], state)
+        return self.context.inline(subgraph, list(map(_unwrapped, carried[: self.count])), state)
 
     def _test(self, carried: list[Item]) -> tuple[Value, list[Item]]:
         (again,), state = self._through(self.cond, carried)
@@ -196,7 +217,7 @@ class _Loop:
         try:
             with ir.building(region := ir.Region()):
                 results, state = self._through(self.body, carried)
-                again, self.following = self._test(list(map(_same_rank, results + state, carried)))
+                again, self.following = self._test(list(map(_next_value, results + state, carried)))
         except _DEFERRED as error:
             _fail_when_reached(error)
             self.following = self.initial
@@ -210,7 +231,9 @@ class _Loop:
         )
 
 
-def _same_rank(new: Item, old: Item) -> Item:
+def _next_value(new: Item, old: Item) -> Item:
+    if isinstance(old, _Invariant):
+        return old
     if isinstance(new, Unranked) and isinstance(old, Value):
         return new.shaped([None] * old.rank, "a loop variable's next value")
     if _ranks_differ(new, old):
