@@ -18,6 +18,7 @@ from graphc.passes.fold_constants import fold_constants
 from graphc.passes.fuse import fuse
 from graphc.passes.hoist_invariants import hoist_invariants
 from graphc.passes.merge_duplicates import merge_duplicates
+from graphc.passes.narrow_products import narrow_products
 from graphc.passes.pack_operands import pack_operands
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
@@ -34,6 +35,7 @@ PASSES: dict[str, Pass] = {
     "fold": lambda function, target: fold_constants(function),
     "simplify": lambda function, target: simplify(function),
     "cse": lambda function, target: merge_duplicates(function),
+    "narrow": lambda function, target: narrow_products(function),
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
     "fuse": lambda function, target: fuse(function),
@@ -44,6 +46,8 @@ PIPELINE = [
     "dce",  # Differentiation leaves much that nothing asked for, and it must not be folded.
     "expand_complex",
     "simplify",
+    "dce",  # Narrowing counts each product's readers.
+    "narrow",
     "cse",
     "dce",  # Packing counts each operand's users.
     "pack",  # After all folding, which would undo a constant's packed layout.

@@ -142,6 +142,7 @@ class _Nest:
     values: list[Value] = field(default_factory=list)
     # None where nothing else can join.
     shape: Shape | None = None
+    inputs: set[Value] = field(default_factory=set)
 
 
 def fuse(function: ir.Function) -> None:
@@ -224,12 +225,11 @@ class _Fuser:
         candidates = []
         if _is_recomputable(node):
             out_of_step = {groups.get(x) for x, same in in_step.items() if not same}
-            # Unrelated small values share a nest too, to save a call and a procedure.
-            nearby = (
-                {latest}
-                if latest and not latest.is_needed and sizes.at_most(value.size, 64)
-                else set()
-            )
+            # Siblings share a nest too: they load their common inputs once, and save a call.
+            nearby = set()
+            if latest is not None and not latest.is_needed:
+                common = any(x.rank and x in latest.content.inputs for x in in_step)
+                nearby = {latest} if common or sizes.at_most(value.size, 64) else set()
             candidates = sorted(
                 (g for g in needs | nearby if g not in out_of_step),
                 key=lambda g: (g in needs, g.place),
@@ -246,6 +246,7 @@ class _Fuser:
                 _Nest(nodes, [], None if closed else shape), needs, is_fixed=is_update
             )
         group.content.values.append(value)
+        group.content.inputs.update(in_step)
         self.escaping.update(x for x in in_step if groups.get(x) is not group)
         return group
 

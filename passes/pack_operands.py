@@ -71,10 +71,21 @@ def _in_panels(x: Value, axis: int, width: int, leading: int) -> Value:
     return ir.move_axis(ir.slice_axis(restored, -1, 0, count), -1, axis)
 
 
+def _streamed(dot: Node) -> list[tuple[int, int]]:
+    """The operand that runs along the result's last axis, and its axis, if only one does."""
+    *terms, result = dot_labels(dot["spec"])
+    columns = [label for label, size in zip(result, dot.result.shape, strict=True) if size != 1]
+    found = [
+        (side, term.index(c)) for c in columns[-1:] for side, term in enumerate(terms) if c in term
+    ]
+    return found if len(found) == 1 else []
+
+
 def pack_operands(function: ir.Function, target: Target) -> None:
     rules = Rules()
+    dots = [node for node in function.walk() if node.primitive is ir.DOT]
     sharers = Counter(
-        x for node in function.walk() if node.primitive is ir.DOT for x in node.operands
+        (node.operands[side], axis) for node in dots for side, axis in _streamed(node)
     )
     done: set[Node | None] = set()
 
@@ -86,23 +97,22 @@ def pack_operands(function: ir.Function, target: Target) -> None:
     def pack_dot(node: Node) -> Value | None:
         *terms, result = dot_labels(node["spec"])
         extents = dict(zip(result, node.result.shape, strict=True))
-        column = next((label for label in reversed(result) if extents[label] != 1), None)
-        if node in done or column is None or all(column in term for term in terms):
+        if node in done or not _streamed(node):
             return None
-        side = column in terms[1]
-        operands = list(node.operands)
-        streamed, other, axis = operands[side], operands[not side], terms[side].index(column)
+        ((side, axis),) = _streamed(node)
+        operands, column = list(node.operands), terms[side][axis]
+        streamed, other = operands[side], operands[not side]
         rows = nominal(sizes.product(n for label, n in extents.items() if label not in terms[side]))
         lanes = lanes_for(target, streamed.dtype, extents[column])
         width = lanes * register_tile(target, rows, -(-nominal(extents[column]) // lanes))[1]
         is_constant = _behind_views(streamed, [0] * streamed.rank)[0].constant is not None
-        reuse = _REUSE_FOR_PANELS if is_constant else rows * sharers[streamed]
+        reuse = _REUSE_FOR_PANELS if is_constant else rows * (sharers[streamed, axis] or 1)
         strided = _stride(streamed, axis) not in (0, 1)
         elements = nominal(streamed.size)
         if (
             strided
             and not is_constant
-            and sharers[streamed] == 1
+            and (sharers[streamed, axis] or 1) == 1
             and len(result) == 2
             and rows >= lanes
             and elements > 2 * nominal(other.size + node.result.size)

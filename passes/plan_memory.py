@@ -17,7 +17,7 @@ from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
 from graphc.passes.fuse import ALIASES
 from graphc.passes.stage import is_literal
-from graphc.passes.tuning import round_up
+from graphc.passes.tuning import nominal, round_up
 
 # Buffers start on cache lines, which vectors then never straddle and threads never share.
 LINE = 64
@@ -30,11 +30,13 @@ class Buffer:
     """`position` counts among its kind: bytes in the arena, and buffers for the others.
 
     A "growing" buffer is for sizes unknown at compile time: it is enlarged as the program runs.
+    A "part" lies `position` bytes into `whole`.
     """
 
-    kind: Literal["argument", "output", "constant", "arena", "growing"]
+    kind: Literal["argument", "output", "constant", "arena", "growing", "part"]
     position: int = 0
     size: int = 0
+    whole: Buffer | None = None
 
 
 class Move(NamedTuple):
@@ -140,9 +142,31 @@ class _Placer:
             for x in node.results:
                 if node.primitive not in ALIASES and x not in plan.buffers:
                     self._place_chain(x, _new_buffer(x))
+            self._place_pieces(node)
         for node in region.nodes:
             self._enter(node)
         plan.moves[region] = self._moves(region, destinations)
+
+    def _place_pieces(self, node: Node) -> None:
+        """Have a concatenation's pieces made right where they belong, if that is one run of bytes."""
+        concat = node.regions[0].nodes[-1] if node.primitive is ir.FUSED else node
+        if (
+            concat.primitive is not ir.CONCAT
+            or sizes.product(concat.result.shape[: concat["axis"]]) != 1
+        ):
+            return
+        whole = self.plan.buffers[node.result]
+        if (
+            whole.kind != "arena"
+            or len(self.tenants[whole]) > 1
+            or self.last_use.get(node.result) == len(self.times)
+        ):
+            return
+        position = 0
+        for x in map(base, concat.operands):
+            if x.node in self.times and x not in self.plan.buffers:
+                self.plan.buffers[x] = Buffer("part", position, whole=whole)
+            position += nominal(x.size) * x.dtype.itemsize
 
     def _enter(self, node: Node) -> None:
         if node.primitive in (ir.IF, ir.WHILE):
@@ -221,7 +245,7 @@ def _lifetimes(region: Region, plan: MemoryPlan, spans: dict[Buffer, list[int]],
 
     def touch(buffers: Sequence[Buffer]) -> None:
         for buffer in buffers:
-            spans.setdefault(buffer, [time, time])[1] = time
+            spans.setdefault(buffer.whole or buffer, [time, time])[1] = time
 
     for node in region.nodes:
         used = [plan.buffer(x) for x in (*node.inputs, *node.results) if not is_literal(base(x))]

@@ -10,12 +10,15 @@ from typing import Any
 
 from graphc import ir
 from graphc.ir import Node, Region, Shape, Size, Symbol, Value, sizes
+from graphc.ir.core import clone
 from graphc.ir.reductions import dot_labels
 from graphc.passes.fuse import REDUCTIONS, squeezed
 from graphc.passes.merge_duplicates import constant_key
 from graphc.passes.tuning import nominal
 
 Index = tuple[Size, ...]
+# A shorter axis is more likely coordinates or channels than the steps of a sequence.
+_MIN_STEPS = 5
 
 
 def is_literal(x: Value) -> bool:
@@ -61,6 +64,9 @@ class Stage:
         numbers: dict[Value, int] = {}
         self.nodes: list[Node] = []
         self.inputs: list[Value] = []
+        # The positions at which its slices take one step of a sequence. They are arguments to the
+        # kernel and no part of `key`, so that the steps of an unrolled loop share their code.
+        self.picks: list[int] = []
         structure: list[Any] = []
         pending = [(x, False) for x in reversed(outputs)]
         while pending:
@@ -73,12 +79,15 @@ class Stage:
                 )
                 self.inputs += [] if is_literal(x) else [x]
             elif is_ready:
+                attributes = x.node.attributes
+                if picked := _picked_axes(x.node):
+                    starts = attributes["starts"]
+                    self.picks += [starts[axis] for axis in picked]
+                    attributes = attributes | {
+                        "starts": tuple(None if a in picked else s for a, s in enumerate(starts))
+                    }
                 structure.append(
-                    (
-                        x.node.primitive,
-                        *map(numbers.get, x.node.operands),
-                        tuple(x.node.attributes.values()),
-                    )
+                    (x.node.primitive, *map(numbers.get, x.node.operands), *attributes.values())
                 )
                 self.nodes.append(x.node)
             else:
@@ -88,6 +97,19 @@ class Stage:
         # Stages with equal keys do the same to their inputs, so they can share one procedure.
         self.key = (*structure, *map(numbers.get, outputs))
         self.reduction = next((node for node in self.nodes if node.primitive in REDUCTIONS), None)
+
+    def generalized(self) -> tuple[Stage, list[Symbol]]:
+        """The same stage with a symbol for each of `picks`."""
+        if not self.picks:
+            return self, []
+        symbols: list[Symbol] = []
+        copies: dict[Value, Value] = {}
+        nodes = [clone(node, copies, {}) for node in self.nodes]
+        for node in nodes:
+            for axis in _picked_axes(node):
+                symbols.append(Symbol("step", node.operands[0].shape[axis]))
+                node.attributes["starts"] = ir.replaced(node["starts"], axis, symbols[-1])
+        return Stage(Region([], nodes), [copies.get(x, x) for x in self.outputs]), symbols
 
     @functools.cached_property
     def kept(self) -> list[Symbol]:
@@ -205,6 +227,17 @@ class Stage:
         return same_size and all(
             not r.in_reduction and r.offset == place for r in self.reads if r.source is source
         )
+
+
+def _picked_axes(node: Node) -> list[int]:
+    if node.primitive is not ir.SLICE:
+        return []
+    axes = enumerate(zip(node.operands[0].shape, node["starts"], node["shape"], strict=True))
+    return [
+        axis
+        for axis, (size, start, count) in axes
+        if count == 1 and isinstance(start, int) and sizes.at_most(_MIN_STEPS, size)
+    ]
 
 
 def pad_source(node: Node, index: Index) -> Index:

@@ -7,10 +7,12 @@ gradient, takes part by keeping one partial result for each task; a later nest c
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from graphc import ir
-from graphc.ir import Node, Region, Size, Symbol, Value, sizes
+from graphc.ir import Node, Region, Size, Value, sizes
 from graphc.ir.core import clone
 from graphc.ir.target import Target
 from graphc.passes.fuse import STANDALONE, group_node, squeezed
@@ -18,11 +20,53 @@ from graphc.passes.grouping import Group, Timeline, is_fence
 from graphc.passes.stage import Stage
 from graphc.passes.tuning import TASK_WORK, ceil_div, nominal, round_up
 
-# Chains over fewer elements than this fit in the first-level cache as they are.
-_MIN_ELEMENTS = 8192
+# A chain over fewer elements than this fits in the first-level cache as it is.
+_MIN_ELEMENTS = 4096
 # The largest result that each task keeps a partial copy of.
 _MAX_PARTIAL = 16384
-_MAX_NESTS = 128
+# A product rereads its weights for each tile, so a tile needs this many of its rows.
+_MIN_PRODUCT_ROWS = 12
+_MAX_NESTS = 1024
+
+
+class _Use:
+    """How a stage goes through rows. Stages with one key share this, so inputs go by position."""
+
+    def __init__(self, stage: Stage, target: Target) -> None:
+        self.shape, self.reduced_shape = stage.shape, stage.reduced_shape
+        self.is_product = stage.reduction is not None and stage.reduction.primitive is ir.DOT
+        self.work = nominal(stage.work(target.vector_bytes // 4))
+        axes = [*stage.kept[:1], *stage.reduced]
+        # For each input, the axis that its rows follow: -1 for the stage's own rows, else a
+        # reduced axis. None if there is no one such axis.
+        self.follows: list[int | None] = []
+        # The bytes that every tile would read again, such as weights.
+        self.shared_bytes = 0
+        for x in stage.inputs:
+            reads = [read for read in stage.reads if read.source is x]
+            rows = {
+                next((i for i, n in zip(r.index, x.shape, strict=True) if n != 1), 0) for r in reads
+            }
+            follows = (
+                len(rows) == 1
+                and (row := rows.pop()) in axes
+                and squeezed(x.shape)[0] == axes[axes.index(row)].limit
+            )
+            self.follows.append(axes.index(row) - len(stage.kept[:1]) if follows else None)
+            if stage.kept and all(stage.kept[0] not in sizes.symbols_in(r.index) for r in reads):
+                self.shared_bytes += nominal(x.size) * x.dtype.itemsize
+        self.summed = [
+            any(r.source is x and r.in_reduction for r in stage.reads) for x in stage.inputs
+        ]
+        self.runs_down_columns = bool(stage.reduced) and all(
+            sizes.stride_of(r.offset, stage.reduced[0]) != 1 for r in stage.reads if r.in_reduction
+        )
+        # The rows of the stage that one register tile of a product takes.
+        self.least_rows = (
+            ceil_div(_MIN_PRODUCT_ROWS, nominal(sizes.product(stage.shape[1:-1])))
+            if self.is_product
+            else 1
+        )
 
 
 @dataclass(eq=False)
@@ -31,216 +75,179 @@ class _Chain:
     members: dict[Node, int | None]
     # None where nothing can join.
     rows: Size | None = None
-    stages: list[Stage] = field(default_factory=list)
-
-
-def _row_position(x: Value, index: tuple[Size, ...]) -> Size:
-    return next((i for i, size in zip(index, x.shape, strict=True) if size != 1), 0)
+    uses: list[_Use] = field(default_factory=list)
+    tasks: int = 0
 
 
 def tile_rows(function: ir.Function, target: Target) -> None:
-    _Tiler(function, target).region(function)
+    _Tiler(function, set(function.updates.values()), target, {})
 
 
 class _Tiler:
-    def __init__(self, function: ir.Function, target: Target) -> None:
+    def __init__(
+        self, region: Region, updates: set[Value], target: Target, uses: dict[Any, _Use]
+    ) -> None:
         self.target = target
-        self.updates = set(function.updates.values())
-        self.lanes = target.vector_bytes // 4
-
-    def region(self, region: Region) -> None:
-        timeline: Timeline[_Chain] = Timeline()
-        groups: dict[Value, Group[_Chain]] = {}
+        self.updates = updates
+        self.uses = uses
+        self.timeline: Timeline[_Chain] = Timeline()
+        self.groups: dict[Value, Group[_Chain]] = {}
         for node in region.nodes:
-            stage = self._stage_of(node)
-            if stage is None or not self._join(node, stage, timeline, groups):
-                for inner in node.regions if node.primitive is not ir.FUSED else ():
-                    self.region(inner)
-                self._start(node, stage, timeline, groups)
-        chains = timeline.in_order()
+            for inner in node.regions if node.primitive is not ir.FUSED else ():
+                _Tiler(inner, updates, target, uses)
+            stages = _stages_of(node)
+            if not (stages and (self._join(node, stages) or self._split(node, stages[0]))):
+                self._start(node, stages)
+        chains = self.timeline.in_order()
         escaping = set(region.results)
         for chain in chains:
-            escaping.update(
-                x
-                for node in chain.members
-                for x in node.inputs
-                if x in groups and groups[x].content is not chain
-            )
+            used = (x for node in chain.members for x in node.inputs if x in self.groups)
+            escaping.update(x for x in used if self.groups[x].content is not chain)
         region.nodes = [self._build(chain, escaping) for chain in chains]
 
-    def _stage_of(self, node: Node) -> Stage | None:
-        if node.primitive is not ir.FUSED or node.regions[0].nodes[-1].primitive in STANDALONE:
-            return None
-        (body,) = node.regions
-        return Stage(body, body.results)
+    def _use(self, stage: Stage) -> _Use:
+        if stage.key not in self.uses:
+            self.uses[stage.key] = _Use(stage, self.target)
+        return self.uses[stage.key]
 
-    def _keeps_rows(self, node: Node, stage: Stage) -> bool:
-        if not stage.shape or not self.updates.isdisjoint(node.results):
-            return False
-        rows, *rest = stage.shape
-        if (
-            not all(isinstance(size, int) for size in rest)
-            or nominal(rows) < 2 * self.target.threads
-        ):
-            return False
-        return self._shares_little(stage, stage.kept[0])
+    def _needs(self, values: Iterable[Value]) -> set[Group[_Chain]]:
+        return {self.groups[x] for x in values if x in self.groups}
 
-    def _shares_little(self, stage: Stage, row: Symbol) -> bool:
-        """Whether what every tile reads again, such as weights, stays in cache beside the tile."""
-        shared = {
-            r.source for r in stage.reads if r.source and row not in sizes.symbols_in(r.index)
-        }
-        return sum(nominal(x.size) * x.dtype.itemsize for x in shared) <= self.target.l2_bytes // 4
-
-    def _start(
-        self,
-        node: Node,
-        stage: Stage | None,
-        timeline: Timeline[_Chain],
-        groups: dict[Value, Group[_Chain]],
-    ) -> None:
-        needs = [groups[x] for x in node.inputs if x in groups]
-        chain = _Chain({node: None})
-        is_fixed = node.primitive.type_rule is None and node.primitive is not ir.FUSED
-        if stage is not None and self._is_large(stage) and self._keeps_rows(node, stage):
-            chain.rows, chain.stages = stage.shape[0], [stage]
-        group = timeline.start(
-            chain,
-            needs,
-            is_fixed=is_fixed or not self.updates.isdisjoint(node.results),
-            is_fence=is_fence(node),
-        )
-        groups.update(dict.fromkeys(node.results, group))
-
-    def _is_large(self, stage: Stage) -> bool:
-        return nominal(sizes.product(stage.shape + stage.reduced_shape)) >= _MIN_ELEMENTS and (
-            stage.reduction is None
-            or stage.reduction.primitive is ir.REDUCE
-            or nominal(sizes.product(stage.shape)) >= _MIN_ELEMENTS
+    def _keeps_rows(self, node: Node, uses: list[_Use]) -> bool:
+        return self.updates.isdisjoint(node.results) and all(
+            use.shape
+            and all(isinstance(size, int) for size in squeezed(node.result.shape)[1:])
+            and nominal(use.shape[0]) >= self.target.threads * max(2, use.least_rows)
+            and use.shared_bytes <= self.target.l2_bytes * 0.6
+            for use in uses
         )
 
-    def _join(
-        self,
-        node: Node,
-        stage: Stage,
-        timeline: Timeline[_Chain],
-        groups: dict[Value, Group[_Chain]],
-    ) -> bool:
-        if stage.reduction is not None and stage.reduction.result.dtype in (ir.F16, ir.BF16):
-            return False  # Partial sums would be rounded to half precision.
-        needs = {groups[x] for x in stage.inputs if x in groups}
-        has_symbols = bool(node.symbols())
+    def _start(self, node: Node, stages: list[Stage]) -> None:
+        chain, uses = _Chain({node: None}), list(map(self._use, stages))
+        is_large = any(
+            nominal(sizes.product(x.shape + x.reduced_shape * (not x.is_product))) >= _MIN_ELEMENTS
+            for x in uses
+        )
+        if is_large and self._keeps_rows(node, uses):
+            chain.rows, chain.uses = uses[0].shape[0], uses
+        is_fixed = not self.updates.isdisjoint(node.results) or (
+            node.primitive.type_rule is None and node.primitive is not ir.FUSED
+        )
+        group = self.timeline.start(
+            chain, self._needs(node.inputs), is_fixed=is_fixed, is_fence=is_fence(node)
+        )
+        self.groups.update(dict.fromkeys(node.results, group))
+
+    def _join(self, node: Node, stages: list[Stage]) -> bool:
+        needs = self._needs(x for stage in stages for x in stage.inputs)
+        uses = list(map(self._use, stages))
         for group in sorted(needs, key=lambda g: g.place, reverse=True):
             chain = group.content
             if chain.rows is None or len(chain.members) == _MAX_NESTS:
                 continue
-            reads = [r for r in stage.reads if r.source and groups.get(r.source) is group]
-            positions = {_row_position(r.source, r.index) for r in reads if r.source}
-            row = positions.pop()
-            if positions or not isinstance(row, Symbol) or row.limit != chain.rows:
+            axes = {
+                axis if squeezed(x.shape)[:1] == (chain.rows,) else None
+                for stage, use in zip(stages, uses, strict=True)
+                for x, axis in zip(stage.inputs, use.follows, strict=True)
+                if self.groups.get(x) is group
+            }
+            axis = axes.pop()
+            if axes or axis is None:
                 continue
-            if stage.kept[:1] == [row] and self._keeps_rows(node, stage):
-                if timeline.join(group, needs, is_fixed=False, has_symbols=has_symbols):
-                    chain.members[node] = None
-                    chain.stages.append(stage)
-                    groups.update(dict.fromkeys(node.results, group))
+            has_symbols = bool(node.symbols())
+            if axis >= 0:
+                fits = sizes.at_most(
+                    sizes.product(uses[0].shape), _MAX_PARTIAL
+                ) and _can_be_partial(stages[0])
+                if fits and self.timeline.join(
+                    group, self._summed_needs(stages[0]), is_fixed=False, has_symbols=has_symbols
+                ):
+                    self._add_partial(node, stages[0], axis, group)
                     return True
-            elif row in stage.reduced and sizes.at_most(sizes.product(stage.shape), _MAX_PARTIAL):
-                summed = {
-                    groups[r.source] for r in stage.reads if r.in_reduction and r.source in groups
-                }
-                if timeline.join(group, summed, is_fixed=False, has_symbols=has_symbols):
-                    self._add_partial(
-                        node, stage, stage.reduced.index(row), group, timeline, groups
-                    )
-                    return True
-        if not self._needs_splitting(stage):
+            elif self._keeps_rows(node, uses) and self.timeline.join(
+                group, needs, is_fixed=False, has_symbols=has_symbols
+            ):
+                chain.members[node] = None
+                chain.uses += uses
+                self.groups.update(dict.fromkeys(node.results, group))
+                return True
+        return False
+
+    def _summed_needs(self, stage: Stage) -> set[Group[_Chain]]:
+        return self._needs(
+            x for x, summed in zip(stage.inputs, self._use(stage).summed, strict=True) if summed
+        )
+
+    def _split(self, node: Node, stage: Stage) -> bool:
+        """A long reduction to few results has no other way to use many threads."""
+        use, threads = self._use(stage), self.target.threads
+        if not use.reduced_shape or not _can_be_partial(stage):
             return False
-        summed = {groups[r.source] for r in stage.reads if r.in_reduction and r.source in groups}
-        group = timeline.start(_Chain({}, stage.reduced_shape[0]), summed, is_fixed=False)
-        self._add_partial(node, stage, 0, group, timeline, groups)
+        rows, results = use.reduced_shape[0], sizes.product(use.shape)
+        few = 512 * threads if use.runs_down_columns else 2 * threads - 1
+        is_long = use.work >= 8 * TASK_WORK or (not isinstance(rows, int) and not use.shape)
+        if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 4 * threads):
+            return False
+        self._add_partial(
+            node,
+            stage,
+            0,
+            self.timeline.start(_Chain({}, rows), self._summed_needs(stage), is_fixed=False),
+        )
         return True
 
-    def _needs_splitting(self, stage: Stage) -> bool:
-        """A long reduction to few results has no other way to use many threads."""
-        if not stage.reduced_shape or not sizes.at_most(
-            sizes.product(stage.shape),
-            256
-            * self.target.threads
-            * (8 if stage.reduction and stage.reduction.primitive is ir.DOT else 1),
-        ):
-            return False
-        rows = nominal(stage.reduced_shape[0])
-        outer_first = all(
-            sizes.stride_of(r.offset, stage.reduced[0]) != 1 for r in stage.reads if r.in_reduction
-        )
-        few = outer_first or nominal(sizes.product(stage.shape)) < 2 * self.target.threads
-        unbounded = not isinstance(stage.reduced_shape[0], int) and not stage.shape
-        return (
-            few
-            and rows >= 4 * self.target.threads
-            and (unbounded or nominal(stage.work(self.lanes)) >= 4 * TASK_WORK)
-        )
-
-    def _add_partial(
-        self,
-        node: Node,
-        stage: Stage,
-        axis: int,
-        group: Group[_Chain],
-        timeline: Timeline[_Chain],
-        groups: dict[Value, Group[_Chain]],
-    ) -> None:
+    def _add_partial(self, node: Node, stage: Stage, axis: int, group: Group[_Chain]) -> None:
         """Move the reduction in `node` to the chain, and make `node` finish it."""
-        reduction, (body,) = stage.reduction, node.regions
+        chain, reduction, (body,) = group.content, stage.reduction, node.regions
         assert reduction is not None
+        combine = stage.combine
         copies: dict[Value, Value] = {}
         first = Region(
             [], [clone(inner, copies, {}) for inner in Stage(body, reduction.results).nodes]
         )
+        chain.tasks = chain.tasks or self._tasks(chain)
         with ir.building(first, reduction.origin):
             first.results = [
-                ir.PARTIALS.emit(
-                    copies[reduction.result], combine=stage.combine, count=self._tasks()
-                )
+                ir.PARTIALS.emit(copies[reduction.result], combine=combine, count=chain.tasks)
             ]
         partials = Value(first.results[0].type)
-        member = group_node(ir.FUSED, first, [partials])
-        group.content.members[member] = axis
-        group.content.stages.append(Stage(first, [copies[reduction.result]]))
-        groups[partials] = group
+        chain.members[group_node(ir.FUSED, first, [partials])] = axis
+        chain.uses.append(self._use(stage))
+        self.groups[partials] = group
         reduction.primitive, reduction.operands = ir.REDUCE, [partials]
-        reduction.attributes = {"combine": first.nodes[-1]["combine"], "axes": (0,)}
+        reduction.attributes = {"combine": combine, "axes": (0,)}
         body.nodes = Stage(body, body.results).nodes
-        self._start(node, None, timeline, groups)
+        self._start(node, [])
 
-    def _tasks(self) -> int:
-        return 4 * self.target.threads
+    def _tasks(self, chain: _Chain) -> int:
+        """Up to four for each thread, so that one that runs late does not hold up the rest."""
+        assert chain.rows is not None
+        least = max(
+            (2 * use.least_rows for use in chain.uses if use.shape[:1] == (chain.rows,)), default=1
+        )
+        return self.target.threads * min(
+            max(nominal(chain.rows) // (least * self.target.threads), 1), 4
+        )
 
     def _tile(self, chain: _Chain) -> int:
-        """As many rows as stay in cache, in whole register tiles and vectors, with some for each task."""
+        """As many rows as stay in cache, cut evenly, in whole vectors where there are enough."""
         assert chain.rows is not None
-        rows = nominal(chain.rows)
         values = {
             x
-            for stage in chain.stages
-            for x in (*stage.inputs, *stage.outputs)
+            for node in chain.members
+            for x in (*node.inputs, *node.results)
             if squeezed(x.shape)[:1] == (chain.rows,)
         }
-        row_bytes = sorted(nominal(x.size // chain.rows) * x.dtype.itemsize for x in values) or [4]
-        has_products = any(
-            stage.reduction and stage.reduction.primitive is ir.DOT for stage in chain.stages
-        )
-        fitting = (self.target.l2_bytes // 4 if has_products else self.target.l1_bytes) // max(
-            sum(row_bytes[-8:]), 1
-        )
-        if has_products and not isinstance(chain.rows, int):
-            fitting = min(fitting, 48)
-        each = ceil_div(rows, self._tasks()) if isinstance(chain.rows, int) else max(fitting, 1)
-        tile = ceil_div(each, ceil_div(each, max(fitting, 1)))
-        return next(
-            round_up(tile, step) for step in (48, 16, 8, 1) if tile >= 3 * step or step == 1
-        )
+        row_bytes = sorted(nominal(x.size // chain.rows) * x.dtype.itemsize for x in values)
+        has_products = any(use.is_product for use in chain.uses)
+        room = self.target.l2_bytes // 4 if has_products else self.target.l1_bytes
+        fitting = max(room // max(sum(row_bytes[-8:]), 1), 1)
+        if isinstance(chain.rows, int):
+            each = ceil_div(chain.rows, chain.tasks or self._tasks(chain))
+            tile = ceil_div(each, ceil_div(each, fitting))
+        else:
+            tile = min(fitting, 24) if has_products else fitting
+        return round_up(tile, 16) if tile >= 96 else tile
 
     def _build(self, chain: _Chain, escaping: set[Value]) -> Node:
         nodes = list(chain.members)
@@ -249,13 +256,27 @@ class _Tiler:
         # Inside, the nests get values of their own. The originals become the whole node's results.
         results = [x for node in nodes for x in node.results if x in escaping]
         copies: dict[Value, Value] = {}
-        inner = [clone(node, copies, {}) for node in nodes]
-        region = Region([], inner, [copies[x] for x in results])
-        return group_node(
-            ir.TILED,
-            region,
-            results,
-            rows=chain.rows,
-            tile=self._tile(chain),
-            summed=tuple(chain.members.values()),
+        region = Region(
+            [], [clone(node, copies, {}) for node in nodes], [copies[x] for x in results]
         )
+        summed = tuple(chain.members.values())
+        return group_node(
+            ir.TILED, region, results, rows=chain.rows, tile=self._tile(chain), summed=summed
+        )
+
+
+def _stages_of(node: Node) -> list[Stage]:
+    """The nests of a node, if it can be run on some of its rows."""
+    if node.primitive is not ir.FUSED:
+        return []
+    (body,) = node.regions
+    last = body.nodes[-1]
+    if last.primitive is ir.CONCAT and squeezed(last.result.shape[: last["axis"]]):
+        inside = set(body.nodes)
+        return [Stage(body, [piece], inside) for piece in last.operands]
+    return [] if last.primitive in STANDALONE else [Stage(body, body.results)]
+
+
+def _can_be_partial(stage: Stage) -> bool:
+    """Partial sums in half precision would be rounded too often."""
+    return stage.reduction is not None and stage.reduction.result.dtype not in (ir.F16, ir.BF16)

@@ -13,7 +13,8 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var
 from graphc.ir.target import Target
 from graphc.passes.lower.arithmetic import from_memory, memory_dtype
-from graphc.passes.lower.kernels import Kernels, Launch
+from graphc.passes.lower.kernels import Kernels
+from graphc.passes.lower.launch import Launch
 from graphc.passes.plan_memory import Buffer, MemoryPlan, Move, plan_memory
 from graphc.passes.stage import is_literal
 from graphc.passes.tuning import TASK_WORK, nominal
@@ -47,7 +48,7 @@ def lower_to_loops(function: ir.Function, target: Target) -> Program:
     memory = plan_memory(function, kernels.can_overwrite)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
     main = _Main(function, target, launches, memory, scratch_bytes)
-    procedures = [kernel.procedure for kernel in kernels if kernel.procedure in main.used]
+    procedures = [kernel.procedure for kernel in kernels]
     return Program(
         [*procedures, main.b.procedure],
         main.frame,
@@ -81,7 +82,6 @@ class _Main:
         self.symbols: dict[Symbol, int] = {}
         self.constants: dict[Buffer, int] = {}
         self.numbers = {node: number for number, node in enumerate(function.walk())}
-        self.used: set[Procedure] = set()
         self.work, self.is_bounded = 0, True
         self.b = b = Builder("run", {"frame": POINTER}, ir.I64, straight=True)
         self.words = b.parameters[0]
@@ -94,12 +94,7 @@ class _Main:
             b.load(self.words, POINTER, word) for word in (layout.ARENA, layout.SCRATCH)
         )
         everything = [launch for group in launches.values() for launch in group]
-        self.arguments = b.local(
-            max(
-                (len(x.inputs) + len(x.outputs) + len(x.kernel.symbols) + 1 for x in everything),
-                default=1,
-            )
-        )
+        self.arguments = b.local(max((launch.word_count for launch in everything), default=1))
         self.since_poll = b.local()
         b.store(self.since_poll, 0, b.index(0))
         given = sizes.in_order(sizes.symbols_in(tuple(x.shape for x in function.parameters)))
@@ -143,6 +138,8 @@ class _Main:
 
     def _address(self, buffer: Buffer) -> Var:
         frame = self.frame
+        if buffer.whole is not None:
+            return self.b.address(self._address(buffer.whole), ir.U8, buffer.position)
         if buffer.kind == "arena":
             return self.b.address(self.arena, ir.U8, buffer.position)
         if buffer.kind == "constant":
@@ -199,26 +196,24 @@ class _Main:
         for move in self.memory.moves[region]:
             self._move(move)
 
+    def _is_in_place(self, launch: Launch) -> bool:
+        if launch.copies is None or is_literal(launch.copies):
+            return False
+        source, result = self.memory.buffer(launch.copies), self.memory.buffer(launch.outputs[0])
+        if source.whole is result:
+            return source.position == launch.offset * launch.copies.dtype.itemsize
+        return source is result and launch.offset == 0
+
     def _launch(self, launch: Launch) -> None:
         b, kernel = self.b, launch.kernel
-        first = launch.outputs[0]
-        if kernel.tasks == 0 or (
-            launch.copies and self.memory.buffer(launch.copies) is self.memory.buffer(first)
-        ):
+        if kernel.tasks == 0 or self._is_in_place(launch):
             return
-        outputs = [
-            b.address(self._pointer(x), memory_dtype(x.dtype), launch.offset)
-            for x in launch.outputs
-        ]
+        workspace = []
         if launch.workspace != 0:
-            workspace = Buffer("growing", self.memory.growing_count)
-            self._reserve(workspace, [launch.workspace])
-            outputs.append(self._address(workspace))
-        for at, word in enumerate(
-            [*map(self._pointer, launch.inputs), *outputs, *map(b.index, kernel.symbols)]
-        ):
-            b.store(self.arguments, at, word)
-        self.used.add(kernel.procedure)
+            buffer = Buffer("growing", self.memory.growing_count)
+            self._reserve(buffer, [launch.workspace])
+            workspace.append(self._address(buffer))
+        launch.pass_arguments(b, self.arguments, self._pointer, *workspace)
         self.work += nominal(kernel.work) + _LAUNCH_WORK
         self.is_bounded &= isinstance(kernel.work, int)
         threads = self.target.threads

@@ -86,6 +86,15 @@ class Session:
     ) -> Step:
         key = (*fetches, *targets, frozenset(fed))
         if key not in self._steps:
+            for tensor in fed:
+                if not self.graph.is_feedable(tensor) and tensor.op.subgraph is None:
+                    raise ValueError(f"Tensor {tensor.name} may not be fed.")
+            for element in (*fetches, *targets):
+                if (
+                    not self.graph.is_fetchable(element)
+                    and getattr(element, "op", element).subgraph is None
+                ):
+                    raise ValueError(f"{element.name} has been marked as not fetchable.")
             self._steps.setdefault(
                 key,
                 Step(

@@ -8,13 +8,18 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from graphc import ir
+from graphc.ir import sizes
 from graphc.ir.core import Node, Primitive, Region, Value, append, cursor
+from graphc.ir.reductions import dot_labels
 from graphc.ir.sizes import Size
 from graphc.ir.types import INEXACT
 
 Rule = Callable[[list[Value], list[Value], list[Value]], Sequence[Value | None]]
+# When the gradients of shared weights are joined: see `_join_sums`.
+_MIN_STEPS, _USUAL_BATCH, _SMALL_SUM = 3, 64, 1 << 17
 
 
 def _custom_vjp(node: Node, grads: Sequence[Value | None]) -> list[Value | None]:
@@ -149,7 +154,7 @@ def _pull_back(node: Node, grads: Sequence[Value | None]) -> Iterable[tuple[Valu
 def _add_up(parts: list[Value]) -> Value:
     """Sum gradients without making a dense tensor of each one that is mostly zeros."""
     scattered = [x for x in parts if _scatters_into_zeros(x)]
-    dense = _join_slices([x for x in parts if not _scatters_into_zeros(x)])
+    dense = _join_sums(_join_slices([x for x in parts if not _scatters_into_zeros(x)]))
     result = functools.reduce(ir.add, dense) if dense else scattered.pop()
     for part in scattered:
         assert part.node is not None
@@ -183,4 +188,47 @@ def _join_slices(parts: list[Value]) -> list[Value]:
         if len(run) > 1 and end == parts[0].shape[axis]:
             joined = ir.concat(list(run.values()), axis)
             parts = [joined, *(part for part in parts if run.pop(part, None) is None)]
+    return parts
+
+
+def _summed_axes(node: Node) -> list[int]:
+    """For a product or a sum that is large beside its operands, an axis of each that it sums over."""
+    if node.primitive is ir.REDUCE and node["combine"] == "add":
+        return [0] if node["axes"][0] == 0 and node.result.rank else []
+    if node.primitive is not ir.DOT or any(
+        x.node and x.node.primitive is ir.WINDOW for x in node.operands
+    ):
+        return []
+    left, right, result = dot_labels(node["spec"])
+    label = next((label for label in left if label not in result), None)
+    copied = sizes.substitute(
+        sizes.total(x.size for x in node.operands), dict.fromkeys(node.symbols(), _USUAL_BATCH)
+    )
+    is_worth_it = label is not None and sizes.at_most(copied, 4 * node.result.size)
+    return [left.index(label), right.index(label)] if label and is_worth_it else []
+
+
+def _join_sums(parts: list[Value]) -> list[Value]:
+    """The steps of an unrolled loop share weights: one long product beats adding up short ones."""
+    alike: dict[Any, list[tuple[Value, Node]]] = defaultdict(list)
+    for part in parts:
+        node = part.node
+        while node is not None and node.primitive is ir.RESHAPE:
+            node = node.operands[0].node
+        if node is not None and _summed_axes(node):
+            alike[
+                node.primitive, *node.attributes.values(), *(x.type for x in node.operands)
+            ].append((part, node))
+    has_products = any(key[0] is ir.DOT for key in alike)
+    for members in alike.values():
+        first = members[0][1]
+        # A bias's gradient is only worth a copy if it is small, as it is in a recurrent net.
+        is_small = has_products or sizes.at_most(first.operands[0].size, _SMALL_SUM)
+        if len(members) >= _MIN_STEPS and is_small:
+            columns = zip(*(node.operands for _, node in members), strict=True)
+            joined = first.primitive.emit(
+                *map(ir.concat, columns, _summed_axes(first)), **first.attributes
+            )
+            replaced = {part for part, _ in members}
+            parts = [ir.reshape(joined, parts[0].shape), *(x for x in parts if x not in replaced)]
     return parts

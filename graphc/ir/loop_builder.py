@@ -200,7 +200,8 @@ class Builder:
             result = self._call(size)
         else:
             *outer, (atoms, coefficient) = sorted(
-                size.terms, key=lambda term: self._depth_of(term[0])
+                sizes.terms_of(size),
+                key=lambda term: (self._depth_of(term[0]), [x.order for x in term[0]]),
             )
             if outer:
                 result = self.index(sizes.from_terms(outer)) + self.index(

@@ -9,9 +9,12 @@ and that each symbol is below its limit. Bounds hold for zero divisors too.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import operator
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Size: TypeAlias = "int | Expr"
@@ -25,47 +28,50 @@ _serials = itertools.count()
 class Expr:
     """A sum of products of atoms with integer coefficients. Never a plain constant."""
 
-    __slots__ = ("_hash", "bounds", "key", "symbols", "terms")
-    terms: tuple[tuple[Monomial, int], ...]
-    key: tuple[Any, ...]
-    symbols: frozenset[Symbol]
-    bounds: Interval
+    def __init__(self, coefficients: dict[Monomial, int]) -> None:
+        self.coefficients = coefficients
 
-    def __init__(self, terms: Iterable[tuple[Monomial, int]]) -> None:
-        keyed = sorted((tuple(a.order for a in atoms), c, atoms) for atoms, c in terms)
-        self.terms = tuple((atoms, c) for _, c, atoms in keyed)
-        self.key = tuple((order, c) for order, c, _ in keyed)
-        self._hash = hash(self.key)
-        self.symbols = frozenset().union(*(a.symbols for atoms, _ in self.terms for a in atoms))
+    @functools.cached_property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset().union(*[a.symbols for atoms in self.coefficients for a in atoms])
+
+    @functools.cached_property
+    def bounds(self) -> Interval:
         low: float = 0  # Finite bounds stay integers, which do not round.
         high: float = 0
-        for atoms, coefficient in self.terms:
-            interval: Interval = (coefficient, coefficient)
-            for atom in atoms:
-                interval = _multiply_intervals(interval, atom.bounds)
-            low, high = low + interval[0], high + interval[1]
-        self.bounds = (low, high)
+        for atoms, coefficient in self.coefficients.items():
+            least, most = (
+                functools.reduce(_multiply_intervals, [a.bounds for a in atoms])
+                if atoms
+                else (1, 1)
+            )
+            low += coefficient * (least if coefficient > 0 else most)
+            high += coefficient * (most if coefficient > 0 else least)
+        return low, high
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash(frozenset(self.coefficients.items()))
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Expr) and self.key == other.key)
+        return type(other) is Expr and self.coefficients == other.coefficients
 
     def __add__(self, other: Size) -> Size:
-        if not isinstance(other, int | Expr):
-            return NotImplemented
-        return self if other == 0 else from_terms(self.terms + terms_of(other))
+        if isinstance(other, int):
+            return from_terms([((), other)], self.coefficients) if other else self
+        if isinstance(other, Expr):
+            return from_terms(other.coefficients.items(), self.coefficients)
+        return NotImplemented
 
     def __mul__(self, other: Size) -> Size:
-        if not isinstance(other, int | Expr):
+        if isinstance(other, int):
+            scaled = {atoms: c * other for atoms, c in self.coefficients.items()}
+            return self if other == 1 else _canonical(scaled) if other else 0
+        if not isinstance(other, Expr):
             return NotImplemented
-        if other == 1:
-            return self
         return from_terms(
-            (tuple(sorted(a + b, key=_order)) if b else a, c * d)
-            for a, c in self.terms
-            for b, d in terms_of(other)
+            (tuple(sorted(a + b, key=_order)), c * d)
+            for a, c in self.coefficients.items()
+            for b, d in other.coefficients.items()
         )
 
     __radd__ = __add__
@@ -97,15 +103,14 @@ class Expr:
 
 
 class Atom(Expr):
-    """An expression that polynomial arithmetic cannot look into."""
+    """An expression that polynomial arithmetic cannot look into. Equal atoms are one object."""
 
-    __slots__ = ("order",)
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
 
-    def __init__(self, order: tuple[Any, ...], symbols: frozenset[Symbol], span: Interval) -> None:
-        self.order = order
-        self.terms = (((self,), 1),)
-        self.key = (((order,), 1),)
-        self._hash = hash(self.key)
+    def __init__(self, symbols: frozenset[Symbol], span: Interval) -> None:
+        self.order = next(_serials)
+        self.coefficients = {(self,): 1}
         self.symbols = symbols
         self.bounds = span
 
@@ -113,14 +118,11 @@ class Atom(Expr):
 class Symbol(Atom):
     """An integer known at run time: non-negative unless `signed`, and below `limit` if given."""
 
-    __slots__ = ("limit", "name")
-
     def __init__(self, name: str = "n", limit: Size | None = None, signed: bool = False) -> None:
         self.name = name
         self.limit = limit
         high = math.inf if limit is None else max(bounds(limit)[1] - 1, 0)
-        super().__init__((next(_serials),), frozenset(), (-math.inf if signed else 0, high))
-        self.symbols = frozenset([self])
+        super().__init__(frozenset([self]), (-math.inf if signed else 0, high))
 
     def renewed(self) -> Symbol:
         return Symbol(self.name, self.limit, signed=self.bounds[0] < 0)
@@ -129,22 +131,23 @@ class Symbol(Atom):
 class Call(Atom):
     """One of `FUNCTIONS` applied to arguments that it could not simplify."""
 
-    __slots__ = ("arguments", "function")
-
     def __init__(self, function: str, arguments: Sequence[Size], span: Interval) -> None:
         self.function = function
         self.arguments = tuple(arguments)
-        symbols = symbols_in(self.arguments)
-        newest = max((symbol.order[0] for symbol in symbols), default=-1)
-        super().__init__((newest, function, tuple(map(_key, arguments))), symbols, span)
+        super().__init__(symbols_in(self.arguments), span)
 
 
-def _order(atom: Atom) -> tuple[Any, ...]:
-    return atom.order
+_calls: weakref.WeakValueDictionary[tuple[Any, ...], Call] = weakref.WeakValueDictionary()
+_order = operator.attrgetter("order")
 
 
-def _key(size: Size) -> tuple[Any, ...]:
-    return size.key if isinstance(size, Expr) else (((), size),)
+def _call(function: str, arguments: Sequence[Size], span: Interval) -> Call:
+    key = (function, *arguments)
+    return _calls.get(key) or _calls.setdefault(key, Call(function, arguments, span))
+
+
+def _key(size: Size) -> list[tuple[list[int], int]]:
+    return sorted((list(map(_order, atoms)), c) for atoms, c in terms_of(size))
 
 
 def _multiply_intervals(a: Interval, b: Interval) -> Interval:
@@ -152,24 +155,28 @@ def _multiply_intervals(a: Interval, b: Interval) -> Interval:
     return min(corners), max(corners)
 
 
-def terms_of(size: Size) -> tuple[tuple[Monomial, int], ...]:
-    return size.terms if isinstance(size, Expr) else (((), size),) if size else ()
+def terms_of(size: Size) -> Collection[tuple[Monomial, int]]:
+    return size.coefficients.items() if isinstance(size, Expr) else [((), size)] if size else []
 
 
-def from_terms(terms: Iterable[tuple[Monomial, int]]) -> Size:
-    summed: dict[Monomial, int] = {}
+def from_terms(
+    terms: Iterable[tuple[Monomial, int]], start: dict[Monomial, int] | None = None
+) -> Size:
+    summed = dict(start or ())
     for atoms, coefficient in terms:
-        summed[atoms] = summed.get(atoms, 0) + coefficient
-    kept = [term for term in summed.items() if term[1]]
-    if not kept:
-        return 0
-    if len(kept) == 1:
-        atoms, coefficient = kept[0]
+        if coefficient := coefficient + summed.pop(atoms, 0):
+            summed[atoms] = coefficient
+    return _canonical(summed)
+
+
+def _canonical(coefficients: dict[Monomial, int]) -> Size:
+    if len(coefficients) == 1:
+        ((atoms, coefficient),) = coefficients.items()
         if not atoms:
             return coefficient
         if len(atoms) == 1 and coefficient == 1:
             return atoms[0]
-    return Expr(kept)
+    return Expr(coefficients) if coefficients else 0
 
 
 def total(sizes: Iterable[Size]) -> Size:
@@ -203,9 +210,13 @@ def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:
 
 def at_most(a: Size, b: Size) -> bool:
     """Whether `a <= b` is provable."""
-    gap = b - a
-    if bounds(gap)[0] >= 0:
+    if bounds(a)[1] <= bounds(b)[0]:
         return True
+    gap = b - a
+    if isinstance(gap, int) or gap.bounds[0] >= 0:
+        return bounds(gap)[0] >= 0
+    if all(isinstance(x.limit, int | None) for x in gap.symbols) and gap.bounds[0] > -math.inf:
+        return False
     # Intervals cannot see that an index stays below a symbolic limit: put in its worst case.
     worst: list[Size] = []
     for atoms, coefficient in terms_of(gap):
@@ -273,7 +284,7 @@ def floor_div(a: Size, b: Size) -> Size:
         low = 0
     else:
         low, high = -math.inf, math.inf
-    return quotient + Call("div", (rest, b), (low, high))
+    return quotient + _call("div", (rest, b), (low, high))
 
 
 def floor_mod(a: Size, b: Size) -> Size:
@@ -286,7 +297,7 @@ def floor_mod(a: Size, b: Size) -> Size:
     for step, coarse, fine in _common_steps(rest, b):
         return floor_mod(coarse, b // step) * step + fine
     low, high = bounds(b)
-    return Call("mod", (rest, b), (min(low + 1, 0), max(high - 1, 0)))
+    return _call("mod", (rest, b), (min(low + 1, 0), max(high - 1, 0)))
 
 
 def ceil_div(a: Size, b: Size) -> Size:
@@ -310,7 +321,7 @@ def _extreme(function: str, sizes: Iterable[Size], beats: Callable[[Size, Size],
         return kept[0]
     pick = max if function == "max" else min
     lows, highs = zip(*map(bounds, kept), strict=True)
-    return Call(function, kept, (pick(lows), pick(highs)))
+    return _call(function, kept, (pick(lows), pick(highs)))
 
 
 def maximum(*sizes: Size) -> Size:
@@ -335,7 +346,7 @@ def stretch(*sizes: Size) -> Size:
     kept = [size for size in _flatten("stretch", sizes) if size != 1] or [1]
     if len(kept) == 1 or isinstance(kept[0], int):
         return kept[0]
-    return Call("stretch", kept, (0, max(bounds(size)[1] for size in kept)))
+    return _call("stretch", kept, (0, max(bounds(size)[1] for size in kept)))
 
 
 FUNCTIONS: dict[str, Callable[..., Size]] = {
@@ -351,13 +362,17 @@ def substitute(item: Any, values: Mapping[Symbol, Size]) -> Any:
     """Replace symbols in a size, or in nested tuples that hold sizes."""
     if isinstance(item, tuple):
         return tuple(substitute(x, values) for x in item)
-    if not isinstance(item, Expr) or not any(symbol in values for symbol in item.symbols):
+    if not isinstance(item, Expr) or values.keys().isdisjoint(item.symbols):
         return item
     if isinstance(item, Symbol):
         return values[item]
     if isinstance(item, Call):
         return FUNCTIONS[item.function](*substitute(item.arguments, values))
-    return total(c * product(substitute(atoms, values)) for atoms, c in item.terms)
+    terms: list[tuple[Monomial, int]] = []
+    for atoms, c in terms_of(item):
+        new = substitute(atoms, values)
+        terms += [(atoms, c)] if new == atoms else terms_of(product(new) * c)
+    return from_terms(terms)
 
 
 def stride_of(size: Size, symbol: Symbol) -> Size | None:
@@ -376,7 +391,9 @@ def linearize(index: Sequence[Size], shape: Sequence[Size]) -> Size:
     """The row-major offset of `index`. Undoes `delinearize` without leaving divisions behind."""
     offset: Size = 0
     for position, size in zip(index, shape, strict=True):
-        offset = _rejoin(offset * size + position)
+        offset = offset * size + position
+        if isinstance(position, Expr) and not isinstance(position, Symbol):
+            offset = _rejoin(offset)
     return offset
 
 

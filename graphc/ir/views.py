@@ -124,8 +124,8 @@ def _broadcast_vjp(grad: Value, out: Value, x: Value, shape: Shape) -> list[Valu
     split: list[Size] = []
     summed = []
     for old, new in zip(x.shape or (1,) * len(shape), shape, strict=True):
-        split.append(old)
-        if old != new:  # An unknown size is 1 or `new`: this covers both.
+        split += [] if old == 1 else [old]
+        if old != new or old == 1:  # An unknown size is 1 or `new`: this covers both.
             summed.append(len(split))
             split.append(new // old)
     return [reshape(ir.reduce_sum(reshape(grad, split), summed), x.shape)]

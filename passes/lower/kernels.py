@@ -1,82 +1,32 @@
-"""The kernels that run a `fused` or `tiled` node. Nodes that do the same work share one.
-
-A kernel is a procedure `(arguments, first task, end task, scratch)`. `arguments` points to one
-word for each tensor's address and then one for each symbol; `scratch` belongs to the thread.
-"""
+"""The kernels that run a `fused` or `tiled` node. Nodes that do the same work share one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from graphc import ir
-from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
-from graphc.ir.loop_builder import Builder
-from graphc.ir.loops import POINTER, Procedure
+from graphc.ir import Node, Shape, Size, Value, sizes
 from graphc.ir.target import Target
 from graphc.passes.lower import indexed
 from graphc.passes.lower.elements import Place
+from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
 from graphc.passes.lower.nest import Nest
 from graphc.passes.lower.schedule import Schedule
-from graphc.passes.lower.tiles import TiledLoop
+from graphc.passes.lower.tiles import TiledLoop, row_axis
 from graphc.passes.plan_memory import base, continued_operand
 from graphc.passes.stage import Stage, unsqueezed
 
 
-@dataclass
-class Kernel:
-    procedure: Procedure
-    symbols: list[Symbol]
-    tasks: Size
-    # About how many vector instructions all the tasks take.
-    work: Size
-    scratch_bytes: int
+class _Tiling(NamedTuple):
+    """How a nest sits in a `tiled` node."""
 
-
-class Launch(NamedTuple):
-    kernel: Kernel
-    inputs: Sequence[Value]
-    outputs: Sequence[Value]
-    # How many elements into the output it starts writing.
-    offset: Size = 0
-    # It only copies this input to the output, so it is not needed if they share a buffer.
-    copies: Value | None = None
-    # The bytes of a buffer of its own that it needs, passed after the outputs.
-    workspace: Size = 0
-
-
-class _Signature:
-    """A kernel being built, with its arguments loaded."""
-
-    def __init__(
-        self, name: str, shapes: Sequence[Shape], symbols: list[Symbol], nodes: Sequence[Node]
-    ) -> None:
-        self.b = b = Builder(
-            name, {"arguments": POINTER, "first": ir.I64, "end": ir.I64, "scratch": POINTER}
-        )
-        arguments, _, _, self.scratch = b.parameters
-        self.places = [
-            Place(b.load(arguments, POINTER, at), shape) for at, shape in enumerate(shapes)
-        ]
-        self.symbols = symbols
-        for at, symbol in enumerate(symbols, len(shapes)):
-            b.symbols[symbol] = b.load(arguments, ir.I64, at)
-            b.symbols[symbol].name = symbol.name
-        b.procedure.comment = ", ".join(
-            dict.fromkeys(node.origin.op for node in nodes if node.origin)
-        )
-
-    def tasks(self, count: Size) -> Iterator[Size]:
-        first, end = (self.b.symbol(x, signed=False) for x in self.b.parameters[1:3])
-        return (
-            iter([0])
-            if count == 1
-            else self.b.loop(first, end, limit=count, never_empty=True, name="task")
-        )
-
-    def finish(self, tasks: Size, work: Size, scratch_bytes: int = 0) -> Kernel:
-        return Kernel(self.b.procedure, self.symbols, tasks, work, scratch_bytes)
+    rows: Size
+    tile: int
+    # The reduced axis that is the rows, or None if it keeps them.
+    summed: int | None
+    # The tensors of which only the current tile exists.
+    local: frozenset[Value]
 
 
 class Kernels:
@@ -88,117 +38,182 @@ class Kernels:
     def __iter__(self) -> Iterator[Kernel]:
         return iter(self._by_key.values())
 
-    def _signature(self, stem: str, nodes: Sequence[Node], shapes: Sequence[Shape]) -> _Signature:
-        symbols = sizes.symbols_in(tuple(shapes)).union(*(node.symbols() for node in nodes))
-        return _Signature(f"{stem}_{len(self._by_key)}", shapes, sizes.in_order(symbols), nodes)
+    def _name(self, stem: str) -> str:
+        return f"{stem}_{len(self._by_key)}"
 
     def _kernel(self, key: Any, build: Callable[[], Kernel]) -> Kernel:
         if key not in self._by_key:
             self._by_key[key] = build()
         return self._by_key[key]
 
-    def launches(self, node: Node) -> list[Launch]:
-        (body,) = node.regions
+    def launches(self, node: Node, tiling: _Tiling | None = None) -> list[Launch]:
         if node.primitive is ir.TILED:
-            loop = TiledLoop(node, self.target)
-            return [
-                Launch(self._kernel(loop.key, lambda: self._tiled(loop)), loop.inputs, node.results)
-            ]
+            return [self._tiled(node)]
+        (body,) = node.regions
         last, inside = body.nodes[-1], set(body.nodes)
         if last.primitive is ir.CONCAT:
-            return self._concat(node, last, inside)
-        if last.primitive not in (ir.SCATTER, ir.SCAN, ir.ARGSORT):
-            stage = Stage(body, body.results)
+            launches = []
+            offset: Size = 0
+            for piece in last.operands:
+                launches.append(self._write(node, piece, inside, offset, tiling))
+                offset += sizes.product(piece.shape[last["axis"] :])
+            return launches
+        if last.primitive is ir.SCATTER:
             return [
-                Launch(
-                    self._nest(stage, [x.shape for x in node.results]), stage.inputs, node.results
-                )
+                self._write(node, last.operands[0], inside, 0, None),
+                self._indexed(node, last.operands[1:]),
             ]
-        operands = last.operands[last.primitive is ir.SCATTER :]
-        stage = Stage(body, operands, inside)
-        key = (last.primitive, *last.attributes.values(), last.result.type, stage.key)
-        kernel = self._kernel(key, lambda: self._indexed(last, stage))
-        workspace = last.result.size * indexed.SORT_WORDS * 8 * (last.primitive is ir.ARGSORT)
-        start = (
-            [self._write(node, last.operands[0], inside)] if last.primitive is ir.SCATTER else []
+        if last.primitive in (ir.SCAN, ir.ARGSORT):
+            return [self._indexed(node, last.operands)]
+        stage = Stage(
+            body, last.operands if last.primitive is ir.PARTIALS else body.results, inside
         )
-        return [*start, Launch(kernel, stage.inputs, node.results, workspace=workspace)]
+        return [self._nest(stage, node.results, [x.shape for x in stage.outputs], tiling)]
 
-    def _write(self, node: Node, piece: Value, inside: set[Node], offset: Size = 0) -> Launch:
+    def _write(
+        self, node: Node, piece: Value, inside: set[Node], offset: Size, tiling: _Tiling | None
+    ) -> Launch:
         """Compute `piece` into its part of the node's result."""
         stage = Stage(node.regions[0], [piece], inside)
-        copies = base(piece) if offset == 0 and base(piece) is continued_operand(node, 0) else None
-        return Launch(
-            self._nest(stage, [node.result.shape]), stage.inputs, node.results, offset, copies
+        # No offset depends on the result's first size.
+        launch = self._nest(stage, node.results, [piece.shape[:1] + node.result.shape[1:]], tiling)
+        launch.offset = offset
+        launch.copies = None if base(piece).node in inside else base(piece)
+        return launch
+
+    def _nest(
+        self,
+        stage: Stage,
+        outputs: Sequence[Value],
+        containers: Sequence[Shape],
+        tiling: _Tiling | None,
+    ) -> Launch:
+        """`containers` are the shapes of the tensors that the stage writes into."""
+        is_local = tuple(
+            tiling is not None and x in tiling.local for x in (*stage.inputs, *outputs)
         )
+        key = (stage.key, *containers, tiling and tiling[:3], is_local)
+        kernel = self._kernel(key, lambda: self._build_nest(stage, containers, tiling, is_local))
+        return Launch(kernel, stage.inputs, outputs, stage.picks)
 
-    def _concat(self, node: Node, concat: Node, inside: set[Node]) -> list[Launch]:
-        launches = []
-        offset: Size = 0
-        for piece in concat.operands:
-            launches.append(self._write(node, piece, inside, offset))
-            offset += sizes.product(piece.shape[concat["axis"] :])
-        return launches
-
-    def _nest(self, stage: Stage, containers: Sequence[Shape]) -> Kernel:
-        """`containers` are the shapes of the tensors that the outputs are written into."""
-        # No offset depends on a container's first size.
-        containers = [
-            (*x.shape[:1], *shape[1:]) for x, shape in zip(stage.outputs, containers, strict=True)
+    def _build_nest(
+        self,
+        example: Stage,
+        containers: Sequence[Shape],
+        tiling: _Tiling | None,
+        is_local: Sequence[bool],
+    ) -> Kernel:
+        stage, picks = example.generalized()
+        shapes = [*(x.shape for x in stage.inputs), *containers]
+        k = KernelBuilder(
+            self._name(stage.reduction.primitive.name if stage.reduction else "map"),
+            stage.nodes,
+            shapes,
+            picks,
+        )
+        places = list(map(Place, k.pointers, shapes))
+        extents = [stage.shape, stage.reduced_shape]
+        origins = [(0,) * len(shape) for shape in extents]
+        accumulates = tiling is not None and tiling.summed is not None
+        if tiling is not None:
+            rows, tile, summed, _ = tiling
+            start = k.b.symbol(k.first, sizes.ceil_div(rows, tile)) * tile
+            count = tile if rows % tile == 0 else 1 + k.b.symbol(k.end - 1, tile, "last")
+            extents[accumulates] = ir.replaced(extents[accumulates], summed or 0, count)
+            origins[accumulates] = ir.replaced(origins[accumulates], summed or 0, start)
+            for place in (place for place, local in zip(places, is_local, strict=True) if local):
+                axis = row_axis(place.shape)
+                place.shape = ir.replaced(place.shape, axis, tile)
+                place.origin = ir.replaced([0] * len(place.shape), axis, start)
+        written = [
+            sizes.linearize(unsqueezed(stage.kept, x.shape), shape)
+            for x, shape in zip(stage.outputs, containers, strict=True)
         ]
+        schedule = Schedule(
+            stage,
+            self.target,
+            extents[0],
+            extents[1],
+            written,
+            1 if tiling else self.target.threads,
+        )
+        inputs = dict(zip(stage.inputs, places, strict=False))
+        nest = Nest(
+            k.b,
+            schedule,
+            inputs,
+            places[len(inputs) :],
+            k.scratch,
+            origins[0],
+            origins[1],
+            accumulates,
+        )
+        for task in (
+            k.b.loop(0, schedule.tasks, name="block") if tiling else k.tasks(schedule.tasks)
+        ):
+            nest.emit(task)
+        return k.finish(schedule.tasks, schedule.work, schedule.scratch_bytes)
+
+    def _tiled(self, node: Node) -> Launch:
+        (region,) = node.regions
+        local = frozenset(x for member in region.nodes for x in member.results).difference(
+            region.results
+        )
+        loop = TiledLoop(
+            node,
+            [
+                self.launches(member, _Tiling(node["rows"], node["tile"], summed, local))
+                for member, summed in zip(region.nodes, node["summed"], strict=True)
+            ],
+        )
 
         def build() -> Kernel:
-            written = [
-                sizes.linearize(unsqueezed(stage.kept, x.shape), shape)
-                for x, shape in zip(stage.outputs, containers, strict=True)
-            ]
-            schedule = Schedule(
-                stage, self.target, stage.shape, stage.reduced_shape, written, self.target.threads
-            )
-            stem = stage.reduction.primitive.name if stage.reduction else schedule.kind
-            k = self._signature(stem, stage.nodes, [*(x.shape for x in stage.inputs), *containers])
-            nest = Nest(
-                k.b,
-                schedule,
-                dict(zip(stage.inputs, k.places, strict=False)),
-                k.places[len(stage.inputs) :],
-                k.scratch,
-            )
-            for task in k.tasks(schedule.tasks):
-                nest.emit(task)
-            return k.finish(schedule.tasks, schedule.work, schedule.scratch_bytes)
+            tensors = [*loop.inputs, *loop.outputs]
+            k = KernelBuilder(self._name("rows"), [node], [x.shape for x in tensors], straight=True)
+            for task in k.tasks(loop.tasks):
+                loop.emit(
+                    k.b, self.target, dict(zip(tensors, k.pointers, strict=True)), k.scratch, task
+                )
+            return k.finish(loop.tasks, loop.work, loop.scratch_bytes)
 
-        return self._kernel((stage.key, *containers), build)
+        return Launch(self._kernel(loop.key, build), loop.inputs, node.results)
 
-    def _tiled(self, loop: TiledLoop) -> Kernel:
-        tensors = [*loop.inputs, *loop.outputs]
-        nodes = [node for stage in loop.stages for node in stage.nodes]
-        k = self._signature("rows", nodes, [x.shape for x in tensors])
-        for task in k.tasks(loop.tasks):
-            loop.emit(k.b, dict(zip(tensors, k.places, strict=True)), k.scratch, task)
-        return k.finish(loop.tasks, loop.work, loop.scratch_bytes)
-
-    def _indexed(self, node: Node, stage: Stage) -> Kernel:
+    def _indexed(self, fused: Node, operands: Sequence[Value]) -> Launch:
+        (body,) = fused.regions
+        node, example = body.nodes[-1], Stage(body, operands)
         is_sort = node.primitive is ir.ARGSORT
-        shapes = [*(x.shape for x in stage.inputs), node.result.shape, *[()] * is_sort]
-        k = self._signature(node.primitive.name, [*stage.nodes, node], shapes)
-        places, output = (
-            dict(zip(stage.inputs, k.places, strict=False)),
-            k.places[len(stage.inputs)],
+
+        def build() -> Kernel:
+            shapes = [*(x.shape for x in example.inputs), node.result.shape, *[()] * is_sort]
+            k = KernelBuilder(self._name(node.primitive.name), [*example.nodes, node], shapes)
+            places = list(map(Place, k.pointers, shapes))
+            inputs, output = (
+                dict(zip(example.inputs, places, strict=False)),
+                places[len(example.inputs)],
+            )
+            if is_sort:
+                rows = sizes.product(node.result.shape[:-1])
+                for row in k.tasks(rows):
+                    indexed.argsort(k.b, node, inputs, output, k.pointers[-1], row)
+                return k.finish(rows, node.result.size * 100)
+            count, emit = (
+                (indexed.scatter_tasks, indexed.scatter)
+                if node.primitive is ir.SCATTER
+                else (indexed.scan_tasks, indexed.scan)
+            )
+            for task in k.tasks(count(node, self.target)):
+                emit(k.b, node, self.target, inputs, output, task)
+            return k.finish(count(node, self.target), operands[0].size)
+
+        key = (
+            node.primitive,
+            *node.attributes.values(),
+            node.result.type,
+            example.key,
+            *example.picks,
         )
-        if is_sort:
-            rows = sizes.product(node.result.shape[:-1])
-            for row in k.tasks(rows):
-                indexed.argsort(k.b, node, places, output, k.places[-1].pointer, row)
-            return k.finish(rows, node.result.size * 100)
-        count, emit = (
-            (indexed.scatter_tasks, indexed.scatter)
-            if node.primitive is ir.SCATTER
-            else (indexed.scan_tasks, indexed.scan)
-        )
-        for task in k.tasks(count(node, self.target)):
-            emit(k.b, node, self.target, places, output, task)
-        return k.finish(count(node, self.target), stage.outputs[0].size)
+        workspace = node.result.size * indexed.SORT_WORDS * 8 * is_sort
+        return Launch(self._kernel(key, build), example.inputs, fused.results, workspace=workspace)
 
     def can_overwrite(self, node: Node, source: Value, position: int) -> bool:
         """Whether a fused node's result can take the memory of an input that nothing else needs."""

@@ -2,6 +2,7 @@
 
 A reduction leaves each block of results in scratch memory, and the epilogue is then a plain map
 over that block. So there is one micro-kernel, with no edge cases and no copy of the epilogue.
+Only a trivial epilogue is applied to the register tile itself.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphc import ir
-from graphc.ir import Size, Value, sizes
+from graphc.ir import Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.ir.reductions import identity_of
@@ -89,12 +90,15 @@ class Nest:
             return
         if s.kind != "map":
             self._reduce()
+        if s.finishes_in_registers:
+            return
         masked = s.target.cheap_masks and (
             self.stage.cost(False) >= _MASKED_BODY_COST or nominal(s.vectors) <= 2
         )
         for row in b.loop(*self.rows, limit=s.rows.count, never_empty=True):
             for column, mask in vector_loop(b, self.vectors, s.columns.count, s.lanes, masked):
-                self._finish(row, column, mask)
+                total = self._recall(row, column) if s.kind != "map" else None
+                self._finish([(self._index(row, column), mask, total)])
 
     def _index(self, row: Size, column: Size) -> Index:
         index, s = list(self.origin), self.schedule
@@ -102,20 +106,25 @@ class Nest:
             axes.fill(index, position)
         return tuple(index)
 
-    def _finish(self, row: Size, column: Size, mask: Var | None) -> None:
-        index, reduction = self._index(row, column), self.stage.reduction
-        elements = Elements(self.b, self.places, mask)
-        if reduction is not None:
-            elements.given[reduction.result] = arithmetic.rounded(
-                self._recall(row, column), reduction.result.dtype
-            )
+    def _finish(
+        self,
+        vectors: Sequence[tuple[Index, Var | None, Var | None]],
+        tail_symbols: frozenset[Symbol] = frozenset(),
+    ) -> None:
+        """Store the outputs at some indices, each with its mask and its reduction's result."""
+        stores = []
+        for index, mask, total in vectors:
+            elements = Elements(self.b, self.places, mask, tail_symbols)
+            if total is not None and (reduction := self.stage.reduction):
+                elements.given[reduction.result] = arithmetic.rounded(total, reduction.result.dtype)
+            for x, place in zip(self.stage.outputs, self.outputs, strict=True):
+                result = elements.at(x, at := unsqueezed(index, x.shape))
+                if self.accumulates:
+                    result = self._combine(result, place.load(x.dtype, at, mask))
+                stores.append((place, x.dtype, at, result, mask))
         # Every load comes before any store: an output may be overwriting an input.
-        results = [elements.at(x, unsqueezed(index, x.shape)) for x in self.stage.outputs]
-        for x, place, result in zip(self.stage.outputs, self.outputs, results, strict=True):
-            at = unsqueezed(index, x.shape)
-            if self.accumulates:
-                result = self._combine(result, place.load(x.dtype, at, mask))
-            place.store(x.dtype, at, result, mask)
+        for place, dtype, at, result, mask in stores:
+            place.store(dtype, at, result, mask)
 
     # Transposing
 
@@ -278,6 +287,12 @@ class Nest:
                         self._accumulate(totals[at], elements[at % width], index, positions)
                         for at, index in enumerate(indices)
                     ]
+                if s.finishes_in_registers:
+                    self._finish(
+                        list(zip(indices, masks * height, totals, strict=True)),
+                        sizes.symbols_in(panel),
+                    )
+                    continue
                 for at, total in enumerate(totals):
                     self._set_aside(
                         tile * height + at // width, columns[at % width], total, is_partial

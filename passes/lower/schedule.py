@@ -27,6 +27,7 @@ from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, regist
 _ACROSS_DEPTH, _ALONG_DEPTH = 384, 8192
 # The largest block of results that a reduction keeps in scratch memory.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 96, 512
+_TRIVIAL_EPILOGUE = 3
 # Below this many elements, gathering is cheaper than compiling a transposition.
 _MIN_TRANSPOSED = 256
 
@@ -249,8 +250,13 @@ class Schedule:
         return register_dtype(self.stage.reduction.result.dtype)
 
     @property
+    def finishes_in_registers(self) -> bool:
+        is_trivial = len(self.stage.outputs) == 1 and self.stage.cost(False) <= _TRIVIAL_EPILOGUE
+        return self.kind == "across" and is_trivial and self.reduction_step() is None
+
+    @property
     def scratch_bytes(self) -> int:
-        if self.stage.reduction is None:
+        if self.stage.reduction is None or self.finishes_in_registers:
             return 0
         return round_up(
             self.block_rows * self.block_vectors * self.lanes * self.accumulator.itemsize, 64

@@ -46,7 +46,9 @@ def evaluate(size, point):
         return point[size]
     if isinstance(size, Call):
         return PLAIN[size.function](*(evaluate(x, point) for x in size.arguments))
-    return sum(c * math.prod(evaluate(x, point) for x in atoms) for atoms, c in size.terms)
+    return sum(
+        c * math.prod(evaluate(x, point) for x in atoms) for atoms, c in sizes.terms_of(size)
+    )
 
 
 def points(rng, used, count=25):
