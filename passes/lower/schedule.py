@@ -24,7 +24,7 @@ from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, regist
 
 # The terms of a sum that go into one accumulator before it is set aside. Blocks keep a product's
 # panel in cache, and the rounding error of a long sum small.
-_ACROSS_DEPTH, _ALONG_DEPTH = 384, 8192
+_ACROSS_DEPTH, _ALONG_DEPTH = 512, 8192
 # The largest block of results that a reduction keeps in scratch memory.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 96, 512
 _TRIVIAL_EPILOGUE = 3
