@@ -1,9 +1,9 @@
 """A compiler for static tensor graphs, with the TensorFlow 1 API: `import graphc as tf`."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from graphc import ir, ops
-from graphc.api import compile
+from graphc import ir, models, ops
 from graphc.graph import errors
 from graphc.graph import structure as nest
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
@@ -52,7 +52,17 @@ from graphc.tf.control import *
 from graphc.tf.math import *
 from graphc.tf.variables import *
 
+if TYPE_CHECKING:
+    from graphc.api import compile
+
+# Found in `graphc.api` on first use, because it loads the compiler and LLVM.
+_API = ("compile",)
+
 
 def __getattr__(name: str) -> Any:
-    globals()[name] = found = aliases.resolve(name)
+    is_own = name in _API
+    found = (
+        getattr(importlib.import_module("graphc.api"), name) if is_own else aliases.resolve(name)
+    )
+    globals()[name] = found
     return found

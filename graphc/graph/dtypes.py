@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -12,6 +13,8 @@ from graphc import ir
 
 _REF_OFFSET = 100
 BY_KEY: dict[Any, DType] = {}
+# `np.finfo`, but for bfloat16 too.
+float_info: Callable[[ir.DType], Any] = ml_dtypes.finfo
 
 
 class DType:
@@ -66,7 +69,7 @@ class DType:
     def _range(self) -> Any:
         if self.numpy not in ir.REALS:
             raise TypeError(f"{self!r} has no least or greatest value.")
-        return np.iinfo(self.numpy) if self.is_integer else ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
+        return np.iinfo(self.numpy) if self.is_integer else float_info(self.numpy)
 
     @property
     def min(self) -> Any:

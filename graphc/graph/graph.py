@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from graphc.graph.messages import graph_io
+from graphc.graph.messages import CONVERTERS
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Graph:
         return len(self._operations)
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
-        return graph_io().export_graph(self, from_version, add_shapes)
+        return CONVERTERS["export_graph"](self, from_version, add_shapes)
 
     @property
     def graph_def_versions(self) -> Any:
@@ -181,7 +181,7 @@ class Graph:
     ) -> Operation:
         """`attrs` are AttrValues. The op's own definition decides the types."""
         name = self.scope_name(name or op_type)
-        op: Operation = graph_io().import_operation(self, op_type, name, inputs, attrs or {})
+        op: Operation = CONVERTERS["import_operation"](self, op_type, name, inputs, attrs or {})
         return op
 
     def get_operations(self) -> list[Operation]:

@@ -1,11 +1,11 @@
-"""The way from graphs, operations and shapes to their protocol buffers."""
+"""The way between graphs, operations or shapes and their protocol buffers.
+
+The layer that reads and writes models fills in `CONVERTERS` as it is imported.
+"""
 
 from __future__ import annotations
 
-import importlib
+from collections.abc import Callable
 from typing import Any
 
-
-def graph_io() -> Any:
-    """A layer above this one, loaded on first use: it imports protobuf, which is slow."""
-    return importlib.import_module("graphc.tf.graph_io")
+CONVERTERS: dict[str, Callable[..., Any]] = {}

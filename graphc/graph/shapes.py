@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, overload
 
-from graphc.graph.messages import graph_io
+from graphc.graph.messages import CONVERTERS
 
 
 def _arithmetic(
@@ -131,7 +131,7 @@ class TensorShape:
         return list(self._known("list"))
 
     def as_proto(self) -> Any:
-        return graph_io().shape_proto(self)
+        return CONVERTERS["shape_proto"](self)
 
     def is_fully_defined(self) -> bool:
         return self.sizes is not None and None not in self.sizes

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-import graphc
 from graphc import ir
 from graphc.graph.dtypes import DType
-from graphc.graph.messages import graph_io
+from graphc.graph.messages import CONVERTERS
 from graphc.graph.operators import Operators
 from graphc.graph.shapes import TensorShape
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from graphc.graph.registry import OpDef
     from graphc.graph.subgraph import Subgraph
 
-_PACKAGE = os.path.dirname(graphc.__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def user_line() -> tuple[str, int]:
@@ -82,7 +81,7 @@ class Operation:
 
     @property
     def node_def(self) -> Any:
-        return graph_io().export_operation(self)
+        return CONVERTERS["export_operation"](self)
 
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)

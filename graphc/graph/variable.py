@@ -6,7 +6,6 @@ import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
-import graphc
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
@@ -14,9 +13,11 @@ from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.operators import IMPLEMENTATIONS, Operators
 from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
+from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
 from graphc.ops.arrays import indexing
+from graphc.ops.control.build import build_if
 from graphc.ops.state import scatter, variables
 
 
@@ -176,10 +177,18 @@ class Variable(Operators):
 
     def initialized_value(self) -> Tensor:
         """The variable's value if it has one, and otherwise its initial value."""
+        if self.initial_value is None:
+            raise ValueError(
+                f"The file that {self.name} came from does not give its initial value."
+            )
         with self.graph.as_default(), init_scope():
             ready = variables.IsVariableInitialized(self)
-            value: Tensor = graphc.cond(ready, self.read_value, lambda: self.initial_value)
-        return value
+            with name_scope("cond") as scope:
+                current, initial = Subgraph(self.graph), Subgraph(self.graph)
+                with current.entered():
+                    current.close([self.read_value()])
+                initial.close([self.initial_value])
+            return build_if(scope[:-1], ready, current, initial).outputs[0]
 
     def eval(self, session: Any = None) -> Any:
         return self._variable.eval(session=session)

@@ -1,3 +1,23 @@
 """Reading and writing graphs in the formats of other tools."""
 
-from graphc.ops import audio  # Only imported graphs use these ops.
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from graphc.graph.messages import CONVERTERS
+from graphc.ops import audio
+
+
+def _on_first_use(path: str) -> Callable[..., Any]:
+    """This package's modules import protobuf, which is slow and which most programs never need."""
+    return lambda *arguments: pkgutil.resolve_name(f"{__name__}.{path}")(*arguments)
+
+
+CONVERTERS.update(
+    export_graph=_on_first_use("exporter:export_graph"),
+    export_operation=_on_first_use("exporter:export_operation"),
+    import_operation=_on_first_use("importer:import_operation"),
+    shape_proto=_on_first_use("tensors:shape_proto"),
+)
