@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 
@@ -12,9 +13,11 @@ if os.environ.get("GRAPHC_TEST_INTERPRETER"):
     compiler.compile_function = Interpreted
 
 
-@pytest.fixture(autouse=True, scope="session")
-def private_compile_cache(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+def pytest_configure(config):
+    """Tests, and the processes that they start, keep out of the user's compile cache."""
+    folder = tempfile.TemporaryDirectory(prefix="graphc-tests-")
+    config.add_cleanup(folder.cleanup)
+    os.environ["XDG_CACHE_HOME"] = folder.name
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +62,8 @@ class Scopes(threading.local):
     """The `with` blocks that one thread is building in."""
 
     name = ""
-    device = ""
+    # From the outermost in: names of devices, and functions from an op to one.
+    devices: tuple[str | Callable[[Operation], str | None], ...] = ()
     control_inputs: tuple[Operation, ...] = ()
     subgraph: Subgraph | None = None
     # For op types, the name of the gradient function that ops made here use instead of their own.
@@ -148,6 +149,11 @@ class Graph:
             if op.name in self._operations:
                 raise ValueError(f"Duplicate node name in graph: '{op.name}'")
             self._name_counts.setdefault(op.name.lower(), 1)
+            for device in reversed(self.scopes.devices):
+                if isinstance(device, str):
+                    op.device = _merge_devices(device, op.device)
+                else:
+                    op.device = _merge_devices("", device(op) or "")
             self._operations[op.name] = op
             op.position = len(self._operations)
             for tensor in op.inputs:
@@ -263,10 +269,13 @@ class Graph:
         return self.scopes.using(control_inputs=(*self.scopes.control_inputs, *elements))
 
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
-        """Ops record a name, merged with those around it. A function has nothing to decide."""
-        name = device_name_or_function
-        merged = _merge_devices(self.scopes.device, name) if isinstance(name, str) else ""
-        return self.scopes.using(device=merged)
+        """Ops record the device that is asked for. It does not decide where they run."""
+        device = device_name_or_function
+        if isinstance(device, str):
+            device = _merge_devices("", device)
+        elif device is not None and not callable(device):
+            raise TypeError(f"A device is a name, a function of an op, or None, not {device!r}")
+        return self.scopes.using(devices=() if device is None else (*self.scopes.devices, device))
 
     def colocate_with(
         self, op: Any, ignore_existing: bool = False
@@ -275,7 +284,7 @@ class Graph:
             raise ValueError(
                 "Trying to reset colocation (op is None) but ignore_existing is not True"
             )
-        return self.scopes.using(device="" if op is None else getattr(op, "op", op).device)
+        return self.scopes.using(devices=() if op is None else (op.device,))
 
     def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
         """Each session has its own variables, so containers have nothing to keep apart."""

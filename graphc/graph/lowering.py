@@ -16,7 +16,7 @@ from graphc.graph import bundles, errors
 from graphc.graph.bundles import Item, Tentative, Unranked, Unset
 from graphc.graph.plan import Plan
 from graphc.graph.store import Store
-from graphc.graph.subgraph import Subgraph
+from graphc.graph.subgraph import GATHERS, Subgraph
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
@@ -60,6 +60,14 @@ class Lowered:
     unranked: list[int] = field(default_factory=list)
     # Every variable whose type, or lack of a value, shaped the function.
     consulted: set[Operation] = field(default_factory=set)
+    # While this is set, a gather passes ones back in place of its gradient.
+    is_counting: bool = False
+
+    def counted(self, gathered: ir.Value) -> ir.Value:
+        def rule(grads: list[ir.Value], *_: Any) -> list[ir.Value]:
+            return [ir.full(x.shape, 1, x.dtype) if self.is_counting else x for x in grads]
+
+        return ir.with_derivative([gathered], [gathered], rule)[0]
 
 
 class Slot:
@@ -235,6 +243,8 @@ class Context:
                 for argument, group in definition.grouped(op, op.inputs):
                     inputs += [self._input(argument, x) for x in group]
             results = definition.apply(op, inputs, context=self, state=self.slot(op))
+            if op.type in GATHERS and results[0].dtype in ir.INEXACT and self.plan.counts_gathers:
+                results = [self.lowered.counted(results[0])]
             if inputs and not definition.differentiable:
                 results = bundles.rebuild(results, map(ir.stop_gradient, bundles.flatten(results)))
             for tensor, value in zip(op.outputs, results, strict=True):

@@ -92,6 +92,11 @@ class Plan:
             )
         )
 
+    @functools.cached_property
+    def counts_gathers(self) -> bool:
+        """Whether some gradient has to find out which rows were gathered."""
+        return any(op.attributes.get("count_gathers") for op in walk(self.operations))
+
     def in_order(self, store: Store) -> list[Operation]:
         """Updates come as late as they can, so the old values are dead and can be overwritten."""
         late: set[Operation] = set()

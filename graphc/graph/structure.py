@@ -10,6 +10,11 @@ def is_nested(value: Any) -> bool:
     return isinstance(value, list | tuple | Mapping)
 
 
+def as_list(value: Any) -> list[Any]:
+    """A list or tuple's items, or else the value alone."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def children(structure: Any) -> list[Any]:
     """A dict's values come in the order of its sorted keys, as in TensorFlow."""
     return (

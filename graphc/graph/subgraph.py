@@ -11,6 +11,8 @@ from graphc.graph.tensor import Operation, Tensor
 if TYPE_CHECKING:
     from graphc.graph.graph import Graph
 
+GATHERS = ("Gather", "GatherV2", "ResourceGather")
+
 
 class Subgraph:
     """Its ops live in the one graph and use outer tensors directly.

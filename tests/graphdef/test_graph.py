@@ -8,6 +8,7 @@ import pytest
 
 import graphc as tf
 from graphc import Dimension, TensorShape
+from tests.oracle import tensorflow
 
 THIS_LINE = r"test_graph\.py:\d+"
 
@@ -124,6 +125,17 @@ def test_devices_merge(fresh_graph):
         assert tf.no_op().device == x.device == "/job:a/device:GPU:1"
     with pytest.raises(ValueError, match="Unknown attribute"):
         tf.device("/foo:0")
+
+
+def test_device_functions_see_each_op():
+    def place(op):
+        return "/cpu:0" if op.type == "Const" else op.device
+
+    def devices(tf):
+        with tf.Graph().as_default(), tf.device("/job:a"), tf.device(place), tf.device("/gpu:1"):
+            return tf.constant(1).device, tf.no_op().device
+
+    assert devices(tf) == devices(tensorflow())
 
 
 def test_collections(fresh_graph):
