@@ -36,6 +36,12 @@ def graph_ops(tf: Any) -> SimpleNamespace:
             state = lstm_cell(o, state, x, kernel, bias)
         return state[1]
 
+    def loop(cell, xs):
+        steps = int(xs.shape[0])
+        body = lambda t, state: [t + 1, cell(state, xs[t])]  # noqa: E731
+        start = [0, tf.zeros(xs.shape[1:])]
+        return tf.while_loop(lambda t, _: t < steps, body, start, maximum_iterations=steps)[1]
+
     def attention(q, k, v):
         return tf.nn.softmax(tf.matmul(q, k, transpose_b=True) * int(q.shape[-1]) ** -0.5) @ v
 
@@ -50,14 +56,20 @@ def graph_ops(tf: Any) -> SimpleNamespace:
         xent=lambda z, y: tf.reduce_mean(
             tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=z)
         ),
+        strided_conv=lambda x, k, stride, depthwise: (
+            tf.nn.depthwise_conv2d if depthwise else tf.nn.conv2d
+        )(x, k, [1, stride, stride, 1], "SAME"),
+        dense=tf.identity, sort=tf.sort, loop=loop,
         derivative=lambda f: lambda x: tf.gradients(f(x), x)[0],
     )  # fmt: skip
     return o
 
 
-def graph_engine(tf: Any, work: Work, xla: bool = False) -> Step:
+def graph_engine(tf: Any, work: Work, xla: bool = False, any_batch: bool = False) -> Step:
     with tf.Graph().as_default():
-        feeds = [tf.placeholder(a.dtype, a.shape) for a in work.inputs]
+        batch = work.inputs[0].shape[:1] if any_batch else None
+        shapes = [(None, *a.shape[1:]) if a.shape[:1] == batch else a.shape for a in work.inputs]
+        feeds = [tf.placeholder(a.dtype, s) for a, s in zip(work.inputs, shapes, strict=True)]
         variable = functools.partial(tf.Variable, use_resource=True) if xla else tf.Variable
         weights = [(variable if work.optimizer else tf.constant)(w) for w in work.weights]
 
@@ -73,6 +85,8 @@ def graph_engine(tf: Any, work: Work, xla: bool = False) -> Step:
             optimizer = kind[work.optimizer](RATE[work.optimizer])
         (fetch,) = (tf.function(build, jit_compile=True) if xla else build)(*feeds)
         session = tf.Session()
+        if any_batch:
+            session.symbolic_sizes = True
         session.run(tf.global_variables_initializer())
     feed_dict = dict(zip(feeds, work.inputs, strict=True))
     return lambda: session.run(fetch, feed_dict)
@@ -81,7 +95,7 @@ def graph_engine(tf: Any, work: Work, xla: bool = False) -> Step:
 def graphc(work: Work) -> Step:
     import graphc
 
-    return graph_engine(graphc, work)
+    return graph_engine(graphc, work, any_batch=bool(os.environ.get("YARDSTICK_ANY_BATCH")))
 
 
 def tensorflow(work: Work, xla: bool = False) -> Step:
@@ -104,6 +118,14 @@ def jax(work: Work) -> Step:
         cell = lambda state, x: (lstm_cell(o, state, x, kernel, bias), None)  # noqa: E731
         return lax.scan(cell, (zeros, zeros), xs)[0][1]
 
+    def strided_conv(x, k, stride, depthwise):
+        k, groups = (k.swapaxes(2, 3), k.shape[2]) if depthwise else (k, 1)
+        return lax.conv_general_dilated(x, k, (stride, stride), "SAME", None, None, layout, groups)
+
+    def loop(cell, xs):
+        return lax.scan(lambda state, x: (cell(state, x), None), jnp.zeros(xs.shape[1:]), xs)[0]
+
+    jax.config.update("jax_enable_x64", any(a.dtype == np.float64 for a in work.inputs))
     layout, window = ("NHWC", "HWIO", "NHWC"), (1, 2, 2, 1)
     o = SimpleNamespace(
         tanh=jnp.tanh, exp=jnp.exp, sqrt=jnp.sqrt, sigmoid=nn.sigmoid, relu=nn.relu,
@@ -115,6 +137,7 @@ def jax(work: Work) -> Step:
         conv=lambda x, k, b: lax.conv_general_dilated(x, k, (1, 1), "SAME", None, None, layout) + b,
         max_pool=lambda x: lax.reduce_window(x, -jnp.inf, lax.max, window, window, "VALID"),
         xent=lambda z, y: -jnp.take_along_axis(nn.log_softmax(z), y[:, None], 1).mean(),
+        strided_conv=strided_conv, dense=lambda x: x, sort=jnp.sort, loop=loop,
         derivative=lambda f: jax.grad(lambda x: f(x).sum()),
     )  # fmt: skip
     fn, weights = functools.partial(work.fn, o), [jnp.array(w) for w in work.weights]
@@ -173,6 +196,11 @@ def torch_module(work: Work, fused_kernels: bool = True) -> Any:
             state = lstm_cell(o, state, x, kernel, bias)
         return state[1]
 
+    def strided_conv(x, k, stride, depthwise):
+        k, groups = (k.permute(2, 3, 0, 1), k.shape[2]) if depthwise else (k.permute(3, 2, 0, 1), 1)
+        y = F.conv2d(x.permute(0, 3, 1, 2), k, None, stride, k.shape[-1] // 2, 1, groups)
+        return y.permute(0, 2, 3, 1)
+
     def parameter(w):
         tensor = torch.tensor(w)
         if w.ndim == 4:
@@ -189,6 +217,8 @@ def torch_module(work: Work, fused_kernels: bool = True) -> Any:
         gelu=F.gelu, conv=conv,
         max_pool=lambda x: F.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1),
         xent=lambda z, y: F.cross_entropy(z, y.long()),
+        strided_conv=strided_conv, dense=lambda x: x.contiguous(), sort=lambda x: x.sort()[0],
+        loop=lambda cell, xs: functools.reduce(cell, xs, torch.zeros_like(xs[0])),
         derivative=lambda f: torch.func.grad(lambda x: f(x).sum()),
     )  # fmt: skip
 

@@ -97,7 +97,7 @@ def main() -> int:
     names = [
         n for n, (group, _) in WORKLOADS.items() if not args.names or {n, group} & {*args.names}
     ]
-    print(f"{'microseconds a call':20}", *(f"{e:>13}" for e in engines), "  lead")
+    print(f"{'microseconds a call':24}", *(f"{e:>13}" for e in engines), "  lead")
     rows, leads = {}, {}
     for name in names:
         row = rows[name] = measure(workers, name, args.jitter)
@@ -105,7 +105,7 @@ def main() -> int:
         if peers and "graphc" in row:
             leads[name] = min(peers) / row["graphc"]["call"]
         cells = (f"{row[e]['call'] * 1e6:13.1f}" if e in row else f"{'-':>13}" for e in engines)
-        print(f"{name:20}", *cells, f"{leads[name]:5.2f}x" if name in leads else "", flush=True)
+        print(f"{name:24}", *cells, f"{leads[name]:5.2f}x" if name in leads else "", flush=True)
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
     if "graphc" not in engines:

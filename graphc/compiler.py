@@ -23,6 +23,7 @@ from graphc.passes.pack_operands import pack_operands
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
 from graphc.passes.tile_rows import tile_rows
+from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
 from graphc.runtime.executable import Executable
 from graphc.runtime.strings import encode_constants
@@ -36,6 +37,7 @@ PASSES: dict[str, Pass] = {
     "simplify": lambda function, target: simplify(function),
     "cse": lambda function, target: merge_duplicates(function),
     "narrow": lambda function, target: narrow_products(function),
+    "winograd": use_winograd,
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
     "fuse": lambda function, target: fuse(function),
@@ -48,6 +50,8 @@ PIPELINE = [
     "simplify",
     "dce",  # Narrowing counts each product's readers.
     "narrow",
+    "winograd",
+    "simplify",  # Transforms the constant filters.
     "cse",
     "dce",  # Packing counts each operand's users.
     "pack",  # After all folding, which would undo a constant's packed layout.

@@ -27,9 +27,9 @@ def fold(node: Node) -> Value | None:
     if any(array is None for array in arrays) or node.symbols():
         return None
     stored = sum(x.constant.size for x in node.operands if x.constant is not None)
-    # Padding a constant to whole vectors may double it.
+    # A product's result is worth its room: that is how a filter is transformed.
     if not sizes.at_most(
-        node.result.size, max(_SMALL, stored * (16 if node.primitive is ir.PAD else 2))
+        node.result.size, max(_SMALL, stored * (4 if node.primitive is ir.DOT else 2))
     ):
         return None
     return ir.constant(ir.evaluate(node, arrays, node.attributes))

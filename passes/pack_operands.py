@@ -103,6 +103,20 @@ def pack_operands(function: ir.Function, target: Target) -> None:
         operands, column = list(node.operands), terms[side][axis]
         streamed, other = operands[side], operands[not side]
         rows = nominal(sizes.product(n for label, n in extents.items() if label not in terms[side]))
+        full = target.vector_bytes // max(4, streamed.dtype.itemsize)
+        if rows >= _REUSE_TO_TRANSPOSE and sizes.at_most(2 * extents[column], full):
+            # Too few columns to fill a vector. If they can, vectors run along the sum instead.
+            for at, label in enumerate(terms[not side]):
+                if (
+                    label not in result
+                    and nominal(other.shape[at]) >= 2 * full
+                    and _stride(other, at) == 1
+                ):
+                    summed = terms[side].index(label)
+                    if _stride(streamed, summed) == 1:
+                        return None
+                    operands[side] = _with_last(streamed, summed)
+                    return final(ir.DOT.emit(*operands, **node.attributes))
         lanes = lanes_for(target, streamed.dtype, extents[column])
         width = lanes * register_tile(target, rows, -(-nominal(extents[column]) // lanes))[1]
         is_constant = _behind_views(streamed, [0] * streamed.rank)[0].constant is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from graphc.ir import Node, Value, sizes
 from graphc.ir.reductions import dot_labels, identity_of
 from graphc.ir.views import stretch_to
 from graphc.passes.fold_constants import FOLDING
+from graphc.passes.merge_duplicates import constant_key
 from graphc.passes.rewrite import Rules
 
 RULES = Rules(FOLDING)
@@ -175,6 +177,18 @@ def drop_empty_pieces(node: Node) -> Value | None:
 def pad_nothing(node: Node) -> Value | None:
     x, fill = node.operands
     return stretch_to(fill, node.result.shape) if 0 in x.shape else None
+
+
+@RULES.on(ir.PAD)
+def merge_pads(node: Node) -> Value | None:
+    inner = node.operands[0].made_by(ir.PAD)
+    if inner is None or any(node["interior"]):
+        return None
+    fills = [x.operands[1].constant for x in (inner, node)]
+    if fills[0] is None or fills[1] is None or constant_key(fills[0]) != constant_key(fills[1]):
+        return None
+    low, high = (list(map(operator.add, inner[side], node[side])) for side in ("low", "high"))
+    return ir.pad(inner.operands[0], low, high, node.operands[1], inner["interior"])
 
 
 @RULES.on(ir.GATHER, ir.SCATTER)

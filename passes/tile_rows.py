@@ -156,9 +156,7 @@ class _Tiler:
                 continue
             has_symbols = bool(node.symbols())
             if axis >= 0:
-                fits = sizes.at_most(
-                    sizes.product(uses[0].shape), _MAX_PARTIAL
-                ) and _can_be_partial(stages[0])
+                fits = _can_be_partial(stages[0]) and self._has_room_for_partials(uses[0], axis)
                 if fits and self.timeline.join(
                     group, self._summed_needs(stages[0]), is_fixed=False, has_symbols=has_symbols
                 ):
@@ -173,6 +171,12 @@ class _Tiler:
                 return True
         return False
 
+    def _has_room_for_partials(self, use: _Use, axis: int) -> bool:
+        """Each tile adds to the whole partial result, so a large one needs many terms a row."""
+        terms = nominal(sizes.product(ir.replaced(use.reduced_shape, axis)))
+        most = self.target.l2_bytes // 12 if terms >= 32 else _MAX_PARTIAL
+        return sizes.at_most(sizes.product(use.shape), most)
+
     def _summed_needs(self, stage: Stage) -> set[Group[_Chain]]:
         return self._needs(
             x for x, summed in zip(stage.inputs, self._use(stage).summed, strict=True) if summed
@@ -185,7 +189,9 @@ class _Tiler:
             return False
         rows, results = use.reduced_shape[0], sizes.product(use.shape)
         few = 512 * threads if use.runs_down_columns else 2 * threads - 1
-        is_long = use.work >= 8 * TASK_WORK or (not isinstance(rows, int) and not use.shape)
+        is_long = (
+            use.work >= 8 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= 256
+        ) or (not isinstance(rows, int) and not use.shape)
         if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 4 * threads):
             return False
         self._add_partial(

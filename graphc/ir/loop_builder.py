@@ -116,7 +116,8 @@ class Builder:
 
     def select(self, condition: Var, if_true: Scalar, if_false: Scalar) -> Var:
         a, b = self._aligned([if_true, if_false], condition.lanes)
-        return self.pure("select", a.dtype, a.lanes, condition, a, b)
+        # One condition for a whole vector would become a branch.
+        return self.pure("select", a.dtype, a.lanes, self.splat(condition, a.lanes), a, b)
 
     def maximum(self, a: Scalar, b: Scalar) -> Var:
         """One instruction. Where either is NaN, the result is `b`."""

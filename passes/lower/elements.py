@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from graphc import ir
 from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
@@ -92,7 +94,8 @@ class Elements:
         self._found[key] = result
         return result
 
-    def _load(self, x: Value, index: Index, guard: Var | None) -> Var:
+    def _load(self, x: Value, index: Index, guard: Var | None, keeps_guard: bool = False) -> Var:
+        """With `keeps_guard`, the result is zero where the guard is false."""
         place = self.places[x]
         offset = place.offset(index)
         if self.b.lanes_of(offset) > 1 or not self.tail_symbols.isdisjoint(
@@ -101,6 +104,7 @@ class Elements:
             guard = all_of([guard, self.tail])
         if (
             guard is not None
+            and not keeps_guard
             and sizes.at_most(0, offset)
             and sizes.at_most(offset + 1, sizes.product(place.shape))
         ):
@@ -141,6 +145,13 @@ class Elements:
             conditions += [None if low == 0 else before, None if high == 0 else after]
             conditions.append(self.b.is_below((index[axis] - low) % (gap + 1), 1))
         inside = all_of(conditions)
+        if (
+            inside is not None
+            and x in self.places
+            and is_literal(fill)
+            and not any(np.asarray(fill.constant).tobytes())
+        ):
+            return self._load(x, source, all_of([guard, inside]), keeps_guard=True)
         element = self.at(x, source, all_of([guard, inside]))
         return element if inside is None else self.b.select(inside, element, self.at(fill, ()))
 

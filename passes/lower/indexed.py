@@ -19,6 +19,8 @@ from graphc.passes.tuning import lanes_for
 _BAND = 16
 # A sort keeps two keys and one position for each element beside its result.
 SORT_WORDS = 3
+# The length of the runs that a sort starts from.
+_RUN = 32
 
 
 def _split(node: Node, axis: int, target: Target) -> tuple[ir.Shape, Size, int]:
@@ -90,9 +92,15 @@ def _sort_key(x: Var) -> Var:
 
 
 def argsort(
-    b: Builder, node: Node, places: Mapping[Value, Place], output: Place, workspace: Var, row: Size
+    b: Builder,
+    node: Node,
+    target: Target,
+    places: Mapping[Value, Place],
+    output: Place,
+    workspace: Var,
+    row: Size,
 ) -> None:
-    """A bottom-up merge sort of one row, whose inner loop has no branch to mispredict."""
+    """One row: short runs are sorted by counting, then merged. No inner loop has a branch."""
     (x,) = node.operands
     count = x.shape[-1]
     outer = sizes.delinearize(row, x.shape[:-1])
@@ -101,37 +109,75 @@ def argsort(
         b.address(workspace, ir.I64, (row * SORT_WORDS + part) * count)
         for part in range(SORT_WORDS)
     )
-    passes = [b.constant(0, ir.I64)]
-    for bit in b.loop(0, 62, passes):
-        passes[0] += (b.apply("shift_left", 1, b.index(bit)) < b.index(count)).convert(ir.I64)
+    passes: Size = (
+        ((count - 1) // _RUN).bit_length() if isinstance(count, int) else _count_passes(b, count)
+    )
     # The passes alternate between two arrays. Start so that the last one fills the result.
-    odd = (passes[0] & 1).differs(0)
+    odd = b.index(passes % 2).differs(0)
     arrays = [
         keys,
         b.select(odd, other_order, result),
         other_keys,
         b.select(odd, result, other_order),
     ]
-    for i in b.loop(0, count):
-        b.store(keys, i, _sort_key(Elements(b, places).at(x, (*outer, i))))
-        b.store(arrays[1], i, b.index(i))
-    for level in b.loop(0, b.symbol(passes[0]), arrays, name="level"):
-        width = b.symbol(b.apply("shift_left", 1, b.index(level)), name="width")
+    lanes = lanes_for(target, ir.I64, count)
+    for i, mask in vector_loop(
+        b, (0, sizes.ceil_div(count, lanes)), count, lanes, always_masked=True
+    ):
+        b.store(other_keys, i, _sort_key(Elements(b, places, mask).at(x, (*outer, i))), mask)
+    for run in b.loop(0, sizes.ceil_div(count, _RUN)):
+        _sort_run(b, arrays, run * _RUN, sizes.minimum(run * _RUN + _RUN, count), lanes)
+    for level in b.loop(0, passes, arrays, name="level"):
+        width = b.symbol(b.apply("shift_left", _RUN, b.index(level)), name="width")
         for pair in b.loop(0, sizes.ceil_div(count, 2 * width)):
             _merge(b, arrays, 2 * pair * width, width, count)
         arrays[:] = arrays[2:] + arrays[:2]
 
 
+def _count_passes(b: Builder, count: Size) -> Size:
+    passes = [b.constant(0, ir.I64)]
+    for level in b.loop(0, 48, passes):
+        passes[0] += (b.apply("shift_left", _RUN, b.index(level)) < b.index(count)).convert(ir.I64)
+    return b.symbol(passes[0])
+
+
+def _sort_run(b: Builder, arrays: list[Var], start: Size, end: Size, lanes: int) -> None:
+    """An element's place is the number of those that go before it."""
+    keys, order, unsorted, _ = arrays
+    for vector in b.loop(0, sizes.ceil_div(end - start, lanes)):
+        i = start + vector * lanes + b.lane(lanes)
+        mask = b.is_below(i, end)
+        mine, place = b.load(unsorted, ir.I64, i, mask), [b.splat(b.index(start), lanes)]
+        for j in b.loop(start, end, place, name="j"):
+            other = b.load(unsorted, ir.I64, j)
+            goes_first = (other < mine) | (other.equals(mine) & (b.index(j) < b.index(i)))
+            place[0] = b.select(goes_first, place[0] + 1, place[0])
+        b.store(keys, b.symbol(place[0]), mine, mask)
+        b.store(order, b.symbol(place[0]), b.index(i), mask)
+
+
 def _merge(b: Builder, arrays: list[Var], start: Size, width: Size, count: Size) -> None:
+    """From both ends at once: each step waits for the last one's loads, but the ends overlap."""
     keys, order, new_keys, new_order = arrays
-    middle, end = (sizes.minimum(start + n * width, count) for n in (1, 2))
-    heads = [b.index(start), b.index(middle)]
-    for i in b.loop(start, end, heads):
-        left, right = heads
-        left_key, right_key = (
-            b.load(keys, ir.I64, b.symbol(b.minimum(head, b.index(end - 1)))) for head in heads
-        )
-        takes_left = (left < b.index(middle)) & ((b.index(end) <= right) | (left_key <= right_key))
-        b.store(new_keys, i, b.select(takes_left, left_key, right_key))
-        b.store(new_order, i, b.load(order, ir.I64, b.symbol(b.select(takes_left, left, right))))
-        heads[:] = left + takes_left.convert(ir.I64), right + (~takes_left).convert(ir.I64)
+    first, middle, end = (b.index(sizes.minimum(start + n * width, count)) for n in range(3))
+    heads = [first, middle, middle - 1, end - 1]
+
+    def key_at(head: Var) -> Var:
+        return b.load(keys, ir.I64, b.symbol(head))
+
+    def take(to: Var, from_left: Var, left: Var, right: Var) -> None:
+        # Arithmetic, because LLVM would turn a select into a branch that nothing can predict.
+        source = b.symbol(right + (left - right) * from_left.convert(ir.I64))
+        b.store(new_keys, b.symbol(to), b.load(keys, ir.I64, source))
+        b.store(new_order, b.symbol(to), b.load(order, ir.I64, source))
+
+    for i in b.loop(0, b.symbol((end - first + 1) >> 1), heads):
+        left, right, last_left, last_right = heads
+        is_less = key_at(left) <= key_at(b.minimum(right, end - 1))
+        is_greater = key_at(b.maximum(last_left, first)) > key_at(last_right)
+        front = (left < middle) & ((end <= right) | is_less)
+        back = (first <= last_left) & ((last_right < middle) | is_greater)
+        take(first + b.index(i), front, left, right)
+        take(end - 1 - b.index(i), back, last_left, last_right)
+        ahead, behind = front.convert(ir.I64), back.convert(ir.I64)
+        heads[:] = left + ahead, right + 1 - ahead, last_left - behind, last_right - 1 + behind

@@ -194,7 +194,7 @@ class Kernels:
             if is_sort:
                 rows = sizes.product(node.result.shape[:-1])
                 for row in k.tasks(rows):
-                    indexed.argsort(k.b, node, inputs, output, k.pointers[-1], row)
+                    indexed.argsort(k.b, node, self.target, inputs, output, k.pointers[-1], row)
                 return k.finish(rows, node.result.size * 100)
             count, emit = (
                 (indexed.scatter_tasks, indexed.scatter)

@@ -8,6 +8,7 @@ Only a trivial epilogue is applied to the register tile itself.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphc import ir
@@ -255,93 +256,118 @@ class Nest:
             ):
                 yield (position, *inner)
 
+    def _register_tiles(self) -> Iterator[tuple[Size, Size]]:
+        """Loops over the block: each register tile's number down the rows, and its panel."""
+        b, s = self.b, self.schedule
+        height, width = s.tile
+        tiles, panels = sizes.ceil_div(s.rows.count, height), sizes.ceil_div(s.vectors, width)
+        in_block = _block(self.column_block, s.block_vectors // width, panels)
+        down = functools.partial(
+            b.loop, *self._row_tiles(), limit=tiles, never_empty=True, name="tile"
+        )
+        across = functools.partial(b.loop, *in_block, limit=panels, never_empty=True, name="panel")
+        if s.goes_by_rows:
+            return ((tile, panel) for tile in down() for panel in across())
+        return ((tile, panel) for panel in across() for tile in down())
+
     def _across(self, part: Range, is_partial: bool) -> None:
         b, s = self.b, self.schedule
         height, width = s.tile
-        panels = sizes.ceil_div(s.vectors, width)
-        unroll = sizes.at_most(
-            sizes.product(axes.count for axes in s.reduced) * height * width, _UNROLLED_TERMS
-        )
-        for panel in b.loop(
-            *_block(self.column_block, s.block_vectors // width, panels),
-            limit=panels,
-            never_empty=True,
-            name="panel",
-        ):
+        terms = sizes.product(axes.count for axes in s.reduced)
+        unroll = sizes.at_most(terms * height * width, _UNROLLED_TERMS)
+        for tile, panel in self._register_tiles():
+            rows = [self._clamped(tile * height + i, s.rows) for i in range(height)]
             columns = [(panel * width + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
             masks = [b.is_below(column, s.columns.count) for column in columns]
-            for tile in b.loop(
-                *self._row_tiles(),
-                limit=sizes.ceil_div(s.rows.count, height),
-                never_empty=True,
-                name="tile",
-            ):
-                rows = [self._clamped(tile * height + i, s.rows) for i in range(height)]
-                indices = [self._index(row, column) for row in rows for column in columns]
-                totals = [self._identity(s.lanes)] * len(indices)
-                for positions in self._reduction_loops(s.reduced, part, totals, unroll):
-                    elements = [
-                        Elements(b, self.places, mask, sizes.symbols_in(panel)) for mask in masks
-                    ]
-                    totals[:] = [
-                        self._accumulate(totals[at], elements[at % width], index, positions)
-                        for at, index in enumerate(indices)
-                    ]
-                if s.finishes_in_registers:
-                    self._finish(
-                        list(zip(indices, masks * height, totals, strict=True)),
-                        sizes.symbols_in(panel),
-                    )
-                    continue
-                for at, total in enumerate(totals):
-                    self._set_aside(
-                        tile * height + at // width, columns[at % width], total, is_partial
-                    )
+            indices = [self._index(row, column) for row in rows for column in columns]
+            totals = [self._identity(s.lanes)] * len(indices)
+            for positions in self._reduction_loops(s.reduced, part, totals, unroll):
+                elements = [
+                    Elements(b, self.places, mask, sizes.symbols_in(panel)) for mask in masks
+                ]
+                totals[:] = [
+                    self._accumulate(totals[at], elements[at % width], index, positions)
+                    for at, index in enumerate(indices)
+                ]
+            if s.finishes_in_registers:
+                self._finish(
+                    list(zip(indices, masks * height, totals, strict=True)), sizes.symbols_in(panel)
+                )
+                continue
+            for at, total in enumerate(totals):
+                self._set_aside(tile * height + at // width, columns[at % width], total, is_partial)
+
+    def _groups(self, within: Range, size: int, axes: Axes) -> Iterator[list[Size]]:
+        """Loops over a range `size` positions at a time. The last group may repeat one."""
+        start, stop = within
+        if size == 1:
+            return ([i] for i in self.b.loop(start, stop, limit=axes.count, never_empty=True))
+        return (
+            [
+                self.b.symbol(
+                    self.b.index(sizes.minimum(start + group * size + i, stop - 1)), axes.count
+                )
+                for i in range(size)
+            ]
+            for group in self.b.loop(0, sizes.ceil_div(stop - start, size), never_empty=True)
+        )
 
     def _along(self, part: Range, is_partial: bool) -> None:
+        s = self.schedule
+        within = (
+            self.vectors[0] * s.lanes,
+            sizes.minimum(self.vectors[1] * s.lanes, s.columns.count),
+        )
+        for rows in self._groups(self.rows, s.results[0], s.rows):
+            for columns in self._groups(within, s.results[1], s.columns):
+                results = list(itertools.product(rows, columns))
+                totals = self._along_vectors([self._index(*result) for result in results], part)
+                if is_partial:  # All before any is stored, since a repeated result must count once.
+                    totals = [
+                        self._combine(x, self._recall(*at))
+                        for x, at in zip(totals, results, strict=True)
+                    ]
+                for result, total in zip(results, totals, strict=True):
+                    self._set_aside(*result, total, is_partial=False)
+
+    def _along_vectors(self, indices: Sequence[Index], part: Range) -> list[Var]:
         b, s = self.b, self.schedule
         *outer, inner = s.reduced
         lanes = lanes_for(s.target, s.widest, inner.count)
         start, stop = (0, inner.count) if outer else part
-        # Several accumulators hide the latency of each step.
-        ways = 1 if nominal(inner.count) < 8 * lanes or self.stage.cost(True) > 12 else 4
-        columns = (
-            self.vectors[0] * s.lanes,
-            sizes.minimum(self.vectors[1] * s.lanes, s.columns.count),
+        # A lone result gets several accumulators, to hide the latency of each step.
+        is_slow = (
+            len(indices) == 1 and nominal(inner.count) >= 8 * lanes and self.stage.cost(True) <= 12
         )
-        for row in b.loop(*self.rows, limit=s.rows.count, never_empty=True):
-            for column in b.loop(*columns, limit=s.columns.count, never_empty=True, name="j"):
-                index = self._index(row, column)
-                totals = [self._identity(lanes)] * ways
-                for positions in self._reduction_loops(outer, part, totals):
-                    groups = stop // (ways * lanes)
-                    for group in b.loop(
-                        start // (ways * lanes),
-                        groups,
-                        totals,
-                        limit=inner.count // (ways * lanes),
-                        name="k",
-                    ):
-                        for way in range(ways):
-                            k = (group * ways + way) * lanes + b.lane(lanes)
-                            totals[way] = self._accumulate(
-                                totals[way], Elements(b, self.places), index, (*positions, k)
-                            )
-                    for vector in b.loop(
-                        groups * ways,
-                        sizes.ceil_div(stop, lanes),
-                        totals,
-                        limit=sizes.ceil_div(inner.count, lanes),
-                        name="k",
-                    ):
-                        k = vector * lanes + b.lane(lanes)
-                        mask = b.is_below(k, stop)
-                        total = self._accumulate(
-                            totals[0], Elements(b, self.places, mask), index, (*positions, k)
-                        )
-                        totals[0] = total if mask is None else b.select(mask, total, totals[0])
-                total = b.splat(functools.reduce(self._combine, totals), lanes)
-                self._set_aside(row, column, b.fold_lanes(total, self._combine), is_partial)
+        ways = 4 if is_slow else 1
+        totals = [self._identity(lanes)] * (ways * len(indices))
+
+        def step(positions: Sequence[Size], vector: Size, way: int, is_last: bool) -> None:
+            k = vector * lanes + b.lane(lanes)
+            mask = b.is_below(k, stop) if is_last else None
+            elements = Elements(b, self.places, mask)
+            for at, index in enumerate(indices, way * len(indices)):
+                total = self._accumulate(totals[at], elements, index, (*positions, k))
+                totals[at] = total if mask is None else b.select(mask, total, totals[at])
+
+        stride = ways * lanes
+        for positions in self._reduction_loops(outer, part, totals):
+            for group in b.loop(
+                start // stride, stop // stride, totals, limit=inner.count // stride, name="k"
+            ):
+                for way in range(ways):
+                    step(positions, group * ways + way, way, is_last=False)
+            if inner.count % stride != 0:
+                rest = stop // stride * ways, sizes.ceil_div(stop, lanes)
+                for vector in b.loop(
+                    *rest, totals, limit=sizes.ceil_div(inner.count, lanes), name="k"
+                ):
+                    step(positions, vector, 0, is_last=True)
+        joined = [
+            functools.reduce(self._combine, totals[at :: len(indices)])
+            for at in range(len(indices))
+        ]
+        return [b.fold_lanes(b.splat(total, lanes), self._combine) for total in joined]
 
 
 def _turn(b: Builder, square: list[Var]) -> list[Var]:

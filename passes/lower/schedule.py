@@ -6,11 +6,12 @@ rows and columns at one outer position. There are four ways to work through it:
     map        no reduction: vectors along the columns
     transpose  no reduction, and the input runs along the rows: square tiles, turned in registers
     across     a register tile of rows by column vectors, which steps through the reduction
-    along      one result at a time, with vectors along the reduction
+    along      a few results at a time, with vectors along the reduction
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +27,9 @@ from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, regist
 # panel in cache, and the rounding error of a long sum small.
 _ACROSS_DEPTH, _ALONG_DEPTH = 512, 8192
 # The largest block of results that a reduction keeps in scratch memory.
-_BLOCK_ROWS, _BLOCK_COLUMNS = 96, 512
+_BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_ELEMENTS = 96, 512, 16384
+_SHALLOW_DEPTH = 16
+# The instructions of an epilogue that is worth repeating for each vector of a register tile.
 _TRIVIAL_EPILOGUE = 3
 # Below this many elements, gathering is cheaper than compiling a transposition.
 _MIN_TRANSPOSED = 256
@@ -88,6 +91,8 @@ class Schedule:
     kind: Literal["map", "transpose", "across", "along"] = "map"
     # The register tile, in rows and vectors.
     tile = (1, 1)
+    # For "along", the rows and columns of the results that share their loads.
+    results = (1, 1)
 
     def __init__(
         self,
@@ -173,12 +178,16 @@ class Schedule:
         self.rows = _axes(shared or others, shape)
         sharing = nominal(self.rows.count) if shared else 1
         inner = min(reversed(self.reduced), key=lambda axes: price(axes, stage.reduced))
+        is_product = stage.reduction is not None and stage.reduction.primitive is ir.DOT
         # Folding a vector's lanes into one result takes about ten instructions.
-        if not columns or price(inner, stage.reduced) + 10 / terms < price(
-            self.columns, stage.kept, min(sharing, 6)
-        ):
+        along = price(inner, stage.reduced, min(sharing, 3) if is_product else 1) + 10 / terms
+        if not columns or along < price(self.columns, stage.kept, min(sharing, 6)):
             self.kind = "along"
             self.reduced = [*(axes for axes in self.reduced if axes is not inner), inner]
+            if is_product and terms >= 4 * self.target.vector_bytes // self.widest.itemsize:
+                count = nominal(self.columns.count)
+                width = ceil_div(count, ceil_div(count, 4))
+                self.results = min(sharing, self.target.vector_registers // 2 // width, 6), width
             return
         self.kind = "across"
         vectors = ceil_div(nominal(self.columns.count), self.lanes)
@@ -202,7 +211,8 @@ class Schedule:
                     _BLOCK_ROWS if isinstance(self.rows.count, int) else _BLOCK_ROWS // 2, height
                 ),
             )
-            wide = min(wide, ceil_div(_BLOCK_COLUMNS, width * self.lanes))
+            columns = max(_BLOCK_COLUMNS, _BLOCK_ELEMENTS // (tall * height))
+            wide = min(wide, ceil_div(columns, width * self.lanes))
         elif self.kind == "transpose":
             tall, wide = min(tall, 8), min(wide, 8)
         else:
@@ -262,10 +272,42 @@ class Schedule:
             self.block_rows * self.block_vectors * self.lanes * self.accumulator.itemsize, 64
         )
 
+    @functools.cached_property
+    def _across_depth(self) -> int:
+        """A large operand that is not packed has to be read along its rows, a few at a time.
+
+        Going down its columns would defeat the prefetchers, and few rows cannot hide that.
+        """
+        stage, itemsize = self.stage, self.widest.itemsize
+        column = stage.kept[self.columns.positions[-1]]
+        for read in stage.reads:
+            if (
+                read.source is not None
+                and read.in_reduction
+                and sizes.stride_of(read.offset, column) == 1
+            ):
+                stride = sizes.stride_of(read.offset, stage.reduced[-1]) if stage.reduced else 0
+                is_large = nominal(read.source.size) * itemsize > self.target.l2_bytes
+                if is_large and nominal(stride or 0) >= 4 * self.tile[1] * self.lanes:
+                    return min(
+                        max(_SHALLOW_DEPTH, nominal(self.rows.count) if self.tile[0] > 1 else 0),
+                        _ACROSS_DEPTH,
+                    )
+        return _ACROSS_DEPTH
+
+    @property
+    def goes_by_rows(self) -> bool:
+        """Whether all of a block's panels stay in the nearest cache, so rows can be finished in turn."""
+        terms = sizes.product(axes.count for axes in self.reduced)
+        return sizes.at_most(
+            terms * self.block_vectors * self.lanes * self.widest.itemsize,
+            self.target.l1_bytes * 3 // 4,
+        )
+
     def reduction_step(self) -> int | None:
         """How much of the outermost reduced loop one block covers, or None if one covers it all."""
         first, *rest = (axes.count for axes in self.reduced)
-        depth = _ACROSS_DEPTH if self.kind == "across" else _ALONG_DEPTH
+        depth = _ALONG_DEPTH if self.kind == "along" else self._across_depth
         if sizes.at_most(first * nominal(sizes.product(rest)), 2 * depth) or first == 1:
             return None
         step = max(1, depth // nominal(sizes.product(rest)))

@@ -23,6 +23,7 @@ def check(build, *shapes, symbolic=False, dtype=np.float32, constants=()):
     expected = ir.interpret(function, *arrays)
     for got, want in zip(run_native(function, *arrays, threads=2), expected, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=2e-5 * np.abs(want).max())
+    return function
 
 
 @pytest.fixture(autouse=True, params=ISAS[:2])
@@ -81,3 +82,31 @@ def test_distances_to_centres():
         return [ir.reduce_min(ir.reduce_sum(gap * gap, [2]), [1])]
 
     check(nearest, (997, 13), (45, 13))
+
+
+@pytest.mark.parametrize("spec", ["mk,kn->mn", "mk,nk->mn"])
+def test_products_with_few_columns(spec):
+    check(lambda a, b: [ir.dot(a, b, spec)], (101, 17001), (17001, 5)[:: 1 if "kn" in spec else -1])
+
+
+@pytest.mark.parametrize("count", [31, 33, 64, 65, 1000, 4099])
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_sorts_are_stable(count, symbolic):
+    def order(x):
+        return [ir.convert(ir.argsort(ir.transpose(ir.round(x * 3), [1, 0])), ir.F32)]
+
+    check(order, (count, 3), symbolic=symbolic)
+
+
+@pytest.mark.parametrize(
+    ("batch", "side", "taps", "symbolic"), [(1, 45, 3, False), (9, 14, 5, False), (6, 13, 3, True)]
+)
+def test_winograd(batch, side, taps, symbolic):
+    def convolve(x, w, grad):
+        windows = ir.window(ir.window(x, 2, side, taps), 1, side, taps)
+        return [ir.dot(windows, w, "nxiyjc,ijcf->nxyf"), ir.dot(windows, grad, "nxiyjc,nxyf->ijcf")]
+
+    padded = side + taps - 1
+    shapes = (batch, padded, padded, 70), (taps, taps, 70, 90), (batch, side, side, 90)
+    function = check(convolve, *shapes, symbolic=symbolic)
+    assert sum(node.primitive is ir.DOT for node in function.walk()) > 10
