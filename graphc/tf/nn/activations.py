@@ -120,7 +120,10 @@ def bias_add(
     if not channels_first and not (data_format.startswith("N") and data_format.endswith("C")):
         raise ValueError("data_format must be of the form `N...C` or `NC...`")
     layout = "NCHW" if channels_first else "NHWC"
-    return activations.BiasAdd(value, bias, data_format=layout, name=name)
+    with name_scope(name, "BiasAdd", [value, bias]) as scope:
+        value = convert_to_tensor(value, name="input")
+        bias = convert_to_tensor(bias, value.dtype.base_dtype, name="bias")
+        return activations.BiasAdd(value, bias, data_format=layout, name=scope)
 
 
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:

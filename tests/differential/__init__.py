@@ -1,0 +1,1 @@
+"""Random programs, built through the public API in graphc and in TensorFlow, must agree."""

@@ -1,0 +1,3 @@
+from tests.differential.search import main
+
+main()

@@ -1,0 +1,66 @@
+"""Where TensorFlow cannot be the judge."""
+
+import re
+
+# What TensorFlow says when it lacks a kernel or a gradient. graphc may do more.
+_UNSUPPORTED = re.compile(
+    "No OpKernel|No registered|Could not find device|No gradient defined|not in the list of allowed"
+    "|not in list of allowed|Second-order gradient|No gradients provided|[Uu]nimplemented"
+    "|not implemented|Unhandled input dimensions"
+    # It cannot dilate by a filter whose size is not static.
+    "|Cannot convert a partially known TensorShape"
+)
+
+
+def is_unsupported(error):
+    return bool(
+        _UNSUPPORTED.search(str(error))
+        or type(error).__name__ in ("UnimplementedError", "NotImplementedError", "LookupError")
+    )
+
+
+def _empty(operands, writer):
+    return any(x.array.size == 0 for x in operands)
+
+
+def _gradient_at_zero(operands, writer):
+    return writer.differentiates and any((x.array == 0).any() for x in operands)
+
+
+def _second_order(operands, writer):
+    return writer.order == 2
+
+
+# A pattern in a step's source, and when such a step is left out.
+_STEPS = [
+    # These kernels abort or divide by zero on empty tensors.
+    (r"conv\dd|_pool|lrn|fused_batch_norm|fft|patches", _empty),
+    # Smooth functions that TensorFlow builds from abs and relu, so its slope at zero is wrong.
+    (r"weighted_cross_entropy", _gradient_at_zero),
+    # The slope at zero is 0 in TensorFlow 1, as in graphc, and has changed since.
+    (r"xlogy", _gradient_at_zero),
+    # There is no second derivative at zero, and TensorFlow's versions choose different sides.
+    (r"nn.s?elu", lambda *both: _second_order(*both) and _gradient_at_zero(*both)),
+    # Over no classes, the gradient fails in a reshape.
+    (r"softmax_cross_entropy_with_logits_v2", _empty),
+    # TensorFlow treats the gradient as a constant.
+    (r"resize_bilinear", _second_order),
+    # Labels that broadcast the logits to another size fail in a reshape after the op.
+    (r"softmax_cross_entropy_with_logits_v2", lambda xs, _: len({x.array.shape for x in xs}) > 1),
+]
+
+
+def is_excluded(source, writer):
+    operands = [writer.values[x] for x in re.findall(r"\bx\d+\b", source)]
+    return any(re.search(text, source) and holds(operands, writer) for text, holds in _STEPS)
+
+
+def is_beyond_tensorflow(error, program):
+    return is_unsupported(error)
+
+
+def plain_config(tf):
+    """Grappler's rewrites drop checks and change what happens at NaN, so they are turned off."""
+    config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return config
