@@ -30,7 +30,7 @@ def run(tf, program):
     def feed(array):
         if program.way == "constant":
             return tf.constant(array)
-        shape = array.shape if program.way == "fed" else [None] * array.ndim
+        shape = {"fed": array.shape, "shapeless": None}.get(program.way, [None] * array.ndim)
         placeholder = tf.placeholder(tf.as_dtype(array.dtype), shape)
         feeds[placeholder] = array
         return placeholder

@@ -2,20 +2,19 @@
 
 import re
 
-# What TensorFlow says when it lacks a kernel or a gradient. graphc may do more.
+# What TensorFlow says when it lacks a kernel. graphc may do more.
 _UNSUPPORTED = re.compile(
-    "No OpKernel|No registered|Could not find device|No gradient defined|not in the list of allowed"
-    "|not in list of allowed|Second-order gradient|No gradients provided|[Uu]nimplemented"
+    "No OpKernel|No registered|Could not find device|not in (the )?list of allowed|[Uu]nimplemented"
     "|not implemented|Unhandled input dimensions"
-    # It cannot dilate by a filter whose size is not static.
-    "|Cannot convert a partially known TensorShape"
+    # It cannot dilate by a filter whose size is not static, or repeat what has no static rank.
+    "|Cannot convert a partially known TensorShape|'NoneType' object is not subscriptable"
 )
 
 
 def is_unsupported(error):
     return bool(
         _UNSUPPORTED.search(str(error))
-        or type(error).__name__ in ("UnimplementedError", "NotImplementedError", "LookupError")
+        or type(error).__name__ in ("UnimplementedError", "NotImplementedError")
     )
 
 
@@ -43,6 +42,10 @@ _STEPS = [
     (r"nn.s?elu", lambda *both: _second_order(*both) and _gradient_at_zero(*both)),
     # Over no classes, the gradient fails in a reshape.
     (r"softmax_cross_entropy_with_logits_v2", _empty),
+    # TensorFlow 1, like graphc, holds the mean constant in the variance. Later versions do not.
+    (r"nn.moments", _second_order),
+    # The second derivative leaves out the labels' part.
+    (r"with_logits_v2\(tf.nn.softmax", _second_order),
     # TensorFlow treats the gradient as a constant.
     (r"resize_bilinear", _second_order),
     # Labels that broadcast the logits to another size fail in a reshape after the op.
@@ -56,7 +59,10 @@ def is_excluded(source, writer):
 
 
 def is_beyond_tensorflow(error, program):
-    return is_unsupported(error)
+    """Whether it fails for a limit of its own, on a program that ran step by step."""
+    differentiates = program.update or "gradient(x" in program.source()
+    needs_ranks = program.way == "shapeless" and not hasattr(error, "error_code")
+    return is_unsupported(error) or differentiates or needs_ranks
 
 
 def plain_config(tf):

@@ -15,12 +15,21 @@ from tests.differential.fields import Fields, choose
 from tests.differential.steps import ANY, STEPS, UPDATES, WIDE, WRAPPERS, Kind
 from tests.oracle import tensorflow
 
-WAYS = ("constant", "fed", "unsized", "symbolic")
+WAYS = ("constant", "fed", "unsized", "symbolic", "shapeless")
 EPSILONS = {"bfloat16": 2**-8, "float16": 2**-10, "float32": 2**-23, "complex64": 2**-23}
 # TensorFlow computes some float64 constants in float32.
 LEAST_EPSILON = 2**-36
 LARGEST_OPERAND = 200
-MOST_ELEMENTS = 300_000
+MOST_ELEMENTS = 600_000
+# A program takes its sizes from one of these. The large ones straddle vectors, tiles and threads.
+SIZES = [
+    *[(1, 2, 3, 4, 5, 7)] * 4,
+    (0, 1, 2, 3),
+    (1, 3, 8, 16, 17),
+    (2, 7, 15, 24, 32, 49),
+    (1, 5, 33, 64, 131, 300),
+    (3, 10, 257, 520, 1100, 5000),
+]
 
 
 def sample(seed, dtype, shape):
@@ -96,7 +105,7 @@ class Writer:
         self.trains = self.random.random() < 0.15
         self.differentiates = self.order > 0 or self.trains
         self.sizes = self.random.choice(
-            [(1, 2, 3, 4, 5, 7)] * 7 + [(0, 1, 2, 3), (1, 3, 8, 16, 17), (2, 5, 33, 64, 131, 300)]
+            SIZES
         )
         tf = tensorflow()
         self.scope = {"tf": tf, "np": np, "sample": sample}
@@ -222,7 +231,7 @@ class Writer:
         return self.add(" + ".join(terms))
 
     def write(self):
-        wanted = self.random.randint(3, 12)
+        wanted = self.random.randint(3, 15)
         while wanted:
             wanted -= self.try_step()
         results = [x for x in self.values.values() if names_in(x.source)]
@@ -232,7 +241,7 @@ class Writer:
         if self.differentiates:
             gradients, update = self.differentiate(results)
             fetches += gradients
-        elif self.random.random() < 0.25 and any(self.try_step(spoil=True) for _ in range(20)):
+        elif self.random.random() < 0.35 and any(self.try_step(spoil=True) for _ in range(20)):
             fetches = [list(self.values.values())[-1]]
         return Program(self.random.choice(WAYS), self.values, [x.name for x in fetches], update)
 

@@ -250,6 +250,8 @@ steps(SMOOTH, WIDE, """
     tf.nn.<softmax|log_softmax>($x<|, axis=$axis>)
     tf.nn.softmax_cross_entropy_with_logits_v2(tf.nn.softmax($same), $x)
     tf.nn.sparse_softmax_cross_entropy_with_logits(labels=$labels, logits=$x)
+    tf.nn.softmax_cross_entropy_with_logits_v2(tf.stop_gradient(tf.nn.softmax($same)), $x)
+    tf.nn.log_poisson_loss($same, tf.tanh($x))
     tf.nn.l2_loss($x)
     tf.nn.batch_normalization($x, $channels, tf.square($channels2), $channels3, None, 0.5)
 """, least_rank=1)
@@ -264,6 +266,8 @@ steps(ADDS, WIDE, """
     tf.nn.atrous_conv2d($x, $filter, 2, 'SAME')
     tf.nn.depthwise_conv2d($x, $filter, <[1, 1, 1, 1]|[1, 2, 2, 1]>, $padding)
     tf.nn.conv2d_transpose($x, tf.matrix_transpose($filter), $upsampled, [1, 2, 2, 1])
+    tf.nn.conv2d($x, $filter, [1, 1, 1, 1], $padding, dilations=[1, <1|2>, <1|2>, 1])
+    tf.nn.depthwise_conv2d($x, $filter, [1, 1, 1, 1], 'SAME', rate=[2, 2])
     tf.nn.bias_add($x, $channels)
 """, rank=4)
 steps(ADDS, WIDE, "tf.nn.conv3d($x, $filter, [1, <1|2>, 1, <1|2>, 1], $padding)", rank=5)
@@ -280,6 +284,20 @@ steps(MOVES, SUMMED, """
     tf.extract_image_patches($x, $window, [1, <1|2>, 1, 1], [1, 1, 1, 1], $padding)
 """, rank=4)
 
+steps(KINKED, ("float32",), """
+    tf.nn.max_pool3d($x, $window, [1, <1|2>, 1, <1|2>, 1], $padding)
+""", rank=5)
+steps(SMOOTH, ("float32",), "tf.nn.avg_pool3d($x, $window, [1, <1|2>, 1, 2, 1], $padding)", rank=5)
+steps(JUMPS, ("float32",), "tf.nn.in_top_k($x, $labels, <1|2>)", rank=2)
+
+# Chains that the compiler fuses
+steps(SMOOTH, WIDE, """
+    tf.matmul(tf.nn.softmax(tf.matmul($x, $same, transpose_b=True) * 0.125), $same2)
+    tf.tanh(tf.matmul(tf.sigmoid($x), $weights) * 0.125 + $bias)
+    $x * tf.rsqrt(tf.reduce_mean(tf.square($x), $axis, keepdims=True) + 1)
+    tf.reduce_mean($x, -1, keepdims=True) * tf.reduce_mean($same, -2, keepdims=True) + $x
+""", least_rank=2)
+
 # Control flow. Any other step may also be put inside one of `WRAPPERS`.
 steps(SMOOTH, WIDE, """
     tf.cond($predicate, lambda: tf.tanh($x) * $same, lambda: <$x|$same2|tf.sin($x)>)
@@ -290,6 +308,11 @@ steps(SMOOTH, WIDE, """
 steps(SMOOTH, WIDE, """
     tf.scan(lambda total, row: tf.tanh(total) * 0.5 + row, $x, reverse=$flag)
     tf.<foldl|foldr>(lambda total, row: tf.sin(total) * 0.5 - row, $x)
+    tf.scan(lambda state, row: (state[1], tf.sin(state[0]) + row), $x, ($x[0], $x[-1]))[<0|1>]
+    tf.map_fn(lambda row: tf.cond($predicate, lambda: tf.sin(row), lambda: row * $x[0]), $x)
+    tf.TensorArray($x.dtype, 0, dynamic_size=True).unstack($x).gather($row_order)
+    tf.while_loop(lambda i, v: i < tf.shape($x)[0], lambda i, v: (i + 1, tf.sin(v) * 0.5 + $x[i]), [0, $x[0]])[1]
+    tf.while_loop(lambda i, v: i < $count, lambda i, v: (i + 1, tf.concat([v[:1] * 0.5, v], 0)), [0, $x], [tf.TensorShape([]), tf.TensorShape(None)])[1]
     tf.map_fn(lambda row: row * tf.reduce_mean(tf.tanh($x), 0), $x)
 """, least_rank=1)
 
