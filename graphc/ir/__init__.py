@@ -10,6 +10,7 @@ from graphc.ir.checks import (
     check,
     expect_rank,
     expect_shape,
+    expect_size,
     require_at_most,
     require_equal,
     same_shape,

@@ -72,6 +72,13 @@ def expect_shape(x: Value, shape: Sequence[Size], what: str) -> Value:
     return ir.assume_shape(x, shape)
 
 
+def expect_size(x: Value, axis: int, size: Size, what: str) -> Value:
+    """`x`, with a static size on `axis` if another operand, which must agree, has one."""
+    if not isinstance(size, int):
+        return x
+    return expect_shape(x, ir.replaced(x.shape, axis, size), what)
+
+
 def most_specific(shapes: Sequence[Shape]) -> Shape:
     """For shapes that must turn out equal: the first one, with any size that another knows."""
     columns = zip(*(shape for shape in shapes if len(shape) == len(shapes[0])), strict=True)

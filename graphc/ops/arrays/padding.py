@@ -66,6 +66,7 @@ def ReverseSequence(input: Value, seq_lengths: Value, *, seq_dim: int, batch_dim
     time, batch = (ir.normalize_axis(axis, input.rank) for axis in (seq_dim, batch_dim))
     if time == batch:
         raise ir.ShapeError(f"batch_dim == seq_dim == {time}")
+    input = ir.expect_size(input, batch, seq_lengths.size, "the input")
     lengths = ir.convert(ir.expect_shape(seq_lengths, [input.shape[batch]], "seq_lengths"), ir.I64)
     ir.check_indices(lengths, input.shape[time] + 1, "the sequence length")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
@@ -140,7 +141,13 @@ def BroadcastTo(input: Value, shape: Value) -> Value:
     return ir.broadcast_to(input, ir.to_shape(shape))
 
 
-@op("Tile", "T, Tmultiples -> T", Tmultiples=INDICES, fallback_shapes=ranked_by(1))
+def _tiled_shape(op: Operation) -> list[Any]:
+    """Of an input whose sizes are unknown, only no copies have a known size."""
+    counts = op.inputs[1].known
+    return ranked_by(1)(op) if counts is None else [[0 if n == 0 else None for n in counts.flat]]
+
+
+@op("Tile", "T, Tmultiples -> T", Tmultiples=INDICES, fallback_shapes=_tiled_shape)
 def Tile(input: Value, multiples: Value) -> Value:
     counts = [
         ir.non_negative(n, "a multiple") for n in per_axis(multiples, input.rank, "multiples")

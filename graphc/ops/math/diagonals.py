@@ -7,6 +7,8 @@ from typing import Any
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value, sizes
 from graphc.ops.math.matrices import (
     diagonal_matrix,
@@ -163,6 +165,8 @@ def MatrixDiagPartV2(input: Value, k: Value, padding_value: Value) -> Any:
 
 @op("MatrixSetDiagV3", "T, T, int32 -> T")
 def MatrixSetDiagV3(input: Value, diagonal: Value, k: Value, *, align: str = "RIGHT_LEFT") -> Value:
+    for axis, size in enumerate(diagonal.shape[: len(matrix_shape(input)[0])]):
+        input = ir.expect_size(input, axis, size, "the input")
     batch, rows, columns = matrix_shape(input)
     return _Band(rows, columns, *_diagonal_range(k), align).write(diagonal, batch, input)
 
@@ -172,7 +176,12 @@ def MatrixSetDiagV2(input: Value, diagonal: Value, k: Value) -> Any:
     return MatrixSetDiagV3.lower(input, diagonal, k, align="LEFT_LEFT")
 
 
-@op("MatrixSetDiag", "T, T -> T")
+def _shape_around_diagonal(op: Operation) -> list[TensorShape]:
+    matrices, diagonal = (x.shape for x in op.inputs)
+    return [matrices.merge_with(diagonal[:-1].concatenate([None, None]))]
+
+
+@op("MatrixSetDiag", "T, T -> T", fallback_shapes=_shape_around_diagonal)
 def MatrixSetDiag(input: Value, diagonal: Value) -> Any:
     return MatrixSetDiagV3.lower(input, diagonal, ir.constant(0))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from graphc import ir
 from graphc.graph.registry import INDICES, op
+from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ir.reductions import LABELS
 
@@ -86,7 +87,20 @@ def einsum(equation: str, *inputs: Value) -> Value:
     return ir.dot(a, b, f"{left},{right}->{result}")
 
 
-@op("Einsum", "N*T -> T", T=ir.NUMBERS)
+def _shape_from_equation(op: Operation) -> list[list[int | None] | None]:
+    terms, result = parse_equation(op.attributes["equation"], len(op.inputs))
+    if ELLIPSIS in result:
+        return [None]
+    sizes = {
+        label: size
+        for x, term in zip(op.inputs, terms, strict=True)
+        for label, size in zip(labels_of(term), x.shape.sizes or (), strict=False)
+        if size is not None
+    }
+    return [[sizes.get(label) for label in result]]
+
+
+@op("Einsum", "N*T -> T", T=ir.NUMBERS, fallback_shapes=_shape_from_equation)
 def Einsum(inputs: list[Value], *, equation: str) -> Value:
     return einsum(equation, *inputs)
 

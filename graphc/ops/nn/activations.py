@@ -109,8 +109,7 @@ def per_channel(vector: Value, x: Value, axis: int, what: str) -> Value:
 @op("BiasAdd", "T, T -> T", T=ir.NUMBERS, ranks={"bias": 1})
 def BiasAdd(value: Value, bias: Value, *, data_format: str = "NHWC") -> Value:
     axis = channel_axis(value, data_format)
-    if isinstance(channels := ir.expect_rank(bias, 1, "bias").size, int):
-        value = ir.expect_shape(value, ir.replaced(value.shape, axis, channels), "the biased value")
+    value = ir.expect_size(value, axis, ir.expect_rank(bias, 1, "bias").size, "the biased value")
     return value + per_channel(bias, value, axis, "bias")
 
 

@@ -61,6 +61,8 @@ def _fused_batch_norm(version: str, moments_type: str, reserved: int) -> OpDef:
         is_training: bool = True,
     ) -> list[Value]:
         axis = channel_axis(ir.expect_rank(x, len(data_format), "x"), data_format)
+        for vector in (scale, offset):
+            x = ir.expect_size(x, axis, vector.size, "x")
         wide = ir.convert(x, scale.dtype)
         channels = functools.partial(per_channel, x=wide, axis=axis)
         scale, offset = channels(scale, what="scale"), channels(offset, what="offset")

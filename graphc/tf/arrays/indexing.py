@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays import data_dependent, indexing, joining, shapes
 from graphc.tf.arrays import creation
+from graphc.tf.arrays.arguments import cast
 
 __all__ = [
     "batch_gather",
@@ -71,6 +73,7 @@ def boolean_mask(
             convert_to_tensor(tensor, name="tensor"),
             convert_to_tensor(mask, name="mask"),
         )
+        mask = cast(mask, dtypes.bool)
         if not mask.shape.rank:
             raise ValueError("mask cannot be scalar, and its number of dimensions must be known.")
         first = axis or 0

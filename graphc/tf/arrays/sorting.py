@@ -57,18 +57,27 @@ def _in_reverse_order(x: Tensor) -> Tensor:
     return -x if x.dtype.is_floating else (x.dtype.max if x.dtype.is_unsigned else -1) - x
 
 
+def _swap_with_last(x: Tensor, axis: int) -> Any:
+    """The permutation that exchanges `axis` with the last axis."""
+    if x.shape.rank is None:
+        axes = OPS["Range"](0, OPS["Rank"](x), 1)
+        chosen, last = axes[axis], axes[-1]
+        others = OPS["SelectV2"](OPS["Equal"](axes, last), chosen, axes)
+        return OPS["SelectV2"](OPS["Equal"](axes, chosen), last, others)
+    swap = list(range(x.shape.rank))
+    if not -len(swap) <= axis < len(swap):
+        raise ValueError(f"axis {axis} is out of range for shape {x.shape}")
+    swap[axis], swap[-1] = swap[-1], swap[axis]
+    return swap
+
+
 def _sorted(values: Any, axis: Any, direction: str, part: str) -> Tensor:
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f"{direction} should be one of ASCENDING, DESCENDING")
     values, given = convert_to_tensor(values, name="values"), constant_value(axis)
     if given is None or given.ndim:
         raise ValueError("axis must be a constant scalar")
-    swap = None
-    if given != -1:
-        swap = list(range(len(values.shape)))
-        if not -len(swap) <= given < len(swap):
-            raise ValueError(f"axis {given} is out of range for shape {values.shape}")
-        swap[given], swap[-1] = swap[-1], swap[given]
+    swap = None if given == -1 else _swap_with_last(values, int(given))
     rows = values if swap is None else transpose(values, swap)
     is_ascending = direction == "ASCENDING"
     result = getattr(
