@@ -1,6 +1,7 @@
 """Runs a program on both sides, and says how they differ."""
 
 import dataclasses
+import random
 from unittest import mock
 
 import numpy as np
@@ -14,7 +15,7 @@ from tests.oracle import tensorflow
 
 UPDATE_COUNT = 2
 # A bad argument may be found earlier by the side that knows more about shapes.
-SAME_KIND = {"InvalidArgumentError": "ValueError", "ShapeError": "ValueError"}
+SAME_KIND = {"InvalidArgumentError": "ValueError", "OutOfRangeError": "ValueError"}
 
 
 @dataclasses.dataclass
@@ -28,9 +29,14 @@ def run(tf, program):
     outcome, feeds = Outcome(), {}
 
     def feed(array):
-        if program.way == "constant":
+        way, shape = program.way, [None] * array.ndim
+        if way == "mixed":  # Drawn from the array alone, so that it survives shortening.
+            draw = random.Random(array.tobytes())
+            way = draw.choice(["constant", "fed", "partly", "partly"])
+            shape = [draw.choice([None, size]) for size in array.shape]
+        if way == "constant":
             return tf.constant(array)
-        shape = {"fed": array.shape, "shapeless": None}.get(program.way, [None] * array.ndim)
+        shape = {"fed": array.shape, "shapeless": None}.get(way, shape)
         placeholder = tf.placeholder(tf.as_dtype(array.dtype), shape)
         feeds[placeholder] = array
         return placeholder
@@ -43,10 +49,12 @@ def run(tf, program):
     scope["variable"] = tf.Variable
     config = None if tf is graphc else exclusions.plain_config(tf)
     with tf.Graph().as_default(), tf.Session(config=config) as session:
-        session.symbolic_sizes = program.way == "symbolic"
+        session.symbolic_sizes = program.way in ("symbolic", "mixed")
         try:
             exec(program.source(), scope)
-            outcome.shapes = {x: scope[x].shape for x in program.values if x in scope and x != program.update}
+            outcome.shapes = {
+                x: scope[x].shape for x in program.values if x in scope and x != program.update
+            }
             if variables := tf.global_variables():
                 session.run(tf.variables_initializer(variables))
             fetches = [scope[x] for x in program.fetches]
@@ -87,16 +95,20 @@ def value_difference(got, want, value, epsilon, scale):
     return f"has {got[~same][:4]} for {want[~same][:4]} in {(~same).sum()} of {same.size} places"
 
 
-def shape_difference(got, shapes, value):
+def shape_difference(got, shapes, value, program):
     want = shapes[value.name]
     if value.array is not None and not got.is_compatible_with(value.array.shape):
         return f"has the false static shape {got}"
+    if exclusions.has_incidental_shape(value, program):
+        return None
     # A gradient has its input's static shape. TensorFlow's may also show what later ops demanded.
     if value.is_gradient:
         want = shapes[names_in(value.source)[1]]
     if want.ndims is not None and (
         got.ndims is None
-        or any(x is None and y is not None for x, y in zip(got.as_list(), want.as_list(), strict=False))
+        or any(
+            x is None and y is not None for x, y in zip(got.as_list(), want.as_list(), strict=False)
+        )
     ):
         return f"has the static shape {got}, where TensorFlow knows {want}"
     return None
@@ -110,7 +122,7 @@ def compare(program, got, want):
             return None
         return f"graphc: {describe(got.error)}\nTensorFlow: {describe(want.error)}"
     for name in want.shapes:
-        if found := shape_difference(got.shapes[name], want.shapes, program.values[name]):
+        if found := shape_difference(got.shapes[name], want.shapes, program.values[name], program):
             return f"{name} {found}"
     # Errors in a gradient reach what is computed from it, which is a later gradient or an update.
     gradient_scale = 1
@@ -121,7 +133,7 @@ def compare(program, got, want):
             scale = max(x.scale for x in sources)
             if value.is_gradient or index:
                 gradient_scale = max(gradient_scale, magnitude(np.asarray(theirs)))
-                scale *= gradient_scale
+                scale *= max(gradient_scale, max(x.terms for x in sources) ** 0.5 / 10)
             epsilon = max(x.epsilon for x in sources)
             if not got.shapes[name].is_compatible_with(np.shape(ours)):
                 return f"{name} has the false static shape {got.shapes[name]}"
@@ -144,7 +156,8 @@ def report(program, announce=lambda side: None):
     if not (found := difference(program, announce)):
         return None
     for name, value in program.values.items():
-        if names_in(value.source) and name != program.update:
+        is_loss = value.source.startswith("tf.cast(tf.reduce_sum(")
+        if names_in(value.source) and name != program.update and not is_loss:
             shorter = dataclasses.replace(program, fetches=[name], update=None)
             if found_in_shorter := difference(shorter, announce):
                 program, found = shorter, found_in_shorter

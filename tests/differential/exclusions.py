@@ -1,5 +1,6 @@
 """Where TensorFlow cannot be the judge."""
 
+import dataclasses
 import re
 
 # What TensorFlow says when it lacks a kernel. graphc may do more.
@@ -8,6 +9,7 @@ _UNSUPPORTED = re.compile(
     "|not implemented|Unhandled input dimensions"
     # It cannot dilate by a filter whose size is not static, or repeat what has no static rank.
     "|Cannot convert a partially known TensorShape|'NoneType' object is not subscriptable"
+    "|None values not supported"
 )
 
 
@@ -46,6 +48,12 @@ _STEPS = [
     (r"nn.moments", _second_order),
     # The second derivative leaves out the labels' part.
     (r"with_logits_v2\(tf.nn.softmax", _second_order),
+    # The CPU kernel hands the whole gradient to every element that ties for the maximum.
+    (r"max_pool3d", lambda _, writer: writer.differentiates),
+    # An eager TensorArray forgets its elements' shape, and GatherNd refuses even empty slices.
+    (r"TensorArray|gather_nd", _empty),
+    # TensorFlow does not check a mask's length at run time.
+    (r"boolean_mask", lambda xs, _: xs[0].array.shape[:1] != xs[-1].array.shape[:1]),
     # TensorFlow treats the gradient as a constant.
     (r"resize_bilinear", _second_order),
     # Labels that broadcast the logits to another size fail in a reshape after the op.
@@ -58,11 +66,25 @@ def is_excluded(source, writer):
     return any(re.search(text, source) and holds(operands, writer) for text, holds in _STEPS)
 
 
+def is_excluded_result(source, array):
+    # TensorFlow refuses a window wider than its input if the sizes are static, and otherwise may
+    # give an empty result. graphc refuses it either way.
+    return array.size == 0 and bool(re.search(r"conv\dd|_pool|patches", source))
+
+
 def is_beyond_tensorflow(error, program):
     """Whether it fails for a limit of its own, on a program that ran step by step."""
     differentiates = program.update or "gradient(x" in program.source()
     needs_ranks = program.way == "shapeless" and not hasattr(error, "error_code")
     return is_unsupported(error) or differentiates or needs_ranks
+
+
+def has_incidental_shape(value, program):
+    """Whether TensorFlow's static shape is not one to match."""
+    # It merges the sizes of labels and logits although they broadcast, which may be false.
+    # It also folds constants of any size to find a length, where graphc follows small ones.
+    source = dataclasses.replace(program, fetches=[value.name], update=None).source()
+    return bool(re.search("with_logits_v2|bincount|sequence_mask", source))
 
 
 def plain_config(tf):

@@ -7,6 +7,8 @@ import numpy as np
 
 from tests.differential.steps import ANY
 
+LARGEST_FACTORED = 131
+
 
 def choose(random, source):
     return re.sub(r"<([^<>]*\|[^<>]*)>", lambda m: random.choice(m[1].split("|")), source)
@@ -180,7 +182,9 @@ class Fields:
         sizes = dict(zip("abcde", self.shape, strict=False))
         first = "".join(sizes)
         sizes["z"] = self.outputs()
-        second = "".join(self.random.sample(list(sizes), self.random.randint(1, min(3, len(sizes)))))
+        second = "".join(
+            self.random.sample(list(sizes), self.random.randint(1, min(3, len(sizes))))
+        )
         letters = sorted({*first, *second})
         result = "".join(self.random.sample(letters, self.random.randint(0, min(4, len(letters)))))
         other = self.tensor([sizes[x] for x in second])
@@ -189,6 +193,8 @@ class Fields:
     def definite(self):
         """A well-conditioned symmetric matrix with distinct eigenvalues."""
         x, (rows, columns) = f"tf.tanh({self['x']})", self.shape[-2:]
+        if rows > LARGEST_FACTORED:
+            raise IndexError(rows)
         diagonal = f"np.diag(np.linspace(1, 2, {rows})).astype('{self.operand.dtype}')"
         return f"tf.matmul({x}, {x}, transpose_b=True) / {4 * rows**2 * columns + 1} + {diagonal}"
 

@@ -15,7 +15,7 @@ from tests.differential.fields import Fields, choose
 from tests.differential.steps import ANY, STEPS, UPDATES, WIDE, WRAPPERS, Kind
 from tests.oracle import tensorflow
 
-WAYS = ("constant", "fed", "unsized", "symbolic", "shapeless")
+WAYS = ("constant", "fed", "unsized", "symbolic", "mixed", "shapeless")
 EPSILONS = {"bfloat16": 2**-8, "float16": 2**-10, "float32": 2**-23, "complex64": 2**-23}
 # TensorFlow computes some float64 constants in float32.
 LEAST_EPSILON = 2**-36
@@ -60,9 +60,10 @@ class Value:
     # Gradients, updates and steps that fail have no array.
     array: np.ndarray | None = None
     exact: bool = False
-    # The coarsest precision and the largest number on the way to this value.
+    # The coarsest precision, the largest number and the most elements on the way to this value.
     epsilon: float = LEAST_EPSILON
     scale: float = 1.0
+    terms: int = 1
 
     @property
     def dtype(self):
@@ -104,9 +105,7 @@ class Writer:
         self.order = self.random.choice([0, 0, 0, 1, 1, 2])
         self.trains = self.random.random() < 0.15
         self.differentiates = self.order > 0 or self.trains
-        self.sizes = self.random.choice(
-            SIZES
-        )
+        self.sizes = self.random.choice(SIZES)
         tf = tensorflow()
         self.scope = {"tf": tf, "np": np, "sample": sample}
         self.scope |= dict.fromkeys(["feed", "variable"], tf.constant)
@@ -126,7 +125,9 @@ class Writer:
         operands = [self.values[x] for x in names_in(source)]
         value.epsilon = max([value.epsilon, *(x.epsilon for x in operands)])
         value.scale = max([value.scale, *(x.scale for x in operands)])
+        value.terms = max([value.terms, *(x.terms for x in operands)])
         if array is not None:
+            value.terms = max(value.terms, array.size)
             value.epsilon = max(value.epsilon, EPSILONS.get(value.dtype, 0))
             value.scale = max(value.scale, magnitude(array))
         self.values[value.name], self.scope[value.name] = value, tensor
@@ -200,6 +201,8 @@ class Writer:
             tensor, array = self.evaluate(source)
         except Exception as error:
             return spoil and not exclusions.is_unsupported(error) and bool(self.add(source))
+        if exclusions.is_excluded_result(source, array):
+            return False
         if spoil or array.size > MOST_ELEMENTS or array.ndim > 5:
             return False
         if self.differentiates and not np.isfinite(widened(array)).all():
@@ -226,8 +229,8 @@ class Writer:
             return bool(np.all(scaled == np.round(scaled))) and magnitude(array) <= 4 * grid
         return step.kind not in (Kind.SMOOTH, Kind.SINGULAR)
 
-    def loss(self, values):
-        terms = [f"tf.cast(tf.reduce_sum(tf.sin({x.name})), tf.float64)" for x in values]
+    def loss(self, values, function="sin"):
+        terms = [f"tf.cast(tf.reduce_sum(tf.{function}({x.name})), tf.float64)" for x in values]
         return self.add(" + ".join(terms))
 
     def write(self):
@@ -259,7 +262,7 @@ class Writer:
         for _ in range(self.order if inputs else 0):
             gradients = [self.add(f"gradient({loss.name}, {x.name})") for x in inputs]
             fetches += gradients
-            loss = self.loss(gradients)
+            loss = self.loss(gradients, "asinh")  # Gradients may be too large for a stable sine.
         variables = [x for x in inputs if x.source.startswith("variable")]
         if not variables:
             return fetches, None

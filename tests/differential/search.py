@@ -74,5 +74,3 @@ def main():
         f"{failures.value} failures, and {lost} crashes of TensorFlow"
     )
     raise SystemExit(failures.value > 0)
-
-

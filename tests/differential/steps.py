@@ -51,6 +51,9 @@ def steps(kind, dtypes, lines, rank=None, least_rank=0, takes_nan=False):
     STEPS.extend(Step(x.strip(), kind, dtypes, ranks, takes_nan) for x in lines.strip().split("\n"))
 
 
+# fmt: off
+# ruff: noqa: E501
+
 # Elementwise
 steps(ADDS, NUMBERS, """
     $x <+|-|*> $broadcast

@@ -1,0 +1,44 @@
+"""Faults that random programs found."""
+
+import numpy as np
+import pytest
+
+import graphc
+from tests.oracle import assert_matches_tensorflow, tensorflow
+
+CUBE = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
+
+STATIC_SHAPES = {
+    "einsum": lambda tf, x: tf.einsum("ab,bc->ca", x(None), x([2, 5])),
+    "tile": lambda tf, x: tf.tile(x(None), [3, 0]),
+    "set_diag": lambda tf, x: tf.matrix_set_diag(x([None, 3, 3]), x([2, 3])),
+    "set_diag_of_unknown_rank": lambda tf, x: tf.matrix_set_diag(x(None), x([2, 3])),
+    "reverse_sequence": lambda tf, x: tf.reverse_sequence(x([None, 3]), [1, 2], 1, 0),
+    "batch_norm": lambda tf, x: tf.nn.fused_batch_norm(x([None] * 4), x([3]), x([3]))[0],
+}
+
+
+@pytest.mark.parametrize("build", STATIC_SHAPES.values(), ids=STATIC_SHAPES)
+def test_static_shape_is_tensorflows(build):
+    def shape(tf):
+        with tf.Graph().as_default():
+            return build(tf, lambda sizes: tf.placeholder(tf.float32, sizes)).shape.as_list()
+
+    assert shape(graphc) == shape(tensorflow())
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, -2])
+def test_sort_of_unknown_rank(sess, axis):
+    x = graphc.placeholder(graphc.float32)
+    values, order = sess.run([graphc.sort(x, axis), graphc.argsort(x, axis)], {x: CUBE})
+    np.testing.assert_array_equal(values, np.sort(CUBE, axis))
+    np.testing.assert_array_equal(order, np.argsort(CUBE, axis))
+
+
+def test_a_mask_may_be_numbers():
+    assert_matches_tensorflow(lambda tf, x, mask: tf.boolean_mask(x, mask), CUBE, [0, 2])
+
+
+def test_a_bias_of_another_type_is_a_value_error():
+    with pytest.raises(ValueError, match="float64"):
+        graphc.nn.bias_add(CUBE, graphc.zeros([4], graphc.float64))
