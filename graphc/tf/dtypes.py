@@ -1,6 +1,5 @@
 """`tf.dtypes`."""
 
-from graphc import cast, complex, saturate_cast
 from graphc.graph.dtypes import (
     DType,
     as_dtype,
@@ -25,6 +24,7 @@ from graphc.graph.dtypes import (
     uint64,
     variant,
 )
+from graphc.tf.math import cast, complex, saturate_cast
 
 __all__ = [
     "DType",

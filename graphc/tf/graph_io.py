@@ -9,20 +9,15 @@ from graphc.formats import protos
 from graphc.graph.conversion import to_constant_array
 from graphc.graph.graph import Graph
 from graphc.models import tensors
-from graphc.models.exporter import export_graph, export_operation
-from graphc.models.importer import import_graph_def, import_operation, read_graph_def
-from graphc.models.tensors import make_ndarray, shape_proto
+from graphc.models.importer import import_graph_def, read_graph_def
+from graphc.models.tensors import make_ndarray
 
 __all__ = [
-    "export_graph",
-    "export_operation",
     "import_graph_def",
-    "import_operation",
     "make_ndarray",
     "make_tensor_proto",
     "protos",
     "read_graph_def",
-    "shape_proto",
     "write_graph",
 ]
 

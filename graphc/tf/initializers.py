@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-import math
+from math import erf, exp, pi, prod, sqrt
 from typing import Any, Self
 
 import numpy as np
 
-import graphc as tf
 from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
+from graphc.tf import arrays, basic, linalg, lookup, math, random
 from graphc.tf.variables import state
 
 # The standard deviation of a unit normal distribution that is cut off at -2 and 2.
-_TRUNCATED_STDDEV = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / math.erf(2**0.5))
+_TRUNCATED_STDDEV = sqrt(1 - 4 * exp(-2) / sqrt(2 * pi) / erf(2**0.5))
 
 
 class Initializer:
@@ -43,7 +43,7 @@ class Zeros(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.zeros(shape, dtype)
+        return arrays.zeros(shape, dtype)
 
 
 @dataclasses.dataclass(eq=False)
@@ -51,7 +51,7 @@ class Ones(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.ones(shape, dtype)
+        return arrays.ones(shape, dtype)
 
 
 @dataclasses.dataclass(eq=False)
@@ -67,7 +67,7 @@ class Constant(Initializer):
             )
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.constant(self.value, dtype, shape, verify_shape=self.verify_shape)
+        return basic.constant(self.value, dtype, shape, verify_shape=self.verify_shape)
 
     def get_config(self) -> dict[str, Any]:
         return {"value": self.value, "dtype": super().get_config()["dtype"]}
@@ -81,7 +81,7 @@ class RandomUniform(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.random.uniform(shape, self.minval, self.maxval, dtype, self.seed)
+        return random.uniform(shape, self.minval, self.maxval, dtype, self.seed)
 
 
 @dataclasses.dataclass(eq=False)
@@ -92,12 +92,12 @@ class RandomNormal(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.random.normal(shape, self.mean, self.stddev, dtype, self.seed)
+        return random.normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
 class TruncatedNormal(RandomNormal):
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return tf.random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
+        return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
 @dataclasses.dataclass(eq=False)
@@ -107,14 +107,14 @@ class UniformUnitScaling(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        limit = self.factor * math.sqrt(3 / max(math.prod(TensorShape(shape).as_list()[:-1]), 1))
-        return tf.random.uniform(shape, -limit, limit, dtype, self.seed)
+        limit = self.factor * sqrt(3 / max(prod(TensorShape(shape).as_list()[:-1]), 1))
+        return random.uniform(shape, -limit, limit, dtype, self.seed)
 
 
 def _fans(shape: list[int]) -> dict[str, float]:
     """How many inputs a unit has, and how many outputs. Leading axes are a filter's window."""
     *window, inputs, outputs = shape if len(shape) > 1 else (shape or [1]) * 2
-    fan_in, fan_out = inputs * math.prod(window), outputs * math.prod(window)
+    fan_in, fan_out = inputs * prod(window), outputs * prod(window)
     return {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}
 
 
@@ -136,13 +136,13 @@ class VarianceScaling(Initializer):
             raise ValueError(f"Invalid `distribution` argument: {self.distribution}")
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        stddev = math.sqrt(self.scale / max(1, _fans(TensorShape(shape).as_list())[self.mode]))
+        stddev = sqrt(self.scale / max(1, _fans(TensorShape(shape).as_list())[self.mode]))
         if self.distribution == "uniform":
-            limit = math.sqrt(3) * stddev
-            return tf.random.uniform(shape, -limit, limit, dtype, self.seed)
+            limit = sqrt(3) * stddev
+            return random.uniform(shape, -limit, limit, dtype, self.seed)
         if self.distribution == "untruncated_normal":
-            return tf.random.normal(shape, 0.0, stddev, dtype, self.seed)
-        return tf.random.truncated_normal(shape, 0.0, stddev / _TRUNCATED_STDDEV, dtype, self.seed)
+            return random.normal(shape, 0.0, stddev, dtype, self.seed)
+        return random.truncated_normal(shape, 0.0, stddev / _TRUNCATED_STDDEV, dtype, self.seed)
 
 
 class GlorotUniform(VarianceScaling):
@@ -167,11 +167,11 @@ class Orthogonal(Initializer):
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         *leading, columns = TensorShape(shape).with_rank_at_least(2).as_list()
-        rows = math.prod(leading)
+        rows = prod(leading)
         tall = sorted([rows, columns], reverse=True)
-        q, r = tf.linalg.qr(tf.random.normal(tall, dtype=dtype, seed=self.seed))
-        q *= tf.sign(tf.linalg.diag_part(r))  # Without this, q is not uniformly distributed.
-        return self.gain * tf.reshape(tf.transpose(q) if rows < columns else q, shape)
+        q, r = linalg.qr(random.normal(tall, dtype=dtype, seed=self.seed))
+        q *= math.sign(linalg.diag_part(r))  # Without this, q is not uniformly distributed.
+        return self.gain * arrays.reshape(arrays.transpose(q) if rows < columns else q, shape)
 
 
 @dataclasses.dataclass(eq=False)
@@ -180,7 +180,8 @@ class Identity(Initializer):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
-        return self.gain * tf.eye(*TensorShape(shape).with_rank(2).as_list(), dtype=dtype)
+        rows, columns = TensorShape(shape).with_rank(2).as_list()
+        return self.gain * linalg.eye(rows, columns, dtype=dtype)
 
 
 def he_normal(seed: int | None = None) -> VarianceScaling:
@@ -215,7 +216,4 @@ zeros = Zeros
 global_variables = state.global_variables_initializer
 local_variables = state.local_variables_initializer
 variables = state.variables_initializer
-
-
-def tables_initializer(name: str = "init_all_tables") -> Any:
-    return tf.tables_initializer(name)
+tables_initializer = lookup.tables_initializer

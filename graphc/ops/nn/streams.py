@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from graphc import ir
+from graphc.graph.dtypes import float_info
 from graphc.graph.lowering import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
@@ -95,7 +95,7 @@ class Stream:
             bits = low | (high << 32)
         else:
             bits = self.bits(at, unsigned)
-        fraction = (1 << ml_dtypes.finfo(dtype).nmant) - 1  # type: ignore[no-untyped-call]
+        fraction = (1 << float_info(dtype).nmant) - 1
         one = int(np.ones((), dtype).view(unsigned))
         return ir.bitcast(bits & fraction | one, dtype) - 1
 

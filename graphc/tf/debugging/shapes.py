@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-import graphc as tf
 from graphc.graph import dtypes
 from graphc.graph.conversion import constant_value, convert_to_tensor
 from graphc.graph.dtypes import DType
 from graphc.graph.fetches import Composite
-from graphc.graph.graph import name_scope
+from graphc.graph.graph import control_dependencies, name_scope
 from graphc.graph.tensor import Operation, Tensor
+from graphc.tf import arrays, basic, math
 from graphc.tf.debugging.values import Assert
 
 
@@ -44,10 +44,12 @@ def _assert_rank(
                 f"{message or ''}.  {claim} {', '.join(map(str, known))}.  "
                 f"Received rank {x.shape.rank}, shape {x.shape}"
             )
-        return tf.no_op("static_checks_determined_all_ok")
-    holds = tf.reduce_any((tf.greater_equal if at_least else tf.equal)(tf.rank(x), tensors))
+        return basic.no_op("static_checks_determined_all_ok")
+    holds = math.reduce_any(
+        (math.greater_equal if at_least else math.equal)(arrays.rank(x), tensors)
+    )
     if data is None:
-        data = [message or "", claim, *tensors, "Received shape: ", tf.shape(x)]
+        data = [message or "", claim, *tensors, "Received shape: ", arrays.shape(x)]
     return Assert(holds, data, summarize)
 
 
@@ -114,8 +116,8 @@ def assert_shapes(
             ranks = [len(labels)] if len(labels) > 1 or is_suffix else [0, 1]
             wording = "rank at least" if is_suffix else "rank"
             checks.append(_assert_rank(x, ranks, wording, is_suffix, data, summarize, message))
-            with tf.control_dependencies(checks[-1:]):
-                actual = tf.concat([[1], tf.shape(x)], 0)
+            with control_dependencies(checks[-1:]):
+                actual = arrays.concat([[1], arrays.shape(x)], 0)
             static = None if x.shape.sizes is None else (1, *x.shape.sizes)
             for axis, label in enumerate(labels or [1] * (not is_suffix), -max(len(labels), 1)):
                 if label in (None, "."):
@@ -125,13 +127,13 @@ def assert_shapes(
                 wanted = (int(label),) * 2 if is_number else labelled.setdefault(label, size)
                 claim = f"Tensor {x.name} dimension {axis + len(labels)} must have size"
                 if size[1] is None or wanted[1] is None:
-                    shown = [message or "", claim, wanted[0], "Received shape: ", tf.shape(x)]
-                    checks.append(Assert(tf.equal(size[0], wanted[0]), data or shown, summarize))
+                    shown = [message or "", claim, wanted[0], "Received shape: ", arrays.shape(x)]
+                    checks.append(Assert(math.equal(size[0], wanted[0]), data or shown, summarize))
                 elif size[1] != wanted[1]:
                     raise ValueError(
                         f"{message or ''}.  {claim} {wanted[1]}.  Received shape {x.shape}"
                     )
-        return tf.group(checks)
+        return basic.group(checks)
 
 
 def assert_scalar(tensor: Any, name: str | None = None, message: Any = None) -> Tensor:
@@ -150,7 +152,7 @@ def assert_type(
         tensor = _as_shaped(tensor)
         if tensor.dtype.base_dtype != dtypes.as_dtype(tf_type).base_dtype:
             raise TypeError(f"{message or ''}  {tensor!r} must be of type {tf_type!r}")
-        return tf.no_op("statically_determined_correct_type")
+        return basic.no_op("statically_determined_correct_type")
 
 
 def assert_integer(x: Any, message: Any = None, name: str | None = None) -> Operation:
@@ -158,7 +160,7 @@ def assert_integer(x: Any, message: Any = None, name: str | None = None) -> Oper
         x = _as_shaped(x)
         if not x.dtype.is_integer:
             raise TypeError(f'{message or ""}  Expected "x" to be integer type.  Found: {x!r}')
-        return tf.no_op("statically_determined_was_integer")
+        return basic.no_op("statically_determined_was_integer")
 
 
 def assert_same_float_dtype(tensors: Any = None, dtype: Any = None) -> DType:

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
-
-import graphc as tf
 from graphc.graph import errors
 from graphc.graph.conversion import constant_value, convert_to_tensor, first_tensor
+from graphc.graph.dtypes import float_info
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.control import debugging as ops
 from graphc.ops.control.summaries import first_elements
+from graphc.tf import arrays, math
 
 _COMPARISONS = {
-    "==": "equal",
-    "!=": "not_equal",
-    "<": "less",
-    "<=": "less_equal",
-    ">": "greater",
-    ">=": "greater_equal",
+    "==": math.equal,
+    "!=": math.not_equal,
+    "<": math.less,
+    "<=": math.less_equal,
+    ">": math.greater,
+    ">=": math.greater_equal,
 }
 
 
@@ -47,7 +46,7 @@ def _assert_all(holds: Tensor, data: Sequence[Any], summarize: int | None) -> Op
             for x, a in zip(data, arrays, strict=True)
         ]
         raise errors.InvalidArgumentError(None, None, "\n".join(lines))
-    return Assert(tf.reduce_all(holds), data, summarize)
+    return Assert(math.reduce_all(holds), data, summarize)
 
 
 def _operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
@@ -74,7 +73,7 @@ def _comparing(default_name: str, symbol: str) -> Callable[..., Operation]:
             if data is None:
                 claim = f"Condition x {symbol} y did not hold element-wise:"
                 data = [claim, f"x ({x.name}) = ", x, f"y ({y.name}) = ", y]
-            holds = getattr(tf, _COMPARISONS[symbol])(x, y)
+            holds = _COMPARISONS[symbol](x, y)
             return _assert_all(holds, _with_message(message, data), summarize)
 
     assertion.__name__ = assertion.__qualname__ = default_name
@@ -94,7 +93,7 @@ def _comparing_with_zero(default_name: str, symbol: str) -> Callable[..., Operat
             x = convert_to_tensor(x, name="x")
             if data is None:
                 data = [f"Condition x {symbol} 0 did not hold element-wise:", f"x ({x.name}) = ", x]
-            holds = getattr(tf, _COMPARISONS[symbol])(x, 0)
+            holds = _COMPARISONS[symbol](x, 0)
             return _assert_all(holds, _with_message(message, data), summarize)
 
     assertion.__name__ = assertion.__qualname__ = default_name
@@ -130,19 +129,19 @@ def assert_near(
         real = x.dtype.base_dtype.real_dtype
         if not real.is_floating:
             raise TypeError(f"assert_near needs floating or complex tensors, not {x!r}")
-        default = 10 * float(ml_dtypes.finfo(real.numpy).eps)  # type: ignore[no-untyped-call]
+        default = 10 * float(float_info(real.numpy).eps)
         rtol, atol = (convert_to_tensor(default if t is None else t, real) for t in (rtol, atol))
         if data is None:
             claim = ["x and y not equal to tolerance rtol = ", rtol, "atol = ", atol]
             data = [*claim, f"x ({x.name}) = ", x, f"y ({y.name}) = ", y]
-        holds = tf.reduce_all(abs(x - y) < atol + rtol * abs(y))
+        holds = math.reduce_all(abs(x - y) < atol + rtol * abs(y))
         return Assert(holds, _with_message(message, data), summarize)
 
 
 def _neighbours_compare(x: Any, symbol: str, name: str | None, default_name: str) -> Tensor:
     with name_scope(name, default_name, [x]):
-        flat = tf.reshape(x, [-1])
-        return tf.reduce_all(getattr(tf, _COMPARISONS[symbol])(flat[:-1], flat[1:]))
+        flat = arrays.reshape(x, [-1])
+        return math.reduce_all(_COMPARISONS[symbol](flat[:-1], flat[1:]))
 
 
 def is_non_decreasing(x: Any, name: str | None = None) -> Tensor:

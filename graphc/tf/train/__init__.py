@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import graphc
 from graphc.tf.train.moving_averages import ExponentialMovingAverage
 from graphc.tf.train.optimizer import Optimizer
 from graphc.tf.train.optimizers import *
@@ -12,5 +11,7 @@ from graphc.tf.train.steps import *
 
 def __getattr__(name: str) -> Any:
     if name == "write_graph":  # It loads protobuf, which training does not need.
-        return graphc.write_graph
+        from graphc.tf.graph_io import write_graph
+
+        return write_graph
     raise AttributeError(f"graphc does not provide tf.train.{name}")

@@ -5,33 +5,37 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import graphc as tf
-from graphc.graph.graph import GraphKeys
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import GraphKeys, init_scope, name_scope
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
+from graphc.tf import basic, initializers, math
+from graphc.tf.collections import add_to_collection
 from graphc.tf.train.slots import create_filled_slot, create_slot
+from graphc.tf.variables import state
+from graphc.tf.variables.scopes import get_variable, variable_scope
 
 
 def _debiased(variable: Variable, value: Any, rate: Tensor) -> Tensor:
     """An average that starts from zero, scaled to undo the pull of that start."""
     dtype = variable.dtype.base_dtype
-    with tf.variable_scope(variable.op.name):
+    with variable_scope(variable.op.name):
         biased, steps = (
-            tf.get_variable(name, shape, dtype, tf.initializers.zeros(), trainable=False)
+            get_variable(name, shape, dtype, initializers.zeros(), trainable=False)
             for name, shape in [("biased", variable.shape), ("local_step", [])]
         )
-        total = tf.assign_sub(biased, (biased - value) * rate)
-        return total / (1 - tf.pow(1 - rate, steps.assign_add(1)))
+        total = state.assign_sub(biased, (biased - value) * rate)
+        return total / (1 - math.pow(1 - rate, steps.assign_add(1)))
 
 
 def assign_moving_average(
     variable: Variable, value: Any, decay: Any, zero_debias: bool = True, name: str | None = None
 ) -> Tensor:
-    with tf.name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
-        rate = tf.cast(tf.convert_to_tensor(1.0 - decay, name="decay"), variable.dtype.base_dtype)
+    with name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
+        rate = math.cast(convert_to_tensor(1.0 - decay, name="decay"), variable.dtype.base_dtype)
         if zero_debias:
-            return tf.assign(variable, _debiased(variable, value, rate), name=scope)
-        return tf.assign_sub(variable, (variable - value) * rate, name=scope)
+            return state.assign(variable, _debiased(variable, value, rate), name=scope)
+        return state.assign_sub(variable, (variable - value) * rate, name=scope)
 
 
 class ExponentialMovingAverage:
@@ -53,26 +57,26 @@ class ExponentialMovingAverage:
     def _create_average(self, var: Any) -> Variable:
         if not var.dtype.is_floating:
             raise TypeError(f"The variables must be half, float, or double: {var.name}")
-        with tf.init_scope():
+        with init_scope():
             if not isinstance(var, Variable):
                 return create_filled_slot(var, self.name)
-            tf.add_to_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, var)
+            add_to_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, var)
             return create_slot(var, self.name, var.initialized_value())
 
     def apply(self, var_list: Iterable[Any] | None = None) -> Operation:
-        tracked = tf.trainable_variables() if var_list is None else list(var_list)
+        tracked = state.trainable_variables() if var_list is None else list(var_list)
         new = [x for x in dict.fromkeys(tracked) if x not in self._averages]
         self._averages.update({x: self._create_average(x) for x in new})
         debiased = {x for x in new if self._zero_debias and not isinstance(x, Variable)}
-        with tf.name_scope(self.name) as scope:
-            decay = tf.convert_to_tensor(self._decay, name="decay")
+        with name_scope(self.name) as scope:
+            decay = convert_to_tensor(self._decay, name="decay")
             if self._num_updates is not None:
-                count = tf.cast(self._num_updates, decay.dtype.base_dtype)
-                decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
+                count = math.cast(self._num_updates, decay.dtype.base_dtype)
+                decay = math.minimum(decay, (1.0 + count) / (10.0 + count))
             updates = [
                 assign_moving_average(self._averages[x], x, decay, x in debiased) for x in tracked
             ]
-            return tf.group(updates, name=scope)
+            return basic.group(updates, name=scope)
 
     def average(self, var: Any) -> Variable | None:
         return self._averages.get(var)
@@ -87,7 +91,7 @@ class ExponentialMovingAverage:
     ) -> dict[str, Variable]:
         """The names under which a checkpoint's averages load into the variables themselves."""
         if moving_avg_variables is None:
-            moving_avg_variables = tf.trainable_variables() + tf.moving_average_variables()
+            moving_avg_variables = state.trainable_variables() + state.moving_average_variables()
         names = {self.average_name(x): x for x in moving_avg_variables}
         averaged = set(names.values())
-        return {x.op.name: x for x in tf.global_variables() if x not in averaged} | names
+        return {x.op.name: x for x in state.global_variables() if x not in averaged} | names

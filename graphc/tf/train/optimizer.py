@@ -5,14 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import graphc as tf
-from graphc.graph import structure
+from graphc.graph import dtypes, structure
+from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.dtypes import DType
-from graphc.graph.graph import Graph, GraphKeys, graph_of, name_scope
+from graphc.graph.graph import (
+    Graph,
+    GraphKeys,
+    control_dependencies,
+    get_default_graph,
+    graph_of,
+    init_scope,
+    name_scope,
+)
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
+from graphc.tf import arrays, basic
 from graphc.tf.train.slots import create_filled_slot, create_slot
+from graphc.tf.variables import state
+from graphc.tf.variables.derivatives import gradients
 
 
 class Optimizer:
@@ -68,7 +79,7 @@ class Optimizer:
     ) -> list[tuple[Any, Variable]]:
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError("gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH")
-        loss = tf.convert_to_tensor(self._call_if_callable(loss))
+        loss = convert_to_tensor(self._call_if_callable(loss))
         self._assert_valid_dtypes([loss])
         if var_list is None:
             var_list = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
@@ -76,7 +87,7 @@ class Optimizer:
         variables = structure.flatten(var_list if is_plain else list(var_list))
         if not variables:
             raise ValueError("No variables to optimize.")
-        return list(zip(tf.gradients(loss, variables, grad_loss), variables, strict=True))
+        return list(zip(gradients(loss, variables, grad_loss), variables, strict=True))
 
     def apply_gradients(
         self,
@@ -96,7 +107,7 @@ class Optimizer:
             if not isinstance(x, Variable):
                 raise NotImplementedError(f"Trying to update {x!r}, which is not a tf.Variable")
         with graph_of(variables).as_default() as graph:
-            with tf.init_scope():
+            with init_scope():
                 self._create_slots(variables)
             with name_scope(name, self._name) as scope:
                 self._prepare()
@@ -104,8 +115,8 @@ class Optimizer:
                 if global_step is None:
                     done = self._finish(updates, scope)
                 else:
-                    with tf.control_dependencies([self._finish(updates, "update")]):
-                        done = tf.assign_add(global_step, 1, name=scope)
+                    with control_dependencies([self._finish(updates, "update")]):
+                        done = state.assign_add(global_step, 1, name=scope)
         step = getattr(done, "op", done)
         graph.add_to_collection(GraphKeys.TRAIN_OP, step)
         return step
@@ -116,11 +127,11 @@ class Optimizer:
                 if var.constraint is not None:
                     raise RuntimeError("Cannot use a constraint function on a sparse variable.")
                 return self._apply_sparse_duplicate_indices(grad, var)
-            grad = tf.convert_to_tensor(grad, preferred_dtype=var.dtype.base_dtype)
+            grad = convert_to_tensor(grad, preferred_dtype=var.dtype.base_dtype)
             update = self._apply_dense(grad, var)
             if var.constraint is None:
                 return update
-            with tf.control_dependencies([update]):
+            with control_dependencies([update]):
                 return var.assign(var.constraint(var.value()))
 
     def get_slot(self, var: Variable, name: str) -> Any:
@@ -132,9 +143,7 @@ class Optimizer:
     def variables(self) -> list[Variable]:
         """Its state in the default graph."""
         slots = [x for by_variable in self._slots.values() for x in by_variable.values()]
-        own = [
-            x for x in (*self._non_slot_variables(), *slots) if x.graph is tf.get_default_graph()
-        ]
+        own = [x for x in (*self._non_slot_variables(), *slots) if x.graph is get_default_graph()]
         return sorted(own, key=lambda x: x.name)
 
     def _create_slots(self, var_list: list[Variable]) -> None:
@@ -147,8 +156,8 @@ class Optimizer:
         return self._resource_apply_dense(grad, var)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
-        indices, positions = tf.unique(grad.indices)
-        values = tf.unsorted_segment_sum(grad.values, positions, tf.shape(indices)[0])
+        indices, positions = arrays.unique(grad.indices)
+        values = arrays.unsorted_segment_sum(grad.values, positions, arrays.shape(indices)[0])
         return self._apply_sparse(IndexedSlices(values, indices, grad.dense_shape), var)
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
@@ -162,7 +171,7 @@ class Optimizer:
         raise NotImplementedError(f"{type(self).__name__} does not define _apply_sparse")
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
-        return tf.group(update_ops, name=name_scope)
+        return basic.group(update_ops, name=name_scope)
 
     def _slot_dict(self, slot_name: str) -> dict[Variable, Variable]:
         return self._slots.setdefault(slot_name, {})
@@ -204,7 +213,7 @@ class Optimizer:
         return self._non_slot_dict.values()
 
     def _valid_dtypes(self) -> set[DType]:
-        return {tf.float16, tf.bfloat16, tf.float32, tf.float64}
+        return {dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64}
 
     def _assert_valid_dtypes(self, tensors: Sequence[Any]) -> None:
         for x in tensors:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-import graphc as tf
+from graphc.graph import dtypes
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import control_dependencies, get_default_graph
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.apply import DENSE, SPARSE
+from graphc.tf import arrays, math
 from graphc.tf.train.optimizer import Optimizer
 from graphc.tf.train.slots import create_filled_slot
+from graphc.tf.variables import state
 
 __all__ = [
     "AdadeltaOptimizer",
@@ -68,14 +72,14 @@ class _RuleOptimizer(Optimizer):
     def _prepare(self) -> None:
         for key in self._settings:
             setting = self._call_if_callable(getattr(self, f"_{key}"))
-            self._tensors[key] = tf.convert_to_tensor(setting, name=key)
+            self._tensors[key] = convert_to_tensor(setting, name=key)
             setattr(self, f"_{key}_tensor", self._tensors[key])
 
     def _state(self, var: Variable) -> list[Any]:
         return [var, *(self.get_slot(var, name) for name in self._first_values)]
 
     def _scalars(self, var: Variable) -> list[Any]:
-        return [tf.cast(x, var.dtype.base_dtype) for x in self._tensors.values()]
+        return [math.cast(x, var.dtype.base_dtype) for x in self._tensors.values()]
 
     def _apply(self, definition: OpDef, var: Variable, *grad: Tensor) -> Any:
         inputs = [*self._state(var), *self._scalars(var)]
@@ -98,7 +102,7 @@ class GradientDescentOptimizer(_RuleOptimizer):
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
         (rate,) = self._scalars(var)
-        return tf.scatter_sub(var, grad.indices, rate * grad.values, self._use_locking)
+        return state.scatter_sub(var, grad.indices, rate * grad.values, self._use_locking)
 
 
 class ProximalGradientDescentOptimizer(_RuleOptimizer):
@@ -192,7 +196,7 @@ class AdagradDAOptimizer(_RuleOptimizer):
 
     def _prepare(self) -> None:
         super()._prepare()
-        self._steps = tf.cast(self._global_step, tf.int64) + 1
+        self._steps = math.cast(self._global_step, dtypes.int64) + 1
 
     def _scalars(self, var: Variable) -> list[Any]:
         return [*super()._scalars(var), self._steps]
@@ -300,11 +304,11 @@ class AdamOptimizer(_RuleOptimizer):
         self._lr_t, self._beta1_t, self._beta2_t, self._epsilon_t = self._tensors.values()
 
     def _get_beta_accumulators(self) -> list[Variable]:
-        graph = tf.get_default_graph()
+        graph = get_default_graph()
         return [self._get_non_slot_variable(x, graph) for x in ("beta1_power", "beta2_power")]
 
     def _scalars(self, var: Variable) -> list[Any]:
-        powers = [tf.cast(x, var.dtype.base_dtype) for x in self._get_beta_accumulators()]
+        powers = [math.cast(x, var.dtype.base_dtype) for x in self._get_beta_accumulators()]
         return powers + super()._scalars(var)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
@@ -314,12 +318,12 @@ class AdamOptimizer(_RuleOptimizer):
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
         """Rows without a gradient still decay and move, which is the dense rule."""
-        indices = tf.expand_dims(tf.cast(grad.indices, tf.int64), 1)
-        dense = tf.scatter_nd(indices, grad.values, tf.shape(var, out_type=tf.int64))
+        indices = arrays.expand_dims(math.cast(grad.indices, dtypes.int64), 1)
+        dense = arrays.scatter_nd(indices, grad.values, arrays.shape(var, out_type=dtypes.int64))
         return self._apply_dense(dense, var)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
         pairs = zip(self._get_beta_accumulators(), (self._beta1_t, self._beta2_t), strict=True)
-        with tf.control_dependencies(update_ops):
+        with control_dependencies(update_ops):
             decays = [power.assign(power * beta, self._use_locking) for power, beta in pairs]
         return super()._finish(update_ops + decays, name_scope)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator, Sequence
+from math import pi
 from typing import Any
 
-import graphc as tf
+from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
+from graphc.tf import arrays, math, random
 
 __all__ = [
     "cosine_decay",
@@ -31,17 +33,17 @@ def _schedule(
     """Gives the other arguments as tensors of the learning rate's dtype."""
     if global_step is None:
         raise ValueError(f"global_step is required for {name}.")
-    with tf.name_scope(name, values=[learning_rate, global_step]):
-        rate = tf.convert_to_tensor(learning_rate, name="learning_rate")
-        yield [rate, *(tf.cast(x, rate.dtype.base_dtype) for x in (global_step, *settings))]
+    with name_scope(name, values=[learning_rate, global_step]):
+        rate = convert_to_tensor(learning_rate, name="learning_rate")
+        yield [rate, *(math.cast(x, rate.dtype.base_dtype) for x in (global_step, *settings))]
 
 
 def _periods(step: Tensor, length: Tensor, staircase: bool) -> Tensor:
-    return tf.floor(step / length) if staircase else step / length
+    return math.floor(step / length) if staircase else step / length
 
 
 def _falling_cosine(half_turns: Tensor) -> Tensor:
-    return 0.5 * (1.0 + tf.cos(math.pi * half_turns))
+    return 0.5 * (1.0 + math.cos(pi * half_turns))
 
 
 def exponential_decay(
@@ -54,7 +56,7 @@ def exponential_decay(
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name or "ExponentialDecay", *settings) as (rate, step, length, decay):
-        return rate * tf.pow(decay, _periods(step, length, staircase))
+        return rate * math.pow(decay, _periods(step, length, staircase))
 
 
 def natural_exp_decay(
@@ -67,7 +69,7 @@ def natural_exp_decay(
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name or "NaturalExpDecay", *settings) as (rate, step, length, decay):
-        return rate * tf.exp(-decay * _periods(step, length, staircase))
+        return rate * math.exp(-decay * _periods(step, length, staircase))
 
 
 def inverse_time_decay(
@@ -95,8 +97,8 @@ def polynomial_decay(
     settings = learning_rate, global_step, decay_steps, end_learning_rate, power
     with _schedule(name or "PolynomialDecay", *settings) as (rate, step, length, end, exponent):
         if cycle:
-            length *= tf.maximum(tf.ceil(step / length), 1)
-        return (rate - end) * tf.pow(1 - tf.minimum(step, length) / length, exponent) + end
+            length *= math.maximum(math.ceil(step / length), 1)
+        return (rate - end) * math.pow(1 - math.minimum(step, length) / length, exponent) + end
 
 
 def cosine_decay(
@@ -108,7 +110,7 @@ def cosine_decay(
 ) -> Tensor:
     settings = learning_rate, global_step, decay_steps, alpha
     with _schedule(name or "CosineDecay", *settings) as (rate, step, length, floor):
-        return rate * ((1 - floor) * _falling_cosine(tf.minimum(step, length) / length) + floor)
+        return rate * ((1 - floor) * _falling_cosine(math.minimum(step, length) / length) + floor)
 
 
 def cosine_decay_restarts(
@@ -124,17 +126,17 @@ def cosine_decay_restarts(
     settings = learning_rate, global_step, first_decay_steps, t_mul, m_mul, alpha
     with _schedule(name or "SGDRDecay", *settings) as (rate, step, length, longer, higher, floor):
         time = step / length
-        is_even = tf.equal(longer, 1)
-        restarts = tf.floor(
-            tf.where(is_even, time, tf.log(1 - time * (1 - longer)) / tf.log(longer))
+        is_even = math.equal(longer, 1)
+        restarts = math.floor(
+            arrays.where(is_even, time, math.log(1 - time * (1 - longer)) / math.log(longer))
         )
-        start = tf.where(is_even, restarts, (1 - longer**restarts) / (1 - longer))
+        start = arrays.where(is_even, restarts, (1 - longer**restarts) / (1 - longer))
         height = higher**restarts * _falling_cosine((time - start) / longer**restarts)
         return rate * ((1 - floor) * height + floor)
 
 
 def _linear_cosine(step: Tensor, length: Tensor, periods: Tensor, offset: Tensor) -> Tensor:
-    progress = tf.minimum(step, length) / length
+    progress = math.minimum(step, length) / length
     return (offset + 1 - progress) * _falling_cosine(2 * periods * progress)
 
 
@@ -167,8 +169,8 @@ def noisy_linear_cosine_decay(
     scope = name or "NoisyLinearCosineDecay"
     with _schedule(scope, *settings, initial_variance, variance_decay) as tensors:
         rate, step, length, periods, offset, floor, variance, decay = tensors
-        stddev = tf.sqrt(variance / tf.pow(1 + tf.minimum(step, length), decay))
-        noise = tf.random.normal(tf.shape(step), stddev=stddev, dtype=rate.dtype.base_dtype)
+        stddev = math.sqrt(variance / math.pow(1 + math.minimum(step, length), decay))
+        noise = random.normal(arrays.shape(step), stddev=stddev, dtype=rate.dtype.base_dtype)
         return rate * (_linear_cosine(step, length, periods, offset + noise) + floor)
 
 
@@ -178,15 +180,15 @@ def piecewise_constant(
     """`values[i]` up to and including `boundaries[i]`, and the last value after that."""
     if len(boundaries) != len(values) - 1:
         raise ValueError("The length of boundaries should be 1 less than the length of values")
-    with tf.name_scope(name, "PiecewiseConstant", [x]):
-        x = tf.convert_to_tensor(x)
-        result = tf.convert_to_tensor(values[-1])
+    with name_scope(name, "PiecewiseConstant", [x]):
+        x = convert_to_tensor(x)
+        result = convert_to_tensor(values[-1])
         for boundary, value in reversed(list(zip(boundaries, values, strict=False))):
-            limit = tf.convert_to_tensor(boundary, preferred_dtype=x.dtype.base_dtype)
+            limit = convert_to_tensor(boundary, preferred_dtype=x.dtype.base_dtype)
             if not (limit.dtype.is_integer and x.dtype.is_integer):
-                limit = tf.convert_to_tensor(limit, x.dtype)
-            is_before = x <= tf.cast(limit, x.dtype.base_dtype)
-            result = tf.where(is_before, tf.convert_to_tensor(value, result.dtype), result)
+                limit = convert_to_tensor(limit, x.dtype)
+            is_before = x <= math.cast(limit, x.dtype.base_dtype)
+            result = arrays.where(is_before, convert_to_tensor(value, result.dtype), result)
         return result
 
 

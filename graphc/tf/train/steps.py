@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import graphc as tf
+from graphc.graph import dtypes
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph
+from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
+from graphc.tf import initializers
+from graphc.tf.variables.scopes import get_variable
 
 __all__ = [
     "assert_global_step",
@@ -19,7 +22,7 @@ __all__ = [
 
 def assert_global_step(global_step_tensor: Any) -> None:
     step = global_step_tensor
-    is_tensor = isinstance(step, Variable | tf.Tensor)
+    is_tensor = isinstance(step, Variable | Tensor)
     if not (is_tensor and step.dtype.is_integer and step.shape.is_compatible_with([])):
         raise TypeError(f"The global step must be an integer scalar, not {step!r}")
 
@@ -40,11 +43,11 @@ def create_global_step(graph: Graph | None = None) -> Variable:
     if get_global_step(graph) is not None:
         raise ValueError('"global_step" already exists.')
     with (graph or get_default_graph()).as_default():
-        return tf.get_variable(
+        return get_variable(
             GraphKeys.GLOBAL_STEP,
             [],
-            tf.int64,
-            tf.initializers.zeros(),
+            dtypes.int64,
+            initializers.zeros(),
             trainable=False,
             collections=[GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP],
         )

@@ -6,7 +6,6 @@ import enum
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import graphc as tf
 from graphc.graph.conversion import constant_value, convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.indexed_slices import IndexedSlices
@@ -16,6 +15,7 @@ from graphc.ops.state.custom_gradients import WithGradientFunction
 from graphc.ops.state.gradients import Gradients
 from graphc.tf.arrays import creation, joining, shapes
 from graphc.tf.basic import constant
+from graphc.tf.control import map_fn
 from graphc.tf.math import casts
 from graphc.tf.variables import gradient_functions
 
@@ -152,7 +152,7 @@ def _dense_gradient(ys: Any, x: Tensor) -> Tensor:
 
 def _hessian(ys: Any, x: Tensor) -> Tensor:
     slopes = shapes.reshape(_dense_gradient(ys, x), [-1])
-    rows = tf.map_fn(
+    rows = map_fn(
         lambda at: _dense_gradient(slopes[at], x), creation.range(shapes.size(x)), x.dtype
     )
     return shapes.reshape(rows, joining.concat([shapes.shape(x)] * 2, 0))

@@ -12,7 +12,6 @@ from graphc.graph import dtypes
 from graphc.graph.graph import GraphKeys, init_scope, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
-from graphc.tf import aliases
 from graphc.tf.variables.per_graph import kept_by_graph
 
 
@@ -30,9 +29,9 @@ class _Variables(dict[str, Variable]):
 def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
     if dtype.is_complex:
         raise ValueError(f"An initializer for variable {name} of {dtype!r} is required")
-    return aliases.resolve(
-        "glorot_uniform_initializer" if dtype.is_floating else "zeros_initializer"
-    )
+    from graphc.tf import initializers  # It is built on this package.
+
+    return initializers.GlorotUniform if dtype.is_floating else initializers.Zeros
 
 
 def _initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
