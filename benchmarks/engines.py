@@ -85,9 +85,13 @@ def graph_engine(tf: Any, work: Work, xla: bool = False, any_batch: bool = False
             optimizer = kind[work.optimizer](RATE[work.optimizer])
         (fetch,) = (tf.function(build, jit_compile=True) if xla else build)(*feeds)
         session = tf.Session()
-        if any_batch:
-            session.symbolic_sizes = True
         session.run(tf.global_variables_initializer())
+        for rows in (2, 3) if any_batch else ():  # From the third batch size on, code takes any.
+            smaller = [
+                a[:rows] if s[0] is None else a for a, s in zip(work.inputs, shapes, strict=True)
+            ]
+            session.run(fetch, dict(zip(feeds, smaller, strict=True)))
+            session.run(tf.global_variables_initializer())
     feed_dict = dict(zip(feeds, work.inputs, strict=True))
     return lambda: session.run(fetch, feed_dict)
 

@@ -36,7 +36,8 @@ class _Use:
         self.shape, self.reduced_shape = stage.shape, stage.reduced_shape
         self.is_product = stage.reduction is not None and stage.reduction.primitive is ir.DOT
         self.work = nominal(stage.work(target.vector_bytes // 4))
-        axes = [*stage.kept[:1], *stage.reduced]
+        axes: list[Size] = [*stage.kept[:1], *stage.reduced]
+        extents = stage.shape[:1] + stage.reduced_shape
         # For each input, the axis that its rows follow: -1 for the stage's own rows, else a
         # reduced axis. None if there is no one such axis.
         self.follows: list[int | None] = []
@@ -50,7 +51,7 @@ class _Use:
             follows = (
                 len(rows) == 1
                 and (row := rows.pop()) in axes
-                and squeezed(x.shape)[0] == axes[axes.index(row)].limit
+                and squeezed(x.shape)[0] == extents[axes.index(row)]
             )
             self.follows.append(axes.index(row) - len(stage.kept[:1]) if follows else None)
             if stage.kept and all(stage.kept[0] not in sizes.symbols_in(r.index) for r in reads):

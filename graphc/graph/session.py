@@ -89,7 +89,8 @@ class Session:
             for tensor in fed:
                 if not self.graph.is_feedable(tensor) and tensor.op.subgraph is None:
                     raise ValueError(f"Tensor {tensor.name} may not be fed.")
-            for element in (*fetches, *targets):
+            elements: list[Tensor | Operation] = [*fetches, *targets]
+            for element in elements:
                 if (
                     not self.graph.is_fetchable(element)
                     and getattr(element, "op", element).subgraph is None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphc import compiler, ir
+from graphc import ir
 from graphc.graph import errors
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
@@ -32,6 +32,8 @@ class Variant:
     """The step compiled for one family of feed shapes."""
 
     def __init__(self, step: Step, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> None:
+        from graphc import compiler  # It loads LLVM, which building a graph does not need.
+
         self.types = types
         self.constants = {tensor: array.copy() for tensor, array in constants.items()}
         self._store = step.store

@@ -289,6 +289,10 @@ class Builder:
         A `shared` load reads memory that stays as it is until the next `memory_changed`.
         """
         run = self._run_of(offset)
+        if run is None and (
+            stretched := self._load_stretched(pointer, dtype, offset, mask, shared)
+        ):
+            return stretched
         first, lanes, direction = run or (offset, self.lanes_of(offset), 1)
         operands = [self.address(pointer, dtype, first)]
         if mask is not None and run and (mask.lanes == 1 or lanes == 1):
@@ -305,6 +309,25 @@ class Builder:
         else:
             result = self.emit(op, dtype, lanes, *operands)
         return result if direction == 1 else self._reversed(result)
+
+    def _load_stretched(
+        self, pointer: Var, dtype: DType, offset: Size, mask: Var | None, shared: bool
+    ) -> Var | None:
+        """Along an axis that may be broadcast, lanes are adjacent or all one: no need to gather."""
+        lane = self._lanes.get(self.lanes_of(offset))
+        stride = None if lane is None else sizes.stride_of(offset, lane)
+        if lane is None or stride is None or sizes.bounds(stride) != (0, 1):
+            return None
+        first = sizes.substitute(offset, {lane: 0})
+        if self.lanes_of(first) > 1:
+            return None
+        is_adjacent = self.index(stride).equals(1)
+        masks = [x if mask is None else x & mask for x in (is_adjacent, ~is_adjacent)]
+        choices = [
+            self.load(pointer, dtype, at, x, shared=shared)
+            for at, x in zip((first + lane, first), masks, strict=True)
+        ]
+        return self.select(is_adjacent, *choices)
 
     def store(self, pointer: Var, offset: Size, value: Var, mask: Var | None = None) -> None:
         run = self._run_of(offset)

@@ -23,6 +23,7 @@ Monomial: TypeAlias = "tuple[Atom, ...]"
 Interval: TypeAlias = tuple[float, float]
 
 _serials = itertools.count()
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
 
 
 class Expr:
@@ -199,9 +200,12 @@ def symbols_in(item: object) -> frozenset[Symbol]:
     """The symbols of a size, or of nested tuples that hold sizes."""
     if isinstance(item, Expr):
         return item.symbols
+    found = _NO_SYMBOLS
     if isinstance(item, tuple):
-        return frozenset().union(*(symbols_in(x) for x in item if not isinstance(x, int)))
-    return frozenset()
+        for x in item:
+            if type(x) is not int and (more := symbols_in(x)):
+                found |= more
+    return found
 
 
 def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:
@@ -360,6 +364,8 @@ FUNCTIONS: dict[str, Callable[..., Size]] = {
 
 def substitute(item: Any, values: Mapping[Symbol, Size]) -> Any:
     """Replace symbols in a size, or in nested tuples that hold sizes."""
+    if not values:
+        return item
     if isinstance(item, tuple):
         return tuple(substitute(x, values) for x in item)
     if not isinstance(item, Expr) or values.keys().isdisjoint(item.symbols):

@@ -51,7 +51,7 @@ class Launch:
         outputs = [
             b.address(pointer_of(x), memory_dtype(x.dtype), self.offset) for x in self.outputs
         ]
-        numbers = [b.index(size) for size in (*self.picks, *self.kernel.symbols)]
+        numbers = [*map(b.index, self.picks), *map(b.index, self.kernel.symbols)]
         for at, word in enumerate([*map(pointer_of, self.inputs), *outputs, *workspace, *numbers]):
             b.store(arguments, at, word)
 

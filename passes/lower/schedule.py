@@ -82,7 +82,9 @@ def _vector_stride(offset: Size, symbol: Symbol, lanes: int) -> Size | None:
 
 def _load_cost(read: Read, symbol: Symbol, lanes: int) -> float:
     stride = _vector_stride(read.offset, symbol, lanes)
-    return 0.25 if stride == 0 else 0.6 if stride in (1, -1) or read.source is None else lanes
+    if stride is None or not -1 <= sizes.bounds(stride)[0] <= sizes.bounds(stride)[1] <= 1:
+        return 0.6 if read.source is None else lanes
+    return 0.25 if stride == 0 else 0.6
 
 
 class Schedule:
