@@ -3,21 +3,26 @@ BIN = .venv/bin
 # The TF1 programs that must keep working come from outside the repository, where they are present.
 TRAPS = $(wildcard ../shared/traps)
 GRAPHS = $(wildcard ../shared/data/check_graphs.py)
+# Those checks know nothing of graphc's compile cache, so they are given an empty one.
+FRESH_CACHE = rm -rf build/cache && XDG_CACHE_HOME="$(CURDIR)/build/cache"
 
-.PHONY: run test test-all lint bench clean
+.PHONY: run test test-graphs test-all lint bench clean
 
 run: .venv/.examples
 	$(BIN)/python examples/digits.py
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8
-	$(if $(TRAPS),$(BIN)/python -m pytest -q -n 2 -p no:cacheprovider $(TRAPS))
+	$(if $(TRAPS),$(FRESH_CACHE) $(BIN)/python -m pytest -q -n 2 -p no:cacheprovider $(TRAPS))
 
-test-all: test
+test-graphs: .venv/.dev
+	$(if $(GRAPHS),$(FRESH_CACHE) $(BIN)/python $(GRAPHS) --at-least 0.999)
+	$(if $(GRAPHS),$(FRESH_CACHE) $(BIN)/python $(GRAPHS) --at-least 0.999 --fed)
+
+test-all: test test-graphs
 	GRAPHC_TEST_SEEDS=3000 $(BIN)/python -m pytest -q -n auto tests/backend/test_random_programs.py
 	$(BIN)/python -m pytest -q tests/install.py
-	$(if $(GRAPHS),$(BIN)/python $(GRAPHS) --at-least 0.97 && $(BIN)/python $(GRAPHS) --at-least 0.97 --fed)
-	$(BIN)/python -m tests.differential --start 100000 --minutes 30
+	$(FRESH_CACHE) $(BIN)/python -m tests.differential --start 100000 --minutes 30
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,30 +7,7 @@ from graphc import ir, models, ops
 from graphc.graph import errors
 from graphc.graph import structure as nest
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
-from graphc.graph.dtypes import (
-    DType,
-    as_dtype,
-    bfloat16,
-    bool,
-    complex64,
-    complex128,
-    double,
-    float16,
-    float32,
-    float64,
-    half,
-    int8,
-    int16,
-    int32,
-    int64,
-    resource,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    variant,
-)
+from graphc.graph.errors import OpError
 from graphc.graph.graph import (
     Graph,
     GraphKeys,
@@ -49,6 +26,7 @@ from graphc.tf.arrays import *
 from graphc.tf.basic import *
 from graphc.tf.collections import *
 from graphc.tf.control import *
+from graphc.tf.dtypes import *
 from graphc.tf.math import *
 from graphc.tf.variables import *
 

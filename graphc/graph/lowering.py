@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphc import ir
 from graphc.graph import bundles, errors
-from graphc.graph.bundles import Item, Tentative, Unranked, Unset
+from graphc.graph.bundles import Bundle, Item, Tentative, Unranked, Unset
 from graphc.graph.plan import Plan
 from graphc.graph.store import Store
-from graphc.graph.subgraph import GATHERS, Subgraph
+from graphc.graph.subgraph import GATHERS, Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ class Lowered:
     unranked: list[int] = field(default_factory=list)
     # Every variable whose type, or lack of a value, shaped the function.
     consulted: set[Operation] = field(default_factory=set)
+    # The loops whose bodies could not be lowered, and so fail if they make a trip.
+    failing: dict[Operation, errors.OpError] = field(default_factory=dict)
     # While this is set, a gather passes ones back in place of its gradient.
     is_counting: bool = False
 
@@ -255,6 +257,10 @@ class Context:
         except ir.NotConstantError as error:
             raise self._not_constant(op, inputs, error.value) from None
         except ir.ShapeError as error:
+            # A failing loop hands on its inputs, so it is the cause of what they do not fit.
+            for source in ancestors([op], lambda _: True) if self.lowered.failing else ():
+                if source in self.lowered.failing:
+                    raise self.lowered.failing[source] from None
             raise errors.at_op(errors.InvalidArgumentError, op, str(error)) from None
         except NotImplementedError as error:
             raise errors.at_op(errors.UnimplementedError, op, str(error)) from None
@@ -302,6 +308,8 @@ class Context:
 
         def is_unknown(x: Tensor) -> bool:
             found = self.lookup(x)
+            if isinstance(found, Bundle) and not isinstance(found, Unranked):
+                return False  # A TensorArray has no value to specialise on.
             return not (isinstance(found, ir.Value) and ir.known.is_exact(found))
 
         pending, visited = [tensor], {tensor}

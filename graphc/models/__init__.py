@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph.messages import CONVERTERS
-from graphc.ops import audio
 
 
 def _on_first_use(path: str) -> Callable[..., Any]:
