@@ -5,7 +5,9 @@ from __future__ import annotations
 import itertools
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from graphc import ir
 from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Var
@@ -76,12 +78,36 @@ def _constant(var: Var) -> str:
     return text if var.lanes == 1 else f"splat ({scalar} {text})"
 
 
+class Data(NamedTuple):
+    """A global: `content`, then `zeros` zero bytes."""
+
+    name: str
+    content: bytes
+    zeros: int = 0
+    writable: bool = False
+    exported: bool = False
+
+    def __str__(self) -> str:
+        text = "".join(f"\\{byte:02X}" for byte in self.content)
+        start, rest = f"[{len(self.content)} x i8]", f"[{self.zeros} x i8]"
+        kind = _linkage(self) + ("global" if self.writable else "constant")
+        value = f'<{{{start} c"{text}", {rest} zeroinitializer}}>'
+        return f"@{self.name} = {kind} <{{{start}, {rest}}}> {value}, align 64"
+
+
+def _linkage(item: Procedure | Data) -> str:
+    """A name with a dot, which C cannot spell, is exported only to the rest of its library."""
+    return "internal " if not item.exported else "hidden " if "." in item.name else ""
+
+
 class Module:
     """The text of one LLVM module. A back end subclasses it for instructions of its own."""
 
-    def __init__(self, procedures: Sequence[Procedure], attributes: str = "") -> None:
+    def __init__(
+        self, procedures: Sequence[Procedure], attributes: str = "", data: Sequence[Data] = ()
+    ) -> None:
         self._defined = {procedure.name for procedure in procedures}
-        self._declarations: dict[str, str] = {}
+        self._declarations = {item.name: str(item) for item in data}
         self._attributes = attributes
         self.lines: list[str] = []
         for procedure in procedures:
@@ -100,7 +126,6 @@ class Module:
         self._start_block(self._fresh("entry"))
         self._block(procedure.body)
         self.lines += ["  ret void" if procedure.returns is None else "  unreachable", "}", ""]
-        linkage = "" if procedure.exported else "internal "
         returns = "void" if procedure.returns is None else _SCALAR_TYPES[procedure.returns]
         quick = (
             " noinline optnone"
@@ -108,7 +133,7 @@ class Module:
             else ""
         )
         self.lines[start] = (
-            f"define {linkage}{returns} @{procedure.name}({parameters}) nounwind{quick} {self._attributes} {{"
+            f"define {_linkage(procedure)}{returns} @{procedure.name}({parameters}) nounwind{quick} {self._attributes} {{"
         )
 
     # Helpers for instructions
@@ -158,18 +183,45 @@ class Module:
                 opcode = _BINARY[item.op][{"f": 0, "i": 1}.get(a.dtype.kind, 2)]
                 text = f"{opcode} {self.typed(a)}, {self.name(b)}"
             elif item.op in _INTRINSICS and item.results[0].dtype.kind == "f":
-                x = item.results[0]
-                text = self.call(
-                    _type(x),
-                    f"llvm.{_INTRINSICS[item.op]}.{_suffix(x)}",
-                    *map(self.typed, item.operands),
-                )
+                text = self.float_intrinsic(item, *item.operands)
             else:
                 text = getattr(self, f"op_{item.op}")(item, *item.operands)
             if text is not None:
                 self.line(f"{self.define(item.results[0])} = {text}" if item.results else text)
 
     # Values
+
+    def float_intrinsic(self, item: Instruction, *operands: Var) -> str:
+        (x,) = item.results
+        name = f"llvm.{_INTRINSICS[item.op]}.{_suffix(x)}"
+        return self.call(_type(x), name, *map(self.typed, operands))
+
+    def round_by_adding(self, op: str, x: Var) -> str:
+        """`round`, `floor` or `ceil` for a CPU without them, where LLVM would call libm."""
+        type, value = _type(x), self.name(x)
+
+        def number(n: float) -> str:
+            return _constant(x.builder.constant(n, x.dtype, x.lanes))
+
+        def signed(magnitude: str) -> str:
+            copy_sign = f"llvm.copysign.{_suffix(x)}"
+            return self.temporary(self.call(type, copy_sign, f"{type} {magnitude}", self.typed(x)))
+
+        def select(comparison: str, if_true: str, if_false: str) -> str:
+            truth = "i1" if x.lanes == 1 else f"<{x.lanes} x i1>"
+            condition = self.temporary(f"fcmp {comparison}")
+            return f"select {truth} {condition}, {type} {if_true}, {type} {if_false}"
+
+        # From this size on, floats have no fraction.
+        whole = number(2.0 ** np.finfo(x.dtype).nmant)
+        size = self.temporary(self.call(type, f"llvm.fabs.{_suffix(x)}", self.typed(x)))
+        shifted = self.temporary(f"fadd {type} {size}, {whole}")
+        result = signed(self.temporary(f"fsub {type} {shifted}, {whole}"))
+        if op != "round":
+            overshot, step = {"floor": ("ogt", -1), "ceil": ("olt", 1)}[op]
+            back = signed(self.temporary(f"fadd {type} {result}, {number(step)}"))
+            result = self.temporary(select(f"{overshot} {type} {result}, {value}", back, result))
+        return select(f"olt {type} {size}, {whole}", result, value)
 
     def op_neg(self, item: Instruction, x: Var) -> str:
         if x.dtype.kind == "f":
@@ -249,14 +301,16 @@ class Module:
         self._names[item.results[0]] = "@zeros"
 
     def op_global(self, item: Instruction) -> None:
-        self._declarations[item.attribute] = f"@{item.attribute} = external global i8"
+        self._declarations.setdefault(item.attribute, f"@{item.attribute} = external global i8")
         self.op_procedure(item)
 
     def op_procedure(self, item: Instruction) -> None:
         self._names[item.results[0]] = f"@{item.attribute}"
 
     def op_offset(self, item: Instruction, pointer: Var, offset: Var) -> str:
-        return f"getelementptr {_SCALAR_TYPES[item.attribute]}, {self.typed(pointer)}, {self.typed(offset)}"
+        # A pointer in an array takes a whole word, on 32-bit targets too.
+        element = "i64" if item.attribute == POINTER else _SCALAR_TYPES[item.attribute]
+        return f"getelementptr {element}, {self.typed(pointer)}, {self.typed(offset)}"
 
     def _masked(
         self, name: str, data: Var, pointer: Var, mask: Var | None

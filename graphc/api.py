@@ -1,18 +1,28 @@
-"""`graphc.compile`: part of a graph as a function from arrays to arrays."""
+"""Part of a graph as a function from arrays to arrays: compiled now, or ahead of time."""
 
 from __future__ import annotations
 
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from graphc import compiler
+from graphc.export import arrays
 from graphc.graph import listing, structure
 from graphc.graph.fetches import Fetches
-from graphc.graph.graph import get_default_session, graph_of
+from graphc.graph.graph import Graph, get_default_session, graph_of
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import NeedsValueError
 from graphc.graph.session import Session
+from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Tensor
 from graphc.ir import TensorType
+
+if TYPE_CHECKING:
+    from graphc.export.loader import Loaded
 
 STAGES = ("graph", *compiler.STAGES)
 
@@ -25,14 +35,40 @@ class Compiled:
         self.session = session
         is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
         self._outputs = outputs[0] if is_lone else outputs
-        fetches = Fetches(session.graph, self._outputs)
+        self._fetches = fetches = Fetches(session.graph, self._outputs)
         self._step = session.step_for(list(fetches.tensors), list(fetches.targets), inputs)
 
-    def __call__(self, *arrays: Any) -> Any:
-        if len(arrays) != len(self.inputs):
+    def __call__(self, *values: Any, out: Any = None) -> Any:
+        """`out` is an array to fill for each distinct output."""
+        if len(values) != len(self.inputs):
             names = ", ".join(x.name for x in self.inputs)
-            raise TypeError(f"expected an array for each of [{names}], but got {len(arrays)}")
-        return self.session.run(self._outputs, dict(zip(self.inputs, arrays, strict=False)))
+            raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
+        feeds = dict(zip(self.inputs, map(arrays.as_numpy, values), strict=False))
+        if out is None:
+            return self.session.run(self._outputs, feeds)
+        tensors = list(self._fetches.tensors)
+        given = arrays.destinations(out, len(tensors))
+        results = self.session.run([*tensors, *self._fetches.targets], feeds)
+        for item, result in zip(given, map(np.asarray, results), strict=False):
+            arrays.as_destination(item, result.dtype, result.shape)[...] = result
+        return self._fetches.pack(given)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The copy has a graph and variables of its own."""
+        store = self.session.store
+        values = {op.name: store.get(op) for op in walk(self._step.plan.operations)}
+        element = self.session.graph.as_graph_element
+        outputs = structure.map_structure(lambda x: element(x).name, self._outputs)
+        return _restore, (
+            self.session.graph.as_graph_def().SerializeToString(),
+            [outputs],
+            [x.name for x in self.inputs],
+            {name: array for name, array in values.items() if array is not None},
+        )
+
+    def export(self, folder: str | os.PathLike[str], name: str = "net", **options: Any) -> None:
+        """Write a library whose one entry point is `run`. See `export_library` for the options."""
+        export_library({"run": self}, folder, name, **options)
 
     def ir(self, stage: str = "optimized") -> str:
         """The text of a stage, for the shapes of the last call, or before any, the declared ones."""
@@ -79,3 +115,70 @@ def compile(outputs: Any, inputs: Any = (), session: Session | None = None) -> C
     if len(set(tensors)) < len(tensors):
         raise ValueError("a tensor is listed twice among the inputs")
     return Compiled(outputs, tensors, session)
+
+
+def _restore(
+    serialized: bytes, outputs: Any, inputs: list[str], values: Mapping[str, Any]
+) -> Compiled:
+    from graphc.formats import protos
+    from graphc.models.importer import import_graph_def
+
+    with Graph().as_default() as graph:
+        import_graph_def(protos.GraphDef.FromString(serialized), name="")
+    session = Session(graph=graph)
+    for name, array in values.items():
+        session.store.set(graph.get_operation_by_name(name), array)
+    return compile(outputs, inputs, session)
+
+
+def export_library(
+    functions: Mapping[str, Compiled],
+    folder: str | os.PathLike[str],
+    name: str = "net",
+    *,
+    target: str | None = None,
+    weights: str = "embedded",
+    shapes: Mapping[Any, Sequence[int | str | None]] | None = None,
+    threads: int = 0,
+) -> None:
+    """Write a C library with an entry point for each function. They share their variables.
+
+    `weights` is "embedded" or "file". `shapes` refines inputs' shapes: a number fixes a size, and
+    sizes with the same name become one argument. `threads` is the pool size to schedule for.
+    """
+    from graphc.backends.cpu.platforms import platform_named
+    from graphc.export.entries import EntryPoint
+    from graphc.export.library import write_library
+
+    if weights not in ("embedded", "file"):
+        raise ValueError(f'weights must be "embedded" or "file", not {weights!r}')
+    if len(sessions := {function.session for function in functions.values()}) != 1:
+        raise ValueError("a library needs one or more functions, all compiled in one session")
+    graph = sessions.pop().graph
+    refined = {
+        graph.as_graph_element(x, allow_operation=False): shape
+        for x, shape in (shapes or {}).items()
+    }
+    for x in refined:
+        if not any(x in set(function.inputs) for function in functions.values()):
+            raise ValueError(f"{x.name} is given a shape, but is not an input")
+    platform = platform_named(target, threads)
+    entries = [
+        EntryPoint(entry, f._step, f.inputs, f._fetches.pack, refined)
+        for entry, f in functions.items()
+    ]
+    write_library(Path(folder), name, entries, platform, weights == "embedded")
+
+
+def load(
+    folder: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    threads: int = 0,
+) -> Loaded:
+    """An exported library, with variables of its own. `weights` is a file to use for its weights."""
+    from graphc.export.loader import Loaded
+
+    path = None if weights is None else Path(weights).resolve()
+    return Loaded(Path(folder).resolve(), name, path, threads)

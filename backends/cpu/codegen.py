@@ -7,9 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import llvmlite.binding as llvm
-
-from graphc.backends.llvm import Module
+from graphc.backends.llvm import Data, Module
 from graphc.ir.loops import Instruction, Procedure, Var
 from graphc.ir.target import Target
 
@@ -32,6 +30,17 @@ class _X86(Module):
         self.line(f"store i64 {flushed}, {self.typed(room)}")
         return self.call("void", "llvm.x86.sse.ldmxcsr", self.typed(room))
 
+    def op_cpuid(self, item: Instruction, leaf: Var) -> str:
+        """The attribute picks one of EAX, EBX, ECX and EDX."""
+        registers = "{i32, i32, i32, i32}"
+        code = 'asm sideeffect "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"'
+        found = self.temporary(f"call {registers} {code}({self.typed(leaf)}, i32 0)")
+        return f"extractvalue {registers} {found}, {item.attribute}"
+
+    def op_saved_registers(self, item: Instruction) -> str:
+        """XCR0: a bit for each kind of register that the operating system preserves."""
+        return 'call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)'
+
 
 class _AArch64(Module):
     FLUSH_DENORMALS = 1 << 24  # FPCR's flush-to-zero bit
@@ -47,32 +56,70 @@ class _AArch64(Module):
         return self.call("void", "llvm.aarch64.set.fpcr", f"i64 {flushed}")
 
 
-_MODULES = {"x86_64": _X86, "aarch64": _AArch64, "arm64": _AArch64}
+class _KeepsDenormals(Module):
+    """For processors on which denormals cost nothing, or cannot be turned off."""
+
+    def op_get_float_mode(self, item: Instruction, room: Var) -> str:
+        return "add i64 0, 0"
+
+    def op_set_float_mode(self, item: Instruction, room: Var, mode: Var) -> None:
+        pass
 
 
-def to_llvm(procedures: Sequence[Procedure], target: Target) -> str:
+class _WithoutRounding(Module):
+    def float_intrinsic(self, item: Instruction, *operands: Var) -> str:
+        if item.op in ("round", "floor", "ceil"):
+            return self.round_by_adding(item.op, *operands)
+        return super().float_intrinsic(item, *operands)
+
+
+class _FirstX86(_WithoutRounding, _X86):
+    pass
+
+
+class _CortexM(_WithoutRounding, _KeepsDenormals):
+    pass
+
+
+# By CPU, or else by architecture.
+_MODULES: dict[str, type[Module]] = {
+    "x86-64": _FirstX86,
+    "x86_64": _X86,
+    "aarch64": _AArch64,
+    "arm64": _AArch64,
+    "thumbv7em": _CortexM,
+    "wasm32": _KeepsDenormals,
+}
+
+
+def to_llvm(procedures: Sequence[Procedure], target: Target, data: Sequence[Data] = ()) -> str:
     architecture = target.triple.split("-")[0]
     if architecture not in _MODULES:
-        raise NotImplementedError(
-            f"graphc generates code for x86-64 and AArch64, not {architecture}"
-        )
+        raise NotImplementedError(f"graphc does not generate code for {architecture}")
     # Without these, LLVM splits 512-bit vectors in two on the CPUs that it tunes for 256.
     bits = 8 * target.vector_bytes
     attributes = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
-    return f'target triple = "{target.triple}"\n{_MODULES[architecture](procedures, attributes)}'
+    module = _MODULES.get(target.cpu, _MODULES[architecture])(procedures, attributes, data)
+    return f'target triple = "{target.triple}"\n{module}'
 
 
 @functools.cache
 def _machine(triple: str, cpu: str, features: str) -> Any:
+    import llvmlite.binding as llvm
+
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    has_loader = not triple.startswith(("wasm", "thumb"))
     return llvm.Target.from_triple(triple).create_target_machine(
-        cpu, features, opt=2, reloc="pic", codemodel="small"
+        cpu, features, opt=2, reloc="pic" if has_loader else "static", codemodel="small"
     )
 
 
 def _generate(text: str, target: Target, emit: str) -> Any:
     """Only LLVM's code generator runs: the builder has done what its optimiser would."""
+    import llvmlite.binding as llvm
+
     with (
         _generating,
         llvm.create_context() as context,

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
-from graphc.backends.cpu.program import Program
+from graphc.backends.cpu.program import Program, call_run
 from graphc.ir import Size, Symbol
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var
@@ -301,12 +301,7 @@ class Entry:
     def _run(self, keeps_gil: bool) -> None:
         b = self.b
         thread = None if keeps_gil else b.call("PyEval_SaveThread", POINTER)
-        room = b.local()
-        mode = b.emit("get_float_mode", ir.I64, 1, room)
-        b.store(self.base, layout.FLOAT_MODE, mode)
-        b.emit("set_float_mode", None, 1, room, mode, attribute=True)
-        status = b.call("run", ir.I64, self.base)
-        b.emit("set_float_mode", None, 1, room, mode, attribute=False)
+        status = call_run(b, self.base)
         if thread is not None:
             b.call("PyEval_RestoreThread", None, thread)
         with b.when(status > layout.RAISED):

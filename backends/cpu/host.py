@@ -7,8 +7,6 @@ import math
 import os
 from pathlib import Path
 
-import llvmlite.binding as llvm
-
 from graphc.ir.target import Target
 
 # The instruction sets that GRAPHC_ISA can hold x86-64 code down to, with LLVM's name for each.
@@ -54,6 +52,8 @@ def host_target(threads: int = 0) -> Target:
 
 @functools.cache
 def _describe(isa: str, threads: int) -> Target:
+    import llvmlite.binding as llvm
+
     triple, cpu, present = (
         llvm.get_process_triple(),
         llvm.get_host_cpu_name(),

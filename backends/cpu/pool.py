@@ -8,26 +8,40 @@ has no core delays nothing. Workers spin for a moment after each launch, then sl
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 from graphc import ir
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var
 
+_Size = TypeVar("_Size", int, Var)
+
 # The pool's words, which start as zeros apart from THREADS. Each group has a cache line.
 STATE, KERNEL, ARGUMENTS, TASKS, PIECES, SCRATCH, SCRATCH_BYTES, THREADS = range(8)
-BUSY, STARTED = 16, 17
+# Exported code finds `graphc_launch` at LAUNCHER, so it needs threads only if its caller does.
+BUSY, STARTED, LAUNCHER, STOPPING, CREATED = range(16, 21)
 SLEEPERS, WORKERS = 24, 25
 MUTEX, CONDITION = 32, 48
-# Then, for each thread, the next piece of its range.
-CURSORS, CURSOR_WORDS = 64, 16
+# Then, for each thread, the next piece of its range and a worker's handle.
+CURSORS, HANDLES, CURSOR_WORDS = 64, 65, 16
 
 # STATE holds the launch's number, whether workers may still join it, and how many are in it.
 _OPEN, _LAUNCH = 1 << 31, 1 << 32
+# What `graphc_launch` takes after the pool.
+JOB = {
+    "kernel": POINTER,
+    "arguments": POINTER,
+    "tasks": ir.I64,
+    "pieces": ir.I64,
+    "scratch": POINTER,
+    "scratch_bytes": ir.I64,
+}
 # A worker sleeps after this many spins, some hundreds of microseconds. Spinning threads offer
 # their core to others now and then, in case there are more threads than cores.
 _SPINS, _SPINS_PER_YIELD = 1 << 14, 1 << 8
 
 
-def pool_words(threads: int) -> int:
+def pool_words(threads: _Size) -> _Size:
     return CURSORS + CURSOR_WORDS * threads
 
 
@@ -96,6 +110,8 @@ def _worker() -> Procedure:
         with b.when(launch.differs(b.load(last_launch, ir.I64))):
             b.store(counter, 0, b.index(0))
             with b.when((state & _OPEN).equals(0)):
+                with b.when(_atomic(pool, "load", STOPPING).differs(0)):
+                    b.leave(0)
                 b.store(last_launch, 0, launch)
             with (
                 b.otherwise(),
@@ -115,31 +131,54 @@ def _worker() -> Procedure:
 
 def _start_workers(b: Builder, pool: Var, threads: Var) -> None:
     """A thread that cannot be started is no loss but in speed: the others take its pieces."""
-    null, handle = b.constant(0, POINTER), b.local()
+    null = b.constant(0, POINTER)
     for name, word in [("mutex", MUTEX), ("cond", CONDITION)]:
         b.call(f"pthread_{name}_init", ir.I32, b.address(pool, ir.I64, word), null)
     for _ in b.loop(1, b.symbol(threads)):
-        b.call(
+        created = b.load(pool, ir.I64, CREATED)
+        error = b.call(
             "pthread_create",
             ir.I32,
-            handle,
+            b.address(pool, ir.I64, HANDLES + CURSOR_WORDS * b.symbol(created)),
             null,
             b.global_address("worker", is_procedure=True),
             pool,
         )
+        b.store(pool, CREATED, created + error.equals(0).convert(ir.I64))
     b.store(pool, STARTED, b.index(1))
 
 
-def _launch() -> Procedure:
-    job = {
-        "kernel": POINTER,
-        "arguments": POINTER,
-        "tasks": ir.I64,
-        "pieces": ir.I64,
-        "scratch": POINTER,
-        "scratch_bytes": ir.I64,
-    }
-    b = Builder("graphc_launch", {"pool": POINTER, **job}, exported=True, straight=True)
+def _wake_workers(b: Builder, pool: Var) -> None:
+    with b.when(_atomic(pool, "load", SLEEPERS).differs(0)):
+        _pthread(pool, "mutex_lock", MUTEX)
+        _atomic(pool, "xchg", SLEEPERS, 0)
+        _pthread(pool, "cond_broadcast", CONDITION)
+        _pthread(pool, "mutex_unlock", MUTEX)
+
+
+def create(b: Builder, pool: Var, threads: Var) -> None:
+    """Make a running pool out of any memory."""
+    for word in b.loop(0, b.symbol(pool_words(threads))):
+        b.store(pool, word, b.index(0))
+    b.store(pool, THREADS, threads)
+    b.store(pool, LAUNCHER, b.global_address("graphc_launch", is_procedure=True))
+    _start_workers(b, pool, threads)
+
+
+def destroy(b: Builder, pool: Var) -> None:
+    """Workers see a launch that they cannot join, and then that they must stop."""
+    _atomic(pool, "xchg", STOPPING, 1)
+    _atomic(pool, "add", STATE, _LAUNCH)
+    _wake_workers(b, pool)
+    for worker in b.loop(0, b.symbol(b.load(pool, ir.I64, CREATED))):
+        handle = b.load(pool, POINTER, HANDLES + CURSOR_WORDS * worker)
+        b.call("pthread_join", ir.I32, handle, b.constant(0, POINTER))
+    _pthread(pool, "cond_destroy", CONDITION)
+    _pthread(pool, "mutex_destroy", MUTEX)
+
+
+def _launch(exported: bool) -> Procedure:
+    b = Builder("graphc_launch", {"pool": POINTER, **JOB}, exported=exported, straight=True)
     pool, kernel, arguments, tasks, pieces, scratch, _ = b.parameters
 
     def run_alone_if(condition: Var) -> None:
@@ -161,11 +200,7 @@ def _launch() -> Procedure:
     for word, value in enumerate(b.parameters[1:], KERNEL):
         b.store(pool, word, value)
     _atomic(pool, "add", STATE, _LAUNCH + _OPEN)
-    with b.when(_atomic(pool, "load", SLEEPERS).differs(0)):
-        _pthread(pool, "mutex_lock", MUTEX)
-        _atomic(pool, "xchg", SLEEPERS, 0)
-        _pthread(pool, "cond_broadcast", CONDITION)
-        _pthread(pool, "mutex_unlock", MUTEX)
+    _wake_workers(b, pool)
     b.call("share_of_work", None, pool, 0)
     _atomic(pool, "sub", STATE, _OPEN)
     counter = b.local()
@@ -177,5 +212,5 @@ def _launch() -> Procedure:
     return b.procedure
 
 
-def procedures() -> list[Procedure]:
-    return [_share_of_work(), _worker(), _launch()]
+def procedures(exported: bool = True) -> list[Procedure]:
+    return [_share_of_work(), _worker(), _launch(exported)]

@@ -36,10 +36,31 @@ class Program:
     symbols: dict[Symbol, int]
     # About how many vector instructions a run takes, or None if that depends on its inputs.
     work: int | None
+    # For each growing buffer, the sizes that it must take, each as the factors of its bytes.
+    reservations: list[list[ir.Shape]]
 
 
 def host_call_symbols(node: Node) -> list[Symbol]:
     return sizes.in_order(node.symbols())
+
+
+def product_in_floats(b: Builder, factors: Sequence[Size]) -> Var:
+    """A count of bytes that cannot wrap round, however large the sizes are."""
+    product = b.constant(1, ir.F64)
+    for factor in factors:
+        product *= b.index(factor).convert(ir.F64)
+    return product
+
+
+def call_run(b: Builder, frame: Var) -> Var:
+    """Denormals are flushed to zero for the length of the call."""
+    room = b.local()
+    mode = b.emit("get_float_mode", ir.I64, 1, room)
+    b.store(frame, layout.FLOAT_MODE, mode)
+    b.emit("set_float_mode", None, 1, room, mode, attribute=True)
+    status = b.call("run", ir.I64, frame)
+    b.emit("set_float_mode", None, 1, room, mode, attribute=False)
+    return status
 
 
 def lower_to_loops(function: ir.Function, target: Target) -> Program:
@@ -55,6 +76,7 @@ def lower_to_loops(function: ir.Function, target: Target) -> Program:
         memory,
         main.symbols,
         main.work if main.is_bounded else None,
+        main.reservations,
     )
 
 
@@ -90,6 +112,7 @@ class _Main:
         frame.outputs = frame.take_each(len(function.outputs))
         # The last one is for a kernel's own use.
         frame.growing = frame.take_each(memory.growing_count + 1, 2)
+        self.reservations: list[list[ir.Shape]] = [[] for _ in frame.growing]
         self.arena, self.scratch = (
             b.load(self.words, POINTER, word) for word in (layout.ARENA, layout.SCRATCH)
         )
@@ -162,12 +185,11 @@ class _Main:
             self.b.leave(status)
 
     def _reserve(self, buffer: Buffer, factors: Sequence[Size]) -> None:
-        """Grow a buffer to the product of `factors`, taken in floats so that it cannot wrap."""
+        """Grow a buffer to the product of `factors`."""
         if buffer.kind == "growing":
             b = self.b
-            size = b.constant(1, ir.F64)
-            for factor in factors:
-                size *= b.index(factor).convert(ir.F64)
+            self.reservations[buffer.position].append(tuple(factors))
+            size = product_in_floats(b, factors)
             slot = b.address(self.words, ir.I64, self.frame.growing[buffer.position])
             self._leave_if(
                 b.call("graphc_reserve", ir.I64, slot, size).differs(0), layout.OUT_OF_MEMORY

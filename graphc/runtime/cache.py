@@ -18,8 +18,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-
 from graphc import ir
 
 MAX_BYTES = 256 << 20
@@ -31,6 +29,8 @@ _TRIM_EVERY = 64
 @functools.cache
 def _compiler_version() -> str:
     """Changes whenever any source that shapes generated code does, in a checkout too."""
+    import llvmlite
+
     package = Path(__file__).parents[1]
     folders = [package / name for name in ("ir", "passes", "backends", "runtime")]
     files = sorted([package / "compiler.py", *(x for f in folders for x in f.rglob("*.py"))])

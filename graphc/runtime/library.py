@@ -7,13 +7,13 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import llvmlite.binding as llvm
-
 _serials = itertools.count()
 
 
 @functools.cache
 def _linker() -> Any:
+    import llvmlite.binding as llvm
+
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.create_lljit_compiler(use_jit_link=True)
@@ -25,6 +25,8 @@ class Library:
     def __init__(
         self, code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None
     ) -> None:
+        import llvmlite.binding as llvm
+
         names = list(exports)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name, address in (imports or {}).items():

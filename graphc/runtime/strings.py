@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphc import ir
+from graphc.runtime.constants import replace_constants
 
 
 class StringTable:
@@ -45,8 +46,5 @@ def encode_constants(function: ir.Function) -> StringTable:
             encoded[x].constant = table.encode(x.constant)
         return encoded.get(x, x)
 
-    for region in [function, *(region for node in function.walk() for region in node.regions)]:
-        region.results = list(map(replace, region.results))
-        for node in region.nodes:
-            node.operands = list(map(replace, node.operands))
+    replace_constants(function, replace)
     return table

@@ -1,0 +1,1 @@
+"""Libraries compiled ahead of time: writing them, and loading them into Python."""

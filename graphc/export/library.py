@@ -1,0 +1,159 @@
+"""Entry points to a folder that holds a library."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from graphc import ir
+from graphc.backends.cpu.codegen import to_llvm, to_object
+from graphc.backends.cpu.platforms import Platform
+from graphc.backends.cpu.standalone import support
+from graphc.backends.cpu.standalone.call import Call
+from graphc.backends.cpu.standalone.interface import (
+    Blocks,
+    Interface,
+    PoolInterface,
+    call_name,
+    weights_name,
+)
+from graphc.backends.cpu.standalone.signature import MESSAGES, Signature
+from graphc.backends.llvm import Data
+from graphc.export import c_sources, link, manifest, packaging
+from graphc.export.entries import EntryPoint, Version
+from graphc.export.names import check_name
+from graphc.export.objects import write_archive, write_data_object
+from graphc.export.weights import Weights
+from graphc.graph import errors
+from graphc.ir.loops import Procedure
+from graphc.ir.target import Target
+
+
+def write_library(
+    folder: Path, name: str, entries: Sequence[EntryPoint], platform: Platform, embeds: bool
+) -> None:
+    """Files are replaced, never overwritten: a running program may have mapped the old ones."""
+    library = _Library(check_name(name, "a library"), entries, platform, embeds)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        written = library.write(Path(staging))
+        for stale in {f"{name}.weights", library.shared_name or ""} - {"", *written}:
+            (folder / stale).unlink(missing_ok=True)
+        for file in written:
+            os.replace(Path(staging, file), folder / file)
+
+
+def _failure(check: ir.Node) -> tuple[str, str]:
+    """A check's error code and message, without the numbers that only a run would tell."""
+    details = ["?" if x.constant is None else x.constant for x in check.operands[1:]]
+    origin = check.origin and check.origin._replace(file=Path(check.origin.file).name)
+    return check["code"], errors.located(ir.checks.fill_message(check["message"], details), origin)
+
+
+class _Library:
+    def __init__(
+        self, name: str, entries: Sequence[EntryPoint], platform: Platform, embeds: bool
+    ) -> None:
+        self.name = name
+        self.entries = entries
+        self.platform = platform
+        self.shared_name = platform.shared_name and platform.shared_name.format(name)
+        values = {x.name: np.asarray(e.step.store.get(x)) for e in entries for x in e.variables}
+        self.weights = Weights(values, (x.name for entry in entries for x in entry.updated))
+        self.failures: dict[tuple[str, str], int] = {}
+        # Each object's code and the symbols that it defines.
+        self.objects: dict[str, tuple[bytes, list[str]]] = {}
+        self.signatures = [self._add_entry_point(entry) for entry in entries]
+        header = self.weights.header(code for code, _ in self.objects.values())
+        self.blocks = Blocks(header, self.weights.size, self.weights.variables_bytes, embeds)
+        messages = [*MESSAGES, *(message for _, message in self.failures)]
+        parts = {
+            "interface.o": Interface(name, platform, self.signatures, self.blocks, messages),
+            **({"pool.o": PoolInterface(name, platform)} if platform.has_threads else {}),
+        }
+        self.declarations = [x for part in parts.values() for x in part.declarations]
+        self.public = [x.name for x in self.declarations]
+        for symbol in self.public:
+            if [*self.public, f"{name}_context", f"{name}_pool"].count(symbol) > 1:
+                raise ValueError(f"{symbol} would name two things: rename the entry point")
+        for file, part in parts.items():
+            self._add_object(file, part.procedures, platform.baseline, part.data)
+
+    def _add_object(
+        self, file: str, procedures: Sequence[Procedure], target: Target, data: Sequence[Data]
+    ) -> None:
+        code = to_object(to_llvm(procedures, target, data), target)
+        self.objects[file] = code, [x.name for x in procedures if x.exported]
+
+    def _add_entry_point(self, entry: EntryPoint) -> Signature:
+        signature, versions = entry.compile(self.platform)
+        for level, (version, target) in enumerate(zip(versions, self.platform.levels, strict=True)):
+            call = self._call(entry, signature, version, level)
+            procedures = [*version.program.procedures, *support.procedures(), *call.procedures()]
+            self._add_object(f"code{len(self.objects)}.o", procedures, target, call.data())
+        return signature
+
+    def _call(self, entry: EntryPoint, signature: Signature, version: Version, level: int) -> Call:
+        frame, weights = version.program.frame, self.weights
+        captures, nodes = version.function.captures(), list(version.function.walk())
+        bound = [weights.variables[x.name] for x in entry.variables]
+        bound += map(weights.constant, version.lifted)
+        places = dict(zip(frame.arguments[len(signature.inputs) :], bound, strict=True))
+        for at, word in frame.constants:
+            places[word] = weights.constant(np.asarray(captures[at].constant))
+        statuses = [
+            self.failures.setdefault(_failure(nodes[at]), len(MESSAGES) + len(self.failures))
+            for at, _ in frame.checks
+        ]
+        name = call_name(self.name, entry.name, level)
+        return Call(name, signature, version.program, version.outputs, places, statuses)
+
+    def write(self, folder: Path) -> list[str]:
+        """Gives the names of the files that users get."""
+        name, platform = self.name, self.platform
+        files = {"header": f"{name}.h", "static": f"lib{name}.a"}
+        members = {folder / file: symbols for file, (_, symbols) in self.objects.items()}
+        for file, (code, _) in self.objects.items():
+            (folder / file).write_bytes(code)
+        if self.blocks.embedded:
+            members[folder / "weights.o"] = [weights_name(name)]
+            write_data_object(
+                folder / "weights.o",
+                weights_name(name),
+                self.weights.size,
+                lambda file: self.weights.write(file, self.blocks.header),
+                platform.baseline,
+            )
+        else:
+            files["weights"] = f"{name}.weights"
+            with (folder / files["weights"]).open("wb") as stream:
+                self.weights.write(stream, self.blocks.header)
+        write_archive(folder / files["static"], members, platform.system.endswith("macos"))
+        if self.shared_name and (linker := link.find_linker(platform)):
+            files["shared"] = self.shared_name
+            link.link(linker, platform, folder / self.shared_name, list(members), self.public)
+        elif self.shared_name:
+            message = f"{self.shared_name} was not written, for want of a linker; {link.NO_LINKER}"
+            warnings.warn(message, stacklevel=5)
+        described = manifest.describe(
+            name,
+            platform,
+            files,
+            [(x, entry.pack) for x, entry in zip(self.signatures, self.entries, strict=True)],
+            self.weights.describe(),
+            [code for code, _ in self.failures],
+        )
+        texts = {
+            files["header"]: c_sources.header(name, platform, self.declarations),
+            f"{name}_example.c": c_sources.example(name, self.signatures, self.blocks),
+            **packaging.files(name, platform, files),
+            f"{name}.json": described,
+        }
+        for file, text in texts.items():
+            (folder / file).write_text(text)
+        return list(dict.fromkeys([*files.values(), *texts]))
