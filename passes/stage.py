@@ -40,12 +40,19 @@ class Read:
     index: Index
     # Whether it happens once for each term of the reduction, rather than for each result.
     in_reduction: bool
+    # Whether the input is laid out with its axes in reverse order.
+    is_flipped: bool = False
 
     @functools.cached_property
     def offset(self) -> Size:
-        return (
-            self.index[0] if self.source is None else sizes.linearize(self.index, self.source.shape)
-        )
+        if self.source is None:
+            return self.index[0]
+        return offset_in(self.index, self.source.shape, self.is_flipped)
+
+
+def offset_in(index: Index, shape: Shape, is_flipped: bool) -> Size:
+    order = slice(None, None, -1 if is_flipped else 1)
+    return sizes.linearize(index[order], shape[order])
 
 
 class Stage:

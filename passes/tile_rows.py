@@ -26,6 +26,8 @@ _MIN_ELEMENTS = 4096
 _MAX_PARTIAL = 16384
 # A product rereads its weights for each tile, so a tile needs this many of its rows.
 _MIN_PRODUCT_ROWS = 12
+# The vectors in each column of a tile whose rows are in lanes.
+_NARROW_VECTORS = 16
 _MAX_NESTS = 1024
 
 
@@ -236,7 +238,30 @@ class _Tiler:
             max(nominal(chain.rows) // (least * self.target.threads), 1), 4
         )
 
-    def _tile(self, chain: _Chain) -> int:
+    def _has_narrow_rows(self, chain: _Chain, escaping: set[Value]) -> bool:
+        """Whether vectors should run down the rows: each row fills them badly, and nearly all the
+        tensors stay inside the chain, where their layout is free."""
+        assert chain.rows is not None
+        lanes = self.target.vector_bytes // 4
+        made = {x for node, summed in chain.members.items() if summed is None for x in node.results}
+        read = {
+            x
+            for node in chain.members
+            for x in node.inputs
+            if squeezed(x.shape)[:1] == (chain.rows,)
+        }
+        widths = {x: nominal(x.size // chain.rows) for x in made | read if x.size != chain.rows}
+        outside = sum(x in escaping or x not in made for x in widths)
+        return (
+            nominal(chain.rows) >= 4 * lanes * self.target.threads
+            and all(len(squeezed(x.shape)) == 2 for x in widths)
+            and all(node.regions[0].nodes[-1].primitive is not ir.CONCAT for node in chain.members)
+            and 4 * outside < len(widths)
+            and sum(widths.values())
+            < 0.9 * sum(round_up(width, lanes) for width in widths.values())
+        )
+
+    def _tile(self, chain: _Chain, rows_in_lanes: bool) -> int:
         """As many rows as stay in cache, cut evenly, in whole vectors where there are enough."""
         assert chain.rows is not None
         values = {
@@ -249,6 +274,10 @@ class _Tiler:
         has_products = any(use.is_product for use in chain.uses)
         room = self.target.l2_bytes // 4 if has_products else self.target.l1_bytes
         fitting = max(room // max(sum(row_bytes[-8:]), 1), 1)
+        if rows_in_lanes:
+            lanes = self.target.vector_bytes // 4
+            each = ceil_div(nominal(chain.rows), chain.tasks or self._tasks(chain))
+            return round_up(ceil_div(each, ceil_div(each, _NARROW_VECTORS * lanes)), 4 * lanes)
         if isinstance(chain.rows, int):
             each = ceil_div(chain.rows, chain.tasks or self._tasks(chain))
             tile = ceil_div(each, ceil_div(each, fitting))
@@ -267,8 +296,15 @@ class _Tiler:
             [], [clone(node, copies, {}) for node in nodes], [copies[x] for x in results]
         )
         summed = tuple(chain.members.values())
+        in_lanes = self._has_narrow_rows(chain, escaping)
         return group_node(
-            ir.TILED, region, results, rows=chain.rows, tile=self._tile(chain), summed=summed
+            ir.TILED,
+            region,
+            results,
+            rows=chain.rows,
+            tile=self._tile(chain, in_lanes),
+            summed=summed,
+            rows_in_lanes=in_lanes,
         )
 
 

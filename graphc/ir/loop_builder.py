@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphc.ir import sizes
@@ -135,12 +135,6 @@ class Builder:
     def shuffle(self, a: Var, b: Var, picks: Sequence[int]) -> Var:
         """The lanes `picks` of a's lanes followed by b's. One pick gives a scalar."""
         return self.pure("shuffle", a.dtype, len(picks), a, b, attribute=tuple(picks))
-
-    def fold_lanes(self, x: Var, combine: Callable[[Var, Var], Var]) -> Var:
-        while x.lanes > 1:
-            half = x.lanes // 2
-            x = combine(self.shuffle(x, x, range(half)), self.shuffle(x, x, range(half, x.lanes)))
-        return x
 
     def floor_divide(self, a: Var, b: Var) -> tuple[Var, Var]:
         """Quotient and remainder as in Python; both zero for a zero divisor. It never traps."""

@@ -12,7 +12,7 @@ from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
-from graphc.passes.stage import Index, is_literal, pad_source, position_in
+from graphc.passes.stage import Index, is_literal, offset_in, pad_source, position_in
 
 
 @dataclass
@@ -22,11 +22,12 @@ class Place:
     pointer: Var
     shape: Shape
     origin: Index | None = None
+    is_flipped: bool = False
 
     def offset(self, index: Index) -> Size:
         if self.origin is not None:
             index = tuple(i - start for i, start in zip(index, self.origin, strict=True))
-        return sizes.linearize(index, self.shape)
+        return offset_in(index, self.shape, self.is_flipped)
 
     def load(self, dtype: ir.DType, index: Index, mask: Var | None) -> Var:
         stored = self.pointer.builder.load(

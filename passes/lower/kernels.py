@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from graphc import ir
@@ -12,7 +13,7 @@ from graphc.passes.lower import indexed
 from graphc.passes.lower.elements import Place
 from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
 from graphc.passes.lower.nest import Nest
-from graphc.passes.lower.schedule import Schedule
+from graphc.passes.lower.schedule import Extent, Schedule
 from graphc.passes.lower.tiles import TiledLoop, row_axis
 from graphc.passes.plan_memory import base, continued_operand
 from graphc.passes.stage import Stage, unsqueezed
@@ -25,8 +26,30 @@ class _Tiling(NamedTuple):
     tile: int
     # The reduced axis that is the rows, or None if it keeps them.
     summed: int | None
+    # Whether vectors run down the rows. Then local tensors have their rows innermost.
+    rows_in_lanes: bool
     # The tensors of which only the current tile exists.
     local: frozenset[Value]
+
+
+def _restrict_to_tile(
+    k: KernelBuilder, tiling: _Tiling, extent: Extent, local: Sequence[Place]
+) -> None:
+    rows, tile, summed = tiling[:3]
+    start = k.b.symbol(k.first, sizes.ceil_div(rows, tile)) * tile
+    count = tile if rows % tile == 0 else 1 + k.b.symbol(k.end - 1, tile, "last")
+    if summed is None:
+        extent.shape, extent.origin = (count, *extent.shape[1:]), (start, *extent.origin[1:])
+        extent.rows_in_lanes = tiling.rows_in_lanes
+    else:
+        extent.reduced_shape = ir.replaced(extent.reduced_shape, summed, count)
+        extent.reduced_origin = ir.replaced(extent.reduced_origin, summed, start)
+        extent.accumulates = True
+    for place in local:
+        axis = row_axis(place.shape)
+        place.shape = ir.replaced(place.shape, axis, tile)
+        place.origin = ir.replaced([0] * len(place.shape), axis, start)
+        place.is_flipped = tiling.rows_in_lanes
 
 
 class Kernels:
@@ -92,7 +115,7 @@ class Kernels:
         is_local = tuple(
             tiling is not None and x in tiling.local for x in (*stage.inputs, *outputs)
         )
-        key = (stage.key, *containers, tiling and tiling[:3], is_local)
+        key = (stage.key, *containers, tiling and tiling[:-1], is_local)
         kernel = self._kernel(key, lambda: self._build_nest(stage, containers, tiling, is_local))
         return Launch(kernel, stage.inputs, outputs, stage.picks)
 
@@ -112,42 +135,23 @@ class Kernels:
             picks,
         )
         places = list(map(Place, k.pointers, shapes))
-        extents = [stage.shape, stage.reduced_shape]
-        origins = [(0,) * len(shape) for shape in extents]
-        accumulates = tiling is not None and tiling.summed is not None
+        extent = Extent.whole(stage)
         if tiling is not None:
-            rows, tile, summed, _ = tiling
-            start = k.b.symbol(k.first, sizes.ceil_div(rows, tile)) * tile
-            count = tile if rows % tile == 0 else 1 + k.b.symbol(k.end - 1, tile, "last")
-            extents[accumulates] = ir.replaced(extents[accumulates], summed or 0, count)
-            origins[accumulates] = ir.replaced(origins[accumulates], summed or 0, start)
-            for place in (place for place, local in zip(places, is_local, strict=True) if local):
-                axis = row_axis(place.shape)
-                place.shape = ir.replaced(place.shape, axis, tile)
-                place.origin = ir.replaced([0] * len(place.shape), axis, start)
+            local = [place for place, chosen in zip(places, is_local, strict=True) if chosen]
+            _restrict_to_tile(k, tiling, extent, local)
+        inputs, outputs = dict(zip(stage.inputs, places, strict=False)), places[len(stage.inputs) :]
+        reads = [
+            replace(x, is_flipped=True) if x.source and inputs[x.source].is_flipped else x
+            for x in stage.reads
+        ]
         written = [
-            sizes.linearize(unsqueezed(stage.kept, x.shape), shape)
-            for x, shape in zip(stage.outputs, containers, strict=True)
+            place.offset(unsqueezed(stage.kept, x.shape))
+            for x, place in zip(stage.outputs, outputs, strict=True)
         ]
         schedule = Schedule(
-            stage,
-            self.target,
-            extents[0],
-            extents[1],
-            written,
-            1 if tiling else self.target.threads,
+            stage, self.target, extent, reads, written, 1 if tiling else self.target.threads
         )
-        inputs = dict(zip(stage.inputs, places, strict=False))
-        nest = Nest(
-            k.b,
-            schedule,
-            inputs,
-            places[len(inputs) :],
-            k.scratch,
-            origins[0],
-            origins[1],
-            accumulates,
-        )
+        nest = Nest(k.b, schedule, inputs, outputs, k.scratch)
         for task in (
             k.b.loop(0, schedule.tasks, name="block") if tiling else k.tasks(schedule.tasks)
         ):
@@ -162,7 +166,10 @@ class Kernels:
         loop = TiledLoop(
             node,
             [
-                self.launches(member, _Tiling(node["rows"], node["tile"], summed, local))
+                self.launches(
+                    member,
+                    _Tiling(node["rows"], node["tile"], summed, node["rows_in_lanes"], local),
+                )
                 for member, summed in zip(region.nodes, node["summed"], strict=True)
             ],
         )

@@ -8,8 +8,7 @@ Only a trivial epilogue is applied to the register tile itself.
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from graphc import ir
 from graphc.ir import Size, Symbol, Value, sizes
@@ -52,11 +51,7 @@ def _block(position: Size, step: int, count: Size) -> Range:
 
 
 class Nest:
-    """One task of a stage.
-
-    `origin` and `reduced_origin` shift the indices to a tile of rows. With `accumulates`, results
-    are combined into what the output holds.
-    """
+    """Emits one task of a stage."""
 
     def __init__(
         self,
@@ -65,19 +60,14 @@ class Nest:
         places: Mapping[Value, Place],
         outputs: Sequence[Place],
         scratch: Var,
-        origin: Index | None = None,
-        reduced_origin: Index | None = None,
-        accumulates: bool = False,
     ) -> None:
         self.b = b
         self.schedule = schedule
-        self.stage = stage = schedule.stage
+        self.stage = schedule.stage
+        self.extent = schedule.extent
         self.places = places
         self.outputs = outputs
         self.scratch = scratch
-        self.origin = origin or (0,) * len(stage.shape)
-        self.reduced_origin = reduced_origin or (0,) * len(stage.reduced_shape)
-        self.accumulates = accumulates
 
     def emit(self, task: Size) -> None:
         b, s = self.b, self.schedule
@@ -102,7 +92,7 @@ class Nest:
                 self._finish([(self._index(row, column), mask, total)])
 
     def _index(self, row: Size, column: Size) -> Index:
-        index, s = list(self.origin), self.schedule
+        index, s = list(self.extent.origin), self.schedule
         for axes, position in [(s.outer, self.outer), (s.rows, row), (s.columns, column)]:
             axes.fill(index, position)
         return tuple(index)
@@ -120,7 +110,7 @@ class Nest:
                 elements.given[reduction.result] = arithmetic.rounded(total, reduction.result.dtype)
             for x, place in zip(self.stage.outputs, self.outputs, strict=True):
                 result = elements.at(x, at := unsqueezed(index, x.shape))
-                if self.accumulates:
+                if self.extent.accumulates:
                     result = self._combine(result, place.load(x.dtype, at, mask))
                 stores.append((place, x.dtype, at, result, mask))
         # Every load comes before any store: an output may be overwriting an input.
@@ -204,7 +194,7 @@ class Nest:
     def _accumulate(
         self, total: Var, elements: Elements, index: Index, positions: Sequence[Size]
     ) -> Var:
-        reduced = list(self.reduced_origin)
+        reduced = list(self.extent.reduced_origin)
         for axes, position in zip(self.schedule.reduced, positions, strict=True):
             axes.fill(reduced, position)
         terms = self.stage.terms(index, reduced)
@@ -320,15 +310,18 @@ class Nest:
         )
         for rows in self._groups(self.rows, s.results[0], s.rows):
             for columns in self._groups(within, s.results[1], s.columns):
-                results = list(itertools.product(rows, columns))
-                totals = self._along_vectors([self._index(*result) for result in results], part)
-                if is_partial:  # All before any is stored, since a repeated result must count once.
+                indices = [self._index(row, column) for row in rows for column in columns]
+                totals = _fold_together(
+                    self.b, self._along_vectors(indices, part), len(columns), self._combine
+                )
+                places = [(row, columns[0] + self.b.lane(totals[0].lanes)) for row in rows]
+                if is_partial:  # All before any is stored, since a repeated row must count once.
                     totals = [
                         self._combine(x, self._recall(*at))
-                        for x, at in zip(totals, results, strict=True)
+                        for x, at in zip(totals, places, strict=True)
                     ]
-                for result, total in zip(results, totals, strict=True):
-                    self._set_aside(*result, total, is_partial=False)
+                for place, total in zip(places, totals, strict=True):
+                    self._set_aside(*place, total, is_partial=False)
 
     def _along_vectors(self, indices: Sequence[Index], part: Range) -> list[Var]:
         b, s = self.b, self.schedule
@@ -367,7 +360,29 @@ class Nest:
             functools.reduce(self._combine, totals[at :: len(indices)])
             for at in range(len(indices))
         ]
-        return [b.fold_lanes(b.splat(total, lanes), self._combine) for total in joined]
+        return [b.splat(total, lanes) for total in joined]
+
+
+def _fold_together(
+    b: Builder, vectors: list[Var], width: int, combine: Callable[[Var, Var], Var]
+) -> list[Var]:
+    """Fold each vector's lanes to one, and give each `width` of the results as one vector.
+
+    Two vectors are halved into one by the instructions that would halve either alone.
+    """
+    lanes = 1 << (width - 1).bit_length()
+    folded = []
+    for start in range(0, len(vectors), width):
+        group = vectors[start : start + width] + [vectors[start]] * (lanes - width)
+        run = group[0].lanes  # The lanes that belong to one result.
+        while run > 1:
+            pairs = list(zip(group[::2], group[1::2], strict=False)) or [(group[0], group[0])]
+            picks = range(group[0].lanes * min(len(group), 2))
+            halves = [[k for k in picks if k % run // (run // 2) == half] for half in (0, 1)]
+            group = [combine(*(b.shuffle(x, y, half) for half in halves)) for x, y in pairs]
+            run //= 2
+        folded += group
+    return folded
 
 
 def _turn(b: Builder, square: list[Var]) -> list[Var]:

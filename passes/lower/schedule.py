@@ -20,7 +20,7 @@ from graphc import ir
 from graphc.ir import Shape, Size, Symbol, sizes
 from graphc.ir.target import Target
 from graphc.passes.lower.arithmetic import register_dtype
-from graphc.passes.stage import Read, Stage
+from graphc.passes.stage import Index, Read, Stage
 from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, register_tile, round_up
 
 # The terms of a sum that go into one accumulator before it is set aside. Blocks keep a product's
@@ -87,9 +87,30 @@ def _load_cost(read: Read, symbol: Symbol, lanes: int) -> float:
     return 0.25 if stride == 0 else 0.6
 
 
-class Schedule:
-    """`shape` and `reduced_shape` are the stage's own, or those of one tile of its rows."""
+@dataclass
+class Extent:
+    """The part of a stage that one call covers: all of it, or one tile of its rows."""
 
+    shape: Shape
+    reduced_shape: Shape
+    origin: Index
+    reduced_origin: Index
+    # Whether its results are combined into what the output already holds.
+    accumulates: bool = False
+    # Whether vectors run down the first axis, since the others are too short to fill them.
+    rows_in_lanes: bool = False
+
+    @classmethod
+    def whole(cls, stage: Stage) -> Extent:
+        return cls(
+            stage.shape,
+            stage.reduced_shape,
+            (0,) * len(stage.shape),
+            (0,) * len(stage.reduced_shape),
+        )
+
+
+class Schedule:
     kind: Literal["map", "transpose", "across", "along"] = "map"
     # The register tile, in rows and vectors.
     tile = (1, 1)
@@ -100,12 +121,15 @@ class Schedule:
         self,
         stage: Stage,
         target: Target,
-        shape: Shape,
-        reduced_shape: Shape,
+        extent: Extent,
+        reads: Sequence[Read],
         written: Sequence[Size],
         threads: int,
     ) -> None:
-        """`written` are the offsets that it stores to."""
+        """`reads` are the stage's, in the layouts at hand. `written` are the offsets it stores to."""
+        shape, reduced_shape = extent.shape, extent.reduced_shape
+        self.extent = extent
+        self.reads = reads
         self.stage = stage
         self.target = target
         values = [*stage.outputs, *(x for node in stage.nodes for x in node.operands if x.rank)]
@@ -113,9 +137,9 @@ class Schedule:
             (x.dtype for x in values if x.dtype in ir.FLOATS or x in stage.outputs),
             key=lambda dtype: dtype.itemsize,
         )
-        offsets = [read.offset for read in stage.reads]
+        offsets = [read.offset for read in self.reads]
         runs = _runs(stage.kept, shape, [*offsets, *written])
-        self.columns = runs.pop() if runs else Axes([], ())
+        self.columns = runs.pop(0 if extent.rows_in_lanes else -1) if runs else Axes([], ())
         self.rows = runs[-1] if runs else Axes([], ())
         self.lanes = lanes_for(target, self.widest, self.columns.count)
         # Outermost first. With "along", vectors run over the last.
@@ -133,6 +157,7 @@ class Schedule:
         stage = self.stage
         if (
             not runs
+            or self.extent.rows_in_lanes
             or len(stage.outputs) > 1
             or stage.cost(False) > 4
             or nominal(stage.outputs[0].size) < _MIN_TRANSPOSED
@@ -141,7 +166,7 @@ class Schedule:
 
         def cost(axes: Axes) -> float:
             return sum(
-                _load_cost(read, stage.kept[axes.positions[-1]], self.lanes) for read in stage.reads
+                _load_cost(read, stage.kept[axes.positions[-1]], self.lanes) for read in self.reads
             )
 
         best = min(runs, key=cost)
@@ -155,7 +180,7 @@ class Schedule:
 
     def _choose_for_reduction(self, shape: Shape) -> None:
         stage = self.stage
-        reads = [read for read in stage.reads if read.in_reduction]
+        reads = [read for read in self.reads if read.in_reduction]
         cost = stage.cost(True)
         terms = nominal(sizes.product(axes.count for axes in self.reduced))
 
@@ -186,9 +211,12 @@ class Schedule:
         if not columns or along < price(self.columns, stage.kept, min(sharing, 6)):
             self.kind = "along"
             self.reduced = [*(axes for axes in self.reduced if axes is not inner), inner]
-            if is_product and terms >= 4 * self.target.vector_bytes // self.widest.itemsize:
-                count = nominal(self.columns.count)
-                width = ceil_div(count, ceil_div(count, 4))
+            lanes = lanes_for(self.target, self.widest, inner.count)
+            # Neighbouring results are folded together, which costs short rows far less.
+            width = min(nominal(self.columns.count), 4, lanes, self.lanes) if cost <= 12 else 1
+            if not is_product:
+                self.results = 1, width if terms < 8 * lanes else 1
+            else:
                 self.results = min(sharing, self.target.vector_registers // 2 // width, 6), width
             return
         self.kind = "across"
@@ -282,7 +310,7 @@ class Schedule:
         """
         stage, itemsize = self.stage, self.widest.itemsize
         column = stage.kept[self.columns.positions[-1]]
-        for read in stage.reads:
+        for read in self.reads:
             if (
                 read.source is not None
                 and read.in_reduction

@@ -59,10 +59,16 @@ def test_softmax_rows(shape, symbolic):
 @pytest.mark.parametrize("symbolic", [False, True])
 def test_narrow_network_with_gradients(symbolic):
     def step(x, first, second):
-        loss = ir.reduce_sum(ir.tanh(ir.matmul(ir.tanh(ir.matmul(x, first)), second)))
+        hidden = ir.tanh(ir.matmul(x, first))
+        for _ in range(3):
+            hidden = ir.tanh(ir.matmul(hidden, second * 0.2))
+        loss = ir.reduce_sum(hidden * hidden)
         return [loss, *ir.gradients([loss], [ir.constant(1, ir.F32)], [first, second])]
 
-    check(step, (1237, 3), (3, 21), (21, 19), symbolic=symbolic)
+    function = check(step, (1237, 3), (3, 19), (19, 19), symbolic=symbolic)
+    assert [node["rows_in_lanes"] for node in function.nodes if node.primitive is ir.TILED] == [
+        True
+    ]
 
 
 @pytest.mark.parametrize("axes", [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)])
