@@ -40,19 +40,8 @@ class Read:
     index: Index
     # Whether it happens once for each term of the reduction, rather than for each result.
     in_reduction: bool
-    # Whether the input is laid out with its axes in reverse order.
-    is_flipped: bool = False
-
-    @functools.cached_property
-    def offset(self) -> Size:
-        if self.source is None:
-            return self.index[0]
-        return offset_in(self.index, self.source.shape, self.is_flipped)
-
-
-def offset_in(index: Index, shape: Shape, is_flipped: bool) -> Size:
-    order = slice(None, None, -1 if is_flipped else 1)
-    return sizes.linearize(index[order], shape[order])
+    # The index as an offset into the input.
+    offset: Size
 
 
 class Stage:
@@ -176,13 +165,13 @@ class Stage:
                 continue
             seen.add(item)
             if node is None or node not in inside:
-                found.append(Read(x, index, in_reduction))
+                found.append(Read(x, index, in_reduction, sizes.linearize(index, x.shape)))
             elif node is self.reduction:
                 pending += [(*term, True) for term in self.terms(self.kept, self.reduced)]
             else:
                 operands, positions = _operand_indices(node, index)
                 pending += [(*operand, in_reduction) for operand in operands]
-                found += [Read(None, (position,), in_reduction) for position in positions]
+                found += [Read(None, (position,), in_reduction, position) for position in positions]
         return found
 
     def cost(self, in_reduction: bool) -> int:

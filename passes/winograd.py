@@ -96,13 +96,13 @@ class _Convolution:
         )
         half = ir.dot(self.patch, self._rows(bands), "ai,nuiwc->nuawc")
         return ir.dot(
-            self.patch, ir.window(half, 3, self.across, _PATCH, self.step), "bj,nuavjc->nuvabc"
+            self.patch, ir.window(half, 3, self.across, _PATCH, self.step), "bj,nuavjc->nabuvc"
         )
 
     def apply(self, filter: Value) -> Value:
         points = ir.dot(self.filter, ir.dot(self.filter, filter, "ai,ijcf->ajcf"), "bj,ajcf->abcf")
-        products = ir.dot(self.patches(), points, "nuvabc,abcf->nuvabf")
-        half = ir.dot(self.output, products, "ax,nuvabf->nuxvbf")
+        products = ir.dot(self.patches(), points, "nabuvc,abcf->nabuvf")
+        half = ir.dot(self.output, products, "ax,nabuvf->nuxvbf")
         tiles = ir.dot(self.output, half, "by,nuxvbf->nuxvyf")
         batch, features = self.image.shape[0], filter.shape[3]
         whole = ir.reshape(tiles, [batch, self.down * self.step, self.across * self.step, features])
@@ -115,8 +115,8 @@ class _Convolution:
             [batch, self.down, self.step, self.across, self.step, features],
         )
         half = ir.dot(self.output, self._rows(tiles), "ax,nuxvyf->nuavyf")
-        products = ir.dot(self.output, half, "by,nuavyf->nuvabf")
-        points = ir.dot(self.patches(), products, "nuvabc,nuvabf->abcf")
+        products = ir.dot(self.output, half, "by,nuavyf->nabuvf")
+        points = ir.dot(self.patches(), products, "nabuvc,nabuvf->abcf")
         return ir.dot(self.filter, ir.dot(self.filter, points, "ai,abcf->ibcf"), "bj,ibcf->ijcf")
 
 

@@ -12,7 +12,7 @@ from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
-from graphc.passes.stage import Index, is_literal, offset_in, pad_source, position_in
+from graphc.passes.stage import Index, is_literal, pad_source, position_in
 
 
 @dataclass
@@ -22,12 +22,14 @@ class Place:
     pointer: Var
     shape: Shape
     origin: Index | None = None
+    # Whether its axes are laid out in reverse order.
     is_flipped: bool = False
 
     def offset(self, index: Index) -> Size:
         if self.origin is not None:
             index = tuple(i - start for i, start in zip(index, self.origin, strict=True))
-        return offset_in(index, self.shape, self.is_flipped)
+        order = slice(None, None, -1 if self.is_flipped else 1)
+        return sizes.linearize(index[order], self.shape[order])
 
     def load(self, dtype: ir.DType, index: Index, mask: Var | None) -> Var:
         stored = self.pointer.builder.load(

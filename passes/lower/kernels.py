@@ -14,7 +14,7 @@ from graphc.passes.lower.elements import Place
 from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
 from graphc.passes.lower.nest import Nest
 from graphc.passes.lower.schedule import Extent, Schedule
-from graphc.passes.lower.tiles import TiledLoop, row_axis
+from graphc.passes.lower.tiles import TiledLoop, row_axis, tile_shape
 from graphc.passes.plan_memory import base, continued_operand
 from graphc.passes.stage import Stage, unsqueezed
 
@@ -47,7 +47,7 @@ def _restrict_to_tile(
         extent.accumulates = True
     for place in local:
         axis = row_axis(place.shape)
-        place.shape = ir.replaced(place.shape, axis, tile)
+        place.shape = tile_shape(place.shape, tile)
         place.origin = ir.replaced([0] * len(place.shape), axis, start)
         place.is_flipped = tiling.rows_in_lanes
 
@@ -141,7 +141,7 @@ class Kernels:
             _restrict_to_tile(k, tiling, extent, local)
         inputs, outputs = dict(zip(stage.inputs, places, strict=False)), places[len(stage.inputs) :]
         reads = [
-            replace(x, is_flipped=True) if x.source and inputs[x.source].is_flipped else x
+            replace(x, offset=inputs[x.source].offset(x.index)) if x.source and tiling else x
             for x in stage.reads
         ]
         written = [

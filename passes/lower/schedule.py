@@ -29,6 +29,7 @@ _ACROSS_DEPTH, _ALONG_DEPTH = 512, 8192
 # The largest block of results that a reduction keeps in scratch memory.
 _BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_ELEMENTS = 96, 512, 16384
 _SHALLOW_DEPTH = 16
+_INTERLEAVED_COSTS, _WAYS = (12, 100), 2
 # The instructions of an epilogue that is worth repeating for each vector of a register tile.
 _TRIVIAL_EPILOGUE = 3
 # Below this many elements, gathering is cheaper than compiling a transposition.
@@ -146,6 +147,7 @@ class Schedule:
         self.reduced = _runs(stage.reduced, reduced_shape, offsets) or [Axes([], ())]
         if stage.reduction is None:
             self._consider_transposing(runs)
+            self._consider_interleaving()
         else:
             self._choose_for_reduction(shape)
         taken = self.rows.positions + self.columns.positions
@@ -177,6 +179,15 @@ class Schedule:
         )
         if side >= 4 and 2 * cost(best) < cost(self.columns):
             self.kind, self.rows, self.lanes, self.tile = "transpose", best, side, (side, 1)
+
+    def _consider_interleaving(self) -> None:
+        """A long chain of dependent instructions leaves a core idle. Wider vectors than its own
+        are split by LLVM into chains that run side by side."""
+        is_long = _INTERLEAVED_COSTS[0] <= self.stage.cost(False) <= _INTERLEAVED_COSTS[1]
+        if self.kind == "map" and is_long and self.widest.itemsize >= 4:
+            ways = min(_WAYS, self.target.vector_registers // 8)
+            if nominal(self.columns.count) >= 8 * ways * self.lanes:
+                self.lanes *= ways
 
     def _choose_for_reduction(self, shape: Shape) -> None:
         stage = self.stage

@@ -10,15 +10,27 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.ir.reductions import identity_of
 from graphc.ir.target import Target
+from graphc.passes.fuse import squeezed
 from graphc.passes.lower.arithmetic import memory_dtype, register_dtype, to_memory
 from graphc.passes.lower.launch import Launch
 from graphc.passes.lower.nest import vector_loop
 from graphc.passes.plan_memory import LINE, Heap
 from graphc.passes.tuning import lanes_for, nominal, round_up
 
+_LONG_ROW = 48
+
 
 def row_axis(shape: Shape) -> int:
     return next(axis for axis, size in enumerate(shape) if size != 1)
+
+
+def tile_shape(shape: Shape, rows: int) -> Shape:
+    """The room for some rows of a tensor. Long rows each start on a cache line."""
+    shape = ir.replaced(shape, row_axis(shape), rows)
+    is_matrix = len(squeezed(shape)) == 2 and rows > 1
+    if is_matrix and row_axis(shape) < len(shape) - 1 and nominal(shape[-1]) >= _LONG_ROW:
+        return (*shape[:-1], round_up(nominal(shape[-1]), LINE // 4))
+    return shape
 
 
 class TiledLoop:
@@ -61,7 +73,8 @@ class TiledLoop:
             for x in launch.outputs:
                 if x in local and x not in self.held:
                     size = round_up(
-                        nominal(x.size // self.rows) * self.tile * x.dtype.itemsize, LINE
+                        nominal(sizes.product(tile_shape(x.shape, self.tile))) * x.dtype.itemsize,
+                        LINE,
                     )
                     self.held[x] = heap.take(size), size
             for x in dict.fromkeys((*launch.inputs, *launch.outputs)):
