@@ -14,6 +14,7 @@ from tests.interpreted import Interpreted
 from tests.oracle import tensorflow
 
 UPDATE_COUNT = 2
+DELIBERATE_ERRORS = (ValueError, TypeError, NotImplementedError, graphc.errors.OpError)
 # A bad argument may be found earlier by the side that knows more about shapes.
 SAME_KIND = {"InvalidArgumentError": "ValueError", "OutOfRangeError": "ValueError"}
 
@@ -67,6 +68,10 @@ def run(tf, program):
     return outcome
 
 
+def interpreting():
+    return mock.patch.object(compiler, "compile_function", Interpreted)
+
+
 def describe(error):
     # TensorFlow's message may follow a traceback of where the op was made.
     message = str(error).split("Original stack trace")[0].split("\nNode: ")[-1].strip()
@@ -115,12 +120,12 @@ def shape_difference(got, shapes, value, program):
 
 
 def compare(program, got, want):
-    if want.error and exclusions.is_beyond_tensorflow(want.error, program):
-        return None
+    if got.error and not isinstance(got.error, DELIBERATE_ERRORS):
+        return f"graphc: {describe(got.error)}"
     if got.error or want.error:
         if error_kind(got.error) == error_kind(want.error):
             return None
-        return f"graphc: {describe(got.error)}\nTensorFlow: {describe(want.error)}"
+        return f"graphc: {describe(got.error)}\nexpected: {describe(want.error)}"
     for name in want.shapes:
         if found := shape_difference(got.shapes[name], want.shapes, program.values[name], program):
             return f"{name} {found}"
@@ -146,6 +151,9 @@ def difference(program, announce=lambda side: None):
     announce("TensorFlow")
     want = run(tensorflow(), program)
     announce("graphc")
+    if want.error and exclusions.is_beyond_tensorflow(want.error, program):
+        with interpreting():  # The next best judge, at least of the compiler.
+            want = run(graphc, program)
     got = run(graphc, program)
     with np.errstate(all="ignore"):
         return compare(program, got, want)
@@ -162,7 +170,7 @@ def report(program, announce=lambda side: None):
             if found_in_shorter := difference(shorter, announce):
                 program, found = shorter, found_in_shorter
                 break
-    with mock.patch.object(compiler, "compile_function", Interpreted):
+    with interpreting():
         if not difference(program, announce):
             found += "\nThe interpreter is right, so the fault is in the compiler."
     return f"{program}\n{found}"

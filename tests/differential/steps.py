@@ -332,6 +332,7 @@ UPDATES = (
     "tf.train.MomentumOptimizer(0.01, 0.5, use_nesterov=<True|False>).minimize({loss})",
     "tf.train.<Adam|RMSProp|Adadelta>Optimizer(0.01, epsilon=0.5).minimize({loss})",
     "tf.train.AdagradOptimizer(0.01).minimize({loss})",
-    "tf.assign_<add|sub>({v}, tf.sin({v} + tf.cast({loss}, {v}.dtype.base_dtype)) * 0.25)",
+    "tf.assign_<add|sub>({v}, tf.sin({v} + tf.cast(tf.asinh({loss}), {v}.dtype.base_dtype)) * 0.25)",
+    "tf.scatter_<add|sub>({v}, [0, 0], tf.stack([{v}[-1], tf.sin({v}[0])]) * 0.25)",
     "tf.assign({v}, tf.reshape(tf.reshape(tf.transpose({v}), [-1])[::-1], tf.shape({v})))",
 )

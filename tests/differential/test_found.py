@@ -15,6 +15,7 @@ STATIC_SHAPES = {
     "set_diag_of_unknown_rank": lambda tf, x: tf.matrix_set_diag(x(None), x([2, 3])),
     "reverse_sequence": lambda tf, x: tf.reverse_sequence(x([None, 3]), [1, 2], 1, 0),
     "batch_norm": lambda tf, x: tf.nn.fused_batch_norm(x([None] * 4), x([3]), x([3]))[0],
+    "batch_norm_of_unknown_rank": lambda tf, x: tf.nn.fused_batch_norm(x(None), x([3]), x([3]))[0],
 }
 
 

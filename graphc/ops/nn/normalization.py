@@ -6,6 +6,7 @@ import functools
 
 from graphc import ir
 from graphc.graph.registry import OpDef, op
+from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value, sizes
 from graphc.ops.nn.activations import channel_axis, per_channel
 from graphc.ops.nn.precision import widen
@@ -47,7 +48,21 @@ def _fused_batch_norm(version: str, moments_type: str, reserved: int) -> OpDef:
     ranks = dict.fromkeys(["scale", "offset", "mean", "variance"], 1)
     signature = f"T, {vectors} -> T, {vectors}" + f", {moments_type}" * (reserved - 2)
 
-    @op(f"FusedBatchNorm{version}", signature, T=ir.FLOATS, U=ir.FLOATS, ranks=ranks)
+    def shapes(op: Operation) -> list[list[int | None]]:
+        """The layout gives the rank of `x`."""
+        (channels,) = op.inputs[1].shape.with_rank(1).as_list()
+        layout = op.attributes.get("data_format", "NHWC")
+        y = [channels if letter == "C" else None for letter in layout]
+        return [y, *[[channels]] * 4, *[[]] * (reserved - 2)]
+
+    @op(
+        f"FusedBatchNorm{version}",
+        signature,
+        T=ir.FLOATS,
+        U=ir.FLOATS,
+        ranks=ranks,
+        fallback_shapes=shapes,
+    )
     def forward(
         x: Value,
         scale: Value,
