@@ -6,10 +6,14 @@ import re
 # What TensorFlow says when it lacks a kernel. graphc may do more.
 _UNSUPPORTED = re.compile(
     "No OpKernel|No registered|Could not find device|not in (the )?list of allowed|[Uu]nimplemented"
-    "|not implemented|Unhandled input dimensions"
+    "|not implemented|Unhandled input dimensions|not supported on CPU"
     # It cannot dilate by a filter whose size is not static, or repeat what has no static rank.
     "|Cannot convert a partially known TensorShape|'NoneType' object is not subscriptable"
     "|None values not supported"
+    # Some kernels refuse empty tensors, for which graphc gives the empty result.
+    "|at least one channel|specified for empty|0, 0 not less than 0"
+    # TensorFlow 1, like graphc, lets a reduction name an axis twice.
+    "|Axes contains duplicate"
 )
 
 
@@ -52,6 +56,10 @@ _STEPS = [
     (r"max_pool3d", lambda _, writer: writer.differentiates),
     # An eager TensorArray forgets its elements' shape, and GatherNd refuses even empty slices.
     (r"TensorArray|gather_nd", _empty),
+    # It reshapes to rows with -1, which is ambiguous for empty tensors.
+    (r"searchsorted", _empty),
+    # The step would take an item of an empty list.
+    (r"tf.unstack", _empty),
     # TensorFlow does not check a mask's length at run time.
     (r"boolean_mask", lambda xs, _: xs[0].array.shape[:1] != xs[-1].array.shape[:1]),
     # TensorFlow treats the gradient as a constant.

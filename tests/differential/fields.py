@@ -19,7 +19,10 @@ class Fields:
 
     def __init__(self, writer, operand, accepts, spoil):
         self.writer, self.random = writer, writer.random
-        self.operand, self.accepts, self.spoil = operand, accepts, spoil
+        self.operand, self.accepts = operand, accepts
+        # One kind of mistake at a time, since either side may notice either kind first.
+        self.spoil_dtypes = spoil and self.random.random() < 0.15
+        self.spoil = spoil and not self.spoil_dtypes
         self.shape, self.rank = operand.array.shape, operand.array.ndim
         self.drawn = {"x": operand.name}
 
@@ -40,8 +43,8 @@ class Fields:
         return self.spoiled(self.random.randint(low, max(low, high)))
 
     def tensor(self, shape, dtype=None):
-        if self.spoil and self.random.random() < 0.1:
-            dtype = self.random.choice(["float32", "int32"])
+        if self.spoil_dtypes:
+            dtype = self.random.choice([dtype, "float32", "int32"])
         if self.spoil and self.random.random() < 0.1:
             shape = shape[1:]
         shape = tuple(abs(self.spoiled(size)) for size in shape)
@@ -219,11 +222,12 @@ class Fields:
         return self.given(np.int32(self.random.randint(0, 4)))
 
     def indices(self):
-        shape = self.random.choice([(), (0,), (1,), (5,), (2, 3)])
+        # TensorFlow skips its check of the indices when the result is empty.
+        shape = self.random.choice([(), (0,), (1,), (5,), (2, 3)]) if self.length() else (0,)
         return self.given(self.integers(shape, self.length()))
 
     def batch_indices(self):
-        return self.given(self.integers((self.shape[0], 3), self.shape[1]))
+        return self.given(self.integers((self.shape[0], min(3, self.shape[1])), self.shape[1]))
 
     def coordinates(self):
         count, depth = self.random.randint(0, 5), self.random.randint(1, self.rank)

@@ -21,6 +21,7 @@ EPSILONS = {"bfloat16": 2**-8, "float16": 2**-10, "float32": 2**-23, "complex64"
 LEAST_EPSILON = 2**-36
 LARGEST_OPERAND = 200
 MOST_ELEMENTS = 600_000
+MOST_PRODUCTS = 10**8
 # A program takes its sizes from one of these. The large ones straddle vectors, tiles and threads.
 SIZES = [
     *[(1, 2, 3, 4, 5, 7)] * 4,
@@ -195,7 +196,7 @@ class Writer:
             source = fields.fill(template)
         except (IndexError, ValueError):  # A spoiled axis names no size, or a tensor is too large.
             return False
-        if exclusions.is_excluded(source, self):
+        if self.is_too_slow(source) or exclusions.is_excluded(source, self):
             return False
         try:
             tensor, array = self.evaluate(source)
@@ -217,6 +218,12 @@ class Writer:
                 return False
         self.add(source, tensor, array, self.is_exact(step, source, array))
         return True
+
+    def is_too_slow(self, source):
+        arrays = [self.values[x].array for x in names_in(source)]
+        longest = max(max(x.shape, default=1) for x in arrays)
+        is_quadratic = re.search("matmul|einsum|tensordot|conv|diag", source)
+        return is_quadratic and max(x.size for x in arrays) * longest > MOST_PRODUCTS
 
     def is_exact(self, step, source, array):
         if array.dtype.kind in "biu":

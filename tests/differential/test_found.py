@@ -10,6 +10,7 @@ CUBE = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
 
 STATIC_SHAPES = {
     "einsum": lambda tf, x: tf.einsum("ab,bc->ca", x(None), x([2, 5])),
+    "stitch": lambda tf, x: tf.dynamic_stitch([np.arange(300, dtype=np.int32)], [x([300, 2])]),
     "tile": lambda tf, x: tf.tile(x(None), [3, 0]),
     "set_diag": lambda tf, x: tf.matrix_set_diag(x([None, 3, 3]), x([2, 3])),
     "set_diag_of_unknown_rank": lambda tf, x: tf.matrix_set_diag(x(None), x([2, 3])),
@@ -38,6 +39,17 @@ def test_sort_of_unknown_rank(sess, axis):
 
 def test_a_mask_may_be_numbers():
     assert_matches_tensorflow(lambda tf, x, mask: tf.boolean_mask(x, mask), CUBE, [0, 2])
+
+
+def test_xor_of_numbers_is_a_type_error():
+    with pytest.raises(TypeError, match="bool"):
+        graphc.logical_xor([True], graphc.zeros([1]))
+
+
+def test_a_filter_of_another_type_is_a_type_error():
+    images, filter = graphc.zeros([1, 4, 4, 1]), graphc.zeros([2, 2, 1, 1], graphc.float64)
+    with pytest.raises(TypeError, match="float64"):
+        graphc.nn.atrous_conv2d(images, filter, 2, "SAME")
 
 
 def test_a_bias_of_another_type_is_a_value_error():

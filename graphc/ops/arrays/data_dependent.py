@@ -39,6 +39,8 @@ def Where(input: Value) -> Value:
 
 def size_to_hold(indices: Value) -> Size:
     """One more than the greatest index, and zero if there is none."""
+    if ir.known.is_exact(indices):
+        return int(ir.to_constant(indices).max(initial=-1)) + 1
     return counted(ir.maximum(ir.convert(ir.reduce_max(indices), ir.I64), -1) + 1)
 
 

@@ -65,8 +65,8 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 def logical_xor(x: Any, y: Any, name: str | None = "LogicalXor") -> Tensor:
     with name_scope(name, "LogicalXor", [x, y]) as scope:
-        x, y = (convert_to_tensor(value, dtypes.bool) for value in (x, y))
-        return elementwise.NotEqual(x, y, name=scope)
+        either, both = elementwise.LogicalOr(x, y), elementwise.LogicalAnd(x, y)
+        return elementwise.NotEqual(either, both, name=scope)
 
 
 def _addends(inputs: Any) -> list[Any]:

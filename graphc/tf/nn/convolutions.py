@@ -128,7 +128,7 @@ def convolution(
     )
     with name_scope(name, "convolution", [input, filter]) as scope:
         input = convert_to_tensor(input, name="input")
-        filter = convert_to_tensor(filter, input.dtype, "filter")
+        filter = convert_to_tensor(filter, name="filter", preferred_dtype=input.dtype)
         rank = input.shape.ndims or filter.shape.ndims
         if rank is None:
             raise ValueError("rank of input or filter must be known")
@@ -326,7 +326,9 @@ def separable_conv2d(
         spread = depthwise_conv2d(
             input, depthwise_filter, strides, padding, rate, None, data_format, dilations
         )
-        pointwise = convert_to_tensor(pointwise_filter, spread.dtype, "pointwise_filter")
+        pointwise = convert_to_tensor(
+            pointwise_filter, name="pointwise_filter", preferred_dtype=spread.dtype
+        )
         pointwise.shape.assert_is_compatible_with([1, 1, None, None])
         return conv2d(spread, pointwise, 1, "VALID", data_format=data_format or "NHWC", name=scope)
 
