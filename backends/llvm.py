@@ -132,9 +132,8 @@ class Module:
             if procedure.returns is not None and len(self.lines) - start > _LONG_PROCEDURE
             else ""
         )
-        self.lines[start] = (
-            f"define {_linkage(procedure)}{returns} @{procedure.name}({parameters}) nounwind{quick} {self._attributes} {{"
-        )
+        head = f"define {_linkage(procedure)}{returns} @{procedure.name}({parameters})"
+        self.lines[start] = f"{head} nounwind{quick} {self._attributes} {{"
 
     # Helpers for instructions
 
@@ -351,11 +350,18 @@ class Module:
 
     # Control
 
-    def op_call(self, item: Instruction, *operands: Var) -> str:
+    def op_call(self, item: Instruction, *operands: Var) -> str | None:
         returns = _type(item.results[0]) if item.results else "void"
         if item.attribute is None:
             return f"call {returns} {self.name(operands[0])}({', '.join(map(self.typed, operands[1:]))})"
-        return self.call(returns, item.attribute, *map(self.typed, operands))
+        text = self.call(returns, item.attribute, *map(self.typed, operands))
+        if item.attribute not in self._defined:
+            return text
+        self.line(f"{self.define(item.results[0])} = {text}" if item.results else text)
+        self._jump_to(
+            self._fresh("on")
+        )  # LLVM's register coalescer is quadratic in a block's length.
+        return None
 
     def op_return(self, item: Instruction, *value: Var) -> None:
         self.line(f"ret {self.typed(value[0]) if value else 'void'}")

@@ -1,5 +1,8 @@
-"""Train a classifier on scikit-learn's handwritten digits, and write out what the compiler made."""
+"""Train a classifier on scikit-learn's handwritten digits, write out what the compiler made, and
+export it as a library, which digits.c calls."""
 
+import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -32,9 +35,10 @@ def dense(x, width, name):
 hidden = tf.nn.relu(dense(images, 256, "first"))
 hidden = tf.nn.relu(dense(hidden, 256, "second"))
 logits = dense(hidden, 10, "output")
-loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits))
+losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+loss = tf.reduce_mean(losses, name="loss")
 update = tf.train.AdamOptimizer(0.002).minimize(loss)
-predictions = tf.argmax(logits, 1)
+predictions = tf.argmax(logits, 1, name="digits")
 
 with tf.Session() as sess:
     sess.run(tf.global_variables_initializer())
@@ -52,9 +56,30 @@ with tf.Session() as sess:
     for number, stage in enumerate(["graph", "ssa", "optimized", "loops", "llvm", "asm"], 1):
         (folder / f"{number}-{stage}.txt").write_text(train.ir(stage))
 
+    library = folder / "library"
+    tf.export_library(
+        {"predict": tf.compile(predictions, images), "train_step": train},
+        library,
+        name="digits",
+        shapes={images: ["batch", 64], labels: ["batch"]},
+    )
+
 print(f"accuracy      {accuracy:.1%} on {HELD_OUT} held-out images")
 print(f"compile time  {seconds[0] * 1e3:.0f} ms")
 print(
     f"time a step   {np.median(seconds) * 1e6:.0f} microseconds (median of {len(seconds)}, batch {BATCH})"
 )
 print(f"IR            {folder}/")
+print(f"library       {library}/", flush=True)
+
+if shutil.which("cc"):
+    program, samples = folder / "digits", folder / "samples.bin"
+    rows = np.concatenate([test, training])
+    np.column_stack([pixels[rows] * 16, digits[rows]]).astype(np.uint8).tofile(samples)
+    source = Path(__file__).with_suffix(".c")
+    subprocess.run(
+        ["cc", "-I", library, source, library / "libdigits.a", "-o", program], check=True
+    )
+    subprocess.run([program.resolve(), samples], check=True)
+else:
+    print("from C        not run: there is no C compiler (cc) on the path")

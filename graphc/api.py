@@ -34,8 +34,8 @@ class Compiled:
         self.inputs = inputs
         self.session = session
         is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
-        self._outputs = outputs[0] if is_lone else outputs
-        self._fetches = fetches = Fetches(session.graph, self._outputs)
+        self.outputs = outputs[0] if is_lone else outputs
+        self._fetches = fetches = Fetches(session.graph, self.outputs)
         self._step = session.step_for(list(fetches.tensors), list(fetches.targets), inputs)
 
     def __call__(self, *values: Any, out: Any = None) -> Any:
@@ -45,7 +45,7 @@ class Compiled:
             raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
         feeds = dict(zip(self.inputs, map(arrays.as_numpy, values), strict=False))
         if out is None:
-            return self.session.run(self._outputs, feeds)
+            return self.session.run(self.outputs, feeds)
         tensors = list(self._fetches.tensors)
         given = arrays.destinations(out, len(tensors))
         results = self.session.run([*tensors, *self._fetches.targets], feeds)
@@ -58,7 +58,7 @@ class Compiled:
         store = self.session.store
         values = {op.name: store.get(op) for op in walk(self._step.plan.operations)}
         element = self.session.graph.as_graph_element
-        outputs = structure.map_structure(lambda x: element(x).name, self._outputs)
+        outputs = structure.map_structure(lambda x: element(x).name, self.outputs)
         return _restore, (
             self.session.graph.as_graph_def().SerializeToString(),
             [outputs],

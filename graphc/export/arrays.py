@@ -17,7 +17,7 @@ def as_numpy(value: Any) -> Any:
 
 def as_destination(given: Any, dtype: ir.DType, shape: tuple[int, ...]) -> ir.Array:
     """An item of `out=`, as an array that shares its memory."""
-    array = as_numpy(given)
+    array: ir.Array = as_numpy(given)
     if not isinstance(array, np.ndarray):
         try:
             array = np.asarray(memoryview(array))

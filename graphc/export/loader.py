@@ -208,4 +208,4 @@ def _take(port: Mapping[str, Any], value: Any, sizes: dict[str, int]) -> ir.Arra
             f"Cannot feed value of shape {array.shape} for {port['tensor']}, "
             f"which has shape {port['shape']}, here {wanted}"
         )
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])

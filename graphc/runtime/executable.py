@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -77,7 +78,7 @@ class Bound:
         translate: Callable[[ir.CheckError], Exception],
         lock: threading.Lock | None,
     ) -> None:
-        self._new_instance = lambda: _Instance(executable, keys, state, translate, lock)
+        self._new_instance = functools.partial(_Instance, executable, keys, state, translate, lock)
         self._idle = [self._new_instance()]
         types = [*executable.parameters, *executable.outputs]
         is_plain = (

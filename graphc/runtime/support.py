@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import os
-
-from numpy._core import _multiarray_umath
 
 from graphc.backends.cpu import entry, pool
 from graphc.backends.cpu.codegen import to_llvm, to_object
@@ -34,7 +33,8 @@ _pools: dict[int, int] = {}
 def imports() -> dict[str, int]:
     """The addresses that programs link against, beside those of the process itself."""
     unwrap = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
-    table = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
+    capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
+    table = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
     addresses = {name: table[position] for name, position in _NUMPY_API.items()}
     addresses["graphc_result_buffer"] = id(result_buffer)
     target = host_target(threads=1)
