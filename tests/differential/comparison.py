@@ -102,7 +102,12 @@ def value_difference(got, want, value, epsilon, scale):
 
 def shape_difference(got, shapes, value, program):
     want = shapes[value.name]
-    if value.array is not None and not got.is_compatible_with(value.array.shape):
+    # Eager loops over no elements lose their elements' shape.
+    if (
+        value.array is not None
+        and value.array.size
+        and not got.is_compatible_with(value.array.shape)
+    ):
         return f"has the false static shape {got}"
     if exclusions.has_incidental_shape(value, program):
         return None
