@@ -72,7 +72,9 @@ def test_orderings_at_the_ends_of_a_type(sess):
     np.testing.assert_array_equal(sess.run(graphc.sort(x)), np.sort(x))
     np.testing.assert_array_equal(sess.run(graphc.sort(y)), np.sort(y))
     assert sess.run(graphc.nn.top_k(x, 3).indices).tolist() == [2, 0, 1]
-    assert sess.run(graphc.nn.top_k(y, 2).indices).tolist() == [2, 0]
+    fed = graphc.placeholder(graphc.float32, [4])
+    for k in range(5):
+        assert sess.run(graphc.nn.top_k(fed, k).indices, {fed: y}).tolist() == [2, 0, 3, 1][:k]
 
 
 def test_gradients_of_orderings():

@@ -13,19 +13,22 @@ from graphc.ops.arrays.shapes import expect_min_rank
 
 # Up to this many largest elements, a vectorised pass for each beats sorting the row.
 _MAX_SELECTED = 8
+_SIGN_BIT = -(2**31)
 
 
 def _select_largest(x: Value, count: int) -> Value:
-    """Here NaN ties with minus infinity."""
-    least, size = ir.types.limits(x.dtype)[0], x.shape[-1]
-    keys = ir.select(ir.is_nan(x), least, x) if x.dtype in ir.FLOATS else x
-    position = ir.iota(x.shape, -1, ir.I32)
+    least = ir.types.limits(x.dtype)[0]
+    keys, position = x, ir.iota(x.shape, -1, ir.I32)
+    # Of equal keys the one with the least rank wins. A NaN's ranks it after minus infinity.
+    rank = position + _SIGN_BIT
+    if x.dtype in ir.FLOATS:
+        keys, rank = ir.select(ir.is_nan(x), least, x), ir.select(ir.is_nan(x), position, rank)
     free = ir.constant(True)
     found = []
     for _ in range(count):
         best = ir.reduce_max(ir.select(free, keys, least), [-1], keepdims=True)
-        candidates = ir.select(free & ir.equal(keys, best), position, size)
-        found.append(ir.reduce_min(candidates, [-1], keepdims=True))
+        candidates = ir.select(free & ir.equal(keys, best), rank, ~_SIGN_BIT)
+        found.append(ir.reduce_min(candidates, [-1], keepdims=True) & ~_SIGN_BIT)
         free &= ir.not_equal(position, found[-1])
     return ir.concat(found, -1)
 
