@@ -80,10 +80,7 @@ def find_or_create(
     use_resource: bool | None = None,
     **options: Any,
 ) -> Variable:
-    """The getter that custom getters wrap.
-
-    A partitioner spreads a variable over machines. There is one here, so it stays whole.
-    """
+    """The getter that custom getters wrap."""
     variables = kept_by_graph(_Variables)
     is_value = initializer is not None and not callable(initializer)
     if is_value and shape is not None:
@@ -101,6 +98,11 @@ def find_or_create(
         raise ValueError(
             f"Variable {name} does not exist, or was not created with tf.get_variable(). "
             "To create it, give its scope reuse=tf.AUTO_REUSE."
+        )
+    if partitioner is not None and shape.rank and max(partitioner(shape=shape, dtype=dtype)) > 1:
+        raise NotImplementedError(
+            f"Variable {name} would be partitioned, which graphc does not do. "
+            "Drop the partitioner, or make a list of variables."
         )
     variables[name] = variable = Variable(
         _initial_value(name, shape, dtype, initializer),
