@@ -64,6 +64,46 @@ def test_dense_and_sparse_rules(kind):
     assert slot_names[0] == slot_names[1]
 
 
+def _gather_in_a_branch(table, ids):
+    return tf.cond(tf.size(ids) > 0, lambda: tf.gather(table, ids), lambda: tf.gather(table, [2]))
+
+
+def _gather_in_a_loop(table, ids):
+    return tf.map_fn(lambda at: tf.gather(table, at), ids, tf.float32)
+
+
+def _gather_nested_and_outside(table, ids):
+    rows = tf.map_fn(lambda at: _gather_in_a_branch(table, [at])[0], ids[:2], tf.float32)
+    return tf.concat([rows, tf.nn.embedding_lookup(table, ids[2:])], 0)
+
+
+@pytest.mark.parametrize(
+    "gather", [_gather_in_a_branch, _gather_in_a_loop, _gather_nested_and_outside]
+)
+@pytest.mark.parametrize("kind", ["momentum", "rms_prop"])
+def test_gathers_in_branches_and_loops_update_only_their_rows(kind, gather):
+    """TensorFlow gathers at the top level, since its own branches and loops add stray rows."""
+
+    def build(module, ids):
+        table = module.Variable(START.astype(np.float32), name="table")
+        rows = (gather if module is tf else module.gather)(table, ids)
+        # In the later batches row 1 has a gradient of zeros, but its momentum must still move it.
+        weights = module.cast(module.not_equal(ids, 1) | module.equal(ids[0], 0), module.float32)
+        return OPTIMIZERS[kind](module.train).minimize(module.sin(rows) * weights[:, None])
+
+    assert_trains_like_tensorflow(build)
+
+
+def test_a_table_that_a_region_also_uses_whole_has_a_dense_gradient():
+    table, ids = tf.Variable(START), tf.placeholder(tf.int32, [None])
+    uses = [
+        tf.cond(ids[0] > 0, lambda: tf.gather(table, ids), lambda: table * 2),
+        tf.cond(ids[0] > 0, lambda: tf.gather(table, ids), table.value),
+        tf.while_loop(lambda x: x[0, 0] < 9, lambda x: x + tf.gather(table, 0), [table.value()]),
+    ]
+    assert all(isinstance(tf.gradients(y, table)[0], tf.Tensor) for y in uses)
+
+
 @pytest.mark.parametrize("kind", ["descent", "momentum", "ftrl"])
 def test_sparse_step_computes_nothing_of_the_size_of_the_table(sess, kind):
     table, ids = tf.Variable(tf.ones([1000, 3])), tf.placeholder(tf.int32, [4])

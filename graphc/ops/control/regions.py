@@ -59,11 +59,27 @@ def _branch_shapes(op: Operation) -> list[Any]:
     return [a.shape.most_specific_compatible_shape(b.shape) for a, b in results]
 
 
+def reached_inside(output: Tensor) -> set[Tensor]:
+    """The tensors of an If's branches or a While's body that a gradient of `output` reaches."""
+    op, position = output.op, output.value_index
+    if op.type == "If":
+        results = [op.attributes[key].results[position] for key in ("then_branch", "else_branch")]
+        return reached_by_gradient(results, set(op.inputs))
+    body = op.attributes["body"]
+    outside = set(body.captures)
+    positions, pending = set[int](), [position]
+    reached: set[Tensor] = set()
+    while pending:
+        positions.update(pending)
+        reached |= reached_by_gradient([body.results[at] for at in pending], outside)
+        pending = [
+            at for at, x in enumerate(body.parameters) if x in reached and at not in positions
+        ]
+    return reached
+
+
 def _branch_sources(output: Tensor) -> Iterable[Tensor]:
-    branches = [output.op.attributes[key] for key in ("then_branch", "else_branch")]
-    reached = reached_by_gradient(
-        [x.results[output.value_index] for x in branches], set(output.op.inputs)
-    )
+    reached = reached_inside(output)
     return [x for x in output.op.inputs if x in reached]
 
 
@@ -123,16 +139,11 @@ def If(*, context: Context, then_branch: Subgraph, else_branch: Subgraph) -> lis
 
 def _loop_sources(output: Tensor) -> Iterable[Tensor]:
     op, body = output.op, output.op.attributes["body"]
-    outside = set(body.captures)
-    positions, pending = set[int](), [output.value_index]
-    reached: set[Tensor] = set()
-    while pending:
-        positions.update(pending)
-        reached |= reached_by_gradient([body.results[at] for at in pending], outside)
-        pending = [
-            at for at, x in enumerate(body.parameters) if x in reached and at not in positions
-        ]
-    return [op.inputs[at] for at in sorted(positions)] + [x for x in body.captures if x in reached]
+    reached = reached_inside(output)
+    positions = [
+        at for at, x in enumerate(body.parameters) if x in reached or at == output.value_index
+    ]
+    return [op.inputs[at] for at in positions] + [x for x in body.captures if x in reached]
 
 
 @op(

@@ -28,11 +28,12 @@ def _watched_value(context: Context, tensor: Tensor) -> Value:
 
 
 @op("Gradients", "*Ty, *Ty, *Tx, *Tstop, *Tused -> *Tx", shapes=_shapes)
-def Gradients(*, context: Context) -> list[Value]:
+def Gradients(*, context: Context, count_gathers: bool = False) -> list[Value]:
     """Inputs: ys, a gradient for each (a scalar stands for any shape), xs, tensors to stop at.
 
     Then come the tensors that gradient functions on the way use. TensorFlow's complex gradients are
-    the conjugates of the IR's.
+    the conjugates of the IR's. With `count_gathers`, a result says instead how often each element
+    was gathered on the way to `ys`.
     """
     ys, grad_ys, xs, stop, _ = _parts(context.op)
     outputs = [context.value(y) for y in ys]
@@ -41,5 +42,10 @@ def Gradients(*, context: Context) -> list[Value]:
         for g, y in zip((conj(context.value(x)) for x in grad_ys), outputs, strict=True)
     ]
     inputs = [_watched_value(context, x) for x in xs]
-    found = ir.gradients(outputs, seeds, inputs, [_watched_value(context, x) for x in stop])
+    stopped = [_watched_value(context, x) for x in stop]
+    context.lowered.is_counting = count_gathers
+    try:
+        found = ir.gradients(outputs, seeds, inputs, stopped)
+    finally:
+        context.lowered.is_counting = False
     return [ir.zeros_like(x) if g is None else conj(g) for g, x in zip(found, inputs, strict=True)]
