@@ -14,13 +14,10 @@ import numpy as np
 from graphc import ir
 from graphc.graph import dtypes, registry
 from graphc.graph.registry import OpDef
+from graphc.graph.structure import as_list
 from graphc.ir import Value
 
 _USER_TYPES: set[str] = set()
-
-
-def _as_list(returned: Any) -> list[Any]:
-    return list(returned) if isinstance(returned, list | tuple) else [returned]
 
 
 def _check_results(definition: OpDef, results: Sequence[Any], types: dict[str, Any]) -> None:
@@ -36,7 +33,7 @@ def _check_results(definition: OpDef, results: Sequence[Any], types: dict[str, A
 
 def _checked_rule(gradient: Callable[..., Any], attributes: dict[str, Any]) -> Any:
     def rule(grads: list[Value], outputs: list[Value], inputs: list[Value]) -> list[Value | None]:
-        parts = _as_list(gradient(grads, outputs, inputs, **attributes))
+        parts = as_list(gradient(grads, outputs, inputs, **attributes))
         if len(parts) != len(inputs):
             raise ir.ShapeError(f"a custom op has {len(inputs)} inputs, but {len(parts)} gradients")
         for part, x in zip(parts, inputs, strict=True):
@@ -78,7 +75,7 @@ def custom_op(
 
     @functools.wraps(lowering)
     def lower(*values: Value, **attributes: Any) -> list[Value]:
-        results = _as_list(lowering(*values, **attributes))
+        results = as_list(lowering(*values, **attributes))
         types = {a.type: x.dtype for a, x in zip(definition.inputs, values, strict=True)}
         _check_results(definition, results, attributes | types)
         if gradient is None:

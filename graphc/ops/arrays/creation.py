@@ -5,16 +5,12 @@ from __future__ import annotations
 from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Value, sizes
+from graphc.ops.precision import widen
 
 
 def scalar(x: Value, what: str) -> Value:
     """Old graphs hold some scalars as vectors of one element."""
     return ir.reshape(ir.expect_shape(x, [1] if x.rank else [], what), ())
-
-
-def widened(x: Value) -> Value:
-    """`x` in a type that can take several steps of arithmetic."""
-    return ir.convert(x, ir.F32) if x.dtype in (ir.F16, ir.BF16) else x
 
 
 @op("Fill", "index_type, T -> T", index_type=INDICES, ranks={"value": 0})
@@ -71,7 +67,7 @@ def _range_length(start: Value, limit: Value, delta: Value) -> ir.Size:
     differentiable=False,
 )
 def Range(start: Value, limit: Value, delta: Value) -> Value:
-    first, end, step = (widened(scalar(x, "each bound")) for x in (start, limit, delta))
+    first, end, step = (widen(scalar(x, "each bound")) for x in (start, limit, delta))
     steps = ir.iota([_range_length(first, end, step)], dtype=first.dtype)
     return ir.convert(first + steps * step, start.dtype)
 
@@ -86,7 +82,7 @@ def Range(start: Value, limit: Value, delta: Value) -> Value:
 def LinSpace(start: Value, stop: Value, num: Value) -> Value:
     count = ir.to_size(num, "num")
     ir.require_at_most(1, count, "Requires num > 0: {}", count)
-    first, last = widened(scalar(start, "start")), widened(scalar(stop, "stop"))
+    first, last = widen(scalar(start, "start")), widen(scalar(stop, "stop"))
     gaps, position = sizes.maximum(count - 1, 1), ir.iota([count])
     points = first + ir.convert(position, first.dtype) * ((last - first) / gaps)
     return ir.convert(ir.select(ir.equal(position, gaps), last, points), start.dtype)

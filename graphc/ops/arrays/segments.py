@@ -8,9 +8,10 @@ from graphc import ir
 from graphc.graph import dtypes
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Size, Value
-from graphc.ops.arrays.creation import scalar, widened
+from graphc.ops.arrays.creation import scalar
 from graphc.ops.arrays.data_dependent import as_rows, previous, size_to_hold
 from graphc.ops.arrays.indexing import gather
+from graphc.ops.precision import widen
 
 _COMBINERS = {"Sum": "add", "Prod": "mul", "Max": "maximum", "Min": "minimum"}
 
@@ -27,7 +28,7 @@ def _combined(rows: Value, labels: Value, count: Size, combine: str, start: Any 
 
 def reduce_segments(rows: Value, labels: Value, count: Size, kind: str) -> Value:
     """The Sum, Prod, Max, Min, Mean or SqrtN of each segment. Only a product of nothing is not 0."""
-    result = _combined(widened(rows), labels, count, _COMBINERS.get(kind, "add"))
+    result = _combined(widen(rows), labels, count, _COMBINERS.get(kind, "add"))
     if kind not in ("Sum", "Prod"):
         members = ir.expand_dims(count_labels(labels, count), *range(1, rows.rank))
         divisor = ir.maximum(members, 1)

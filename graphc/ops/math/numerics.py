@@ -10,9 +10,9 @@ import numpy as np
 
 from graphc import ir
 from graphc.ir import Operand, Value
+from graphc.ops.precision import HALVES
 
 Lowering = Callable[..., Value]
-HALVES = frozenset({ir.F16, ir.BF16})
 
 
 def computed_in(dtype: ir.DType, narrow: frozenset[ir.DType]) -> Callable[[Lowering], Lowering]:

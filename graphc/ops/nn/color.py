@@ -7,7 +7,7 @@ from graphc.graph.registry import op
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import expect_min_rank
 from graphc.ops.math.numerics import in_float32
-from graphc.ops.nn.precision import widen
+from graphc.ops.precision import widen
 
 
 def _channels(images: Value) -> list[Value]:

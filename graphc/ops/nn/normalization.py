@@ -9,8 +9,8 @@ from graphc.graph.registry import OpDef, op
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value, sizes
 from graphc.ops.nn.activations import channel_axis, per_channel
-from graphc.ops.nn.precision import widen
 from graphc.ops.nn.windows import Axis, pull_back, windows
+from graphc.ops.precision import widen
 
 
 def _count(x: Value, axis: int) -> Size:

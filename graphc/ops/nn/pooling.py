@@ -9,9 +9,9 @@ from typing import Any
 from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Operand, Size, Value, sizes
-from graphc.ops.nn.precision import widen
 from graphc.ops.nn.streams import positions
 from graphc.ops.nn.windows import Axis, Sliding, is_channels_first, pull_back, tap_axes, windows
+from graphc.ops.precision import widen
 
 
 def _lowest(x: Value) -> Any:

@@ -9,8 +9,8 @@ from graphc import ir
 from graphc.graph.registry import OpDef, op
 from graphc.ir import Size, Value, sizes
 from graphc.ops.math.numerics import polynomial
-from graphc.ops.nn.precision import widen
 from graphc.ops.nn.windows import pull_back
+from graphc.ops.precision import widen
 
 # TensorFlow looks cubic weights up in a table, which rounds positions to this many steps a pixel.
 _CUBIC_STEPS = 1024

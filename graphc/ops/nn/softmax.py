@@ -6,7 +6,7 @@ from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Value
 from graphc.ops.math.numerics import is_finite
-from graphc.ops.nn.precision import widen
+from graphc.ops.precision import widen
 
 
 def _row_sum(x: Value) -> Value:

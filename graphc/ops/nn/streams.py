@@ -15,7 +15,7 @@ from graphc.graph.lowering import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
 from graphc.ops.math.numerics import polynomial
-from graphc.ops.nn.precision import working_dtype
+from graphc.ops.precision import working_dtype
 
 # The words of an op's state that describe its stream. The op may keep more after them.
 STATE_SIZE = 3

@@ -16,16 +16,13 @@ from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value
 from graphc.ops.arrays.shapes import expect_min_rank
 from graphc.ops.basic import first_input_shape
+from graphc.ops.precision import widen
 from graphc.ops.state.scatter import one_row_at_a_time
 
 Rule = Callable[..., Sequence[Value]]
 # By the part of the op's type that follows "Apply".
 DENSE: dict[str, OpDef] = {}
 SPARSE: dict[str, OpDef] = {}
-
-
-def _widened(x: Value) -> Value:
-    return ir.convert(x, ir.F32) if x.dtype in (ir.F16, ir.BF16) else x
 
 
 class _Update:
@@ -44,7 +41,7 @@ class _Update:
             ir.expect_shape(x, shape if at < self.count or at == self.grad else (), name)
             for at, (name, x) in enumerate(zip(self.names, inputs, strict=True))
         ]
-        return [ir.convert(x, dtype) for x in self.rule(*map(_widened, checked), **attributes)]
+        return [ir.convert(x, dtype) for x in self.rule(*map(widen, checked), **attributes)]
 
     def write(self, slots: Sequence[Slot], values: Sequence[Value]) -> Value:
         for slot, value in zip(slots, values, strict=True):

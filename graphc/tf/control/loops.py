@@ -131,9 +131,7 @@ def _like_variables(result: Any, variables: Any) -> Any:
     if len(variables) == 1 and not (isinstance(result, list | tuple) and len(result) == 1):
         result = [result]
     try:
-        nests.assert_same_kinds(
-            list(variables), list(result) if isinstance(result, list | tuple) else [result]
-        )
+        nests.assert_same_kinds(list(variables), structure.as_list(result))
     except (TypeError, ValueError) as error:
         raise type(error)(f"The body must return what loop_vars holds: {error}") from None
     return result

@@ -7,6 +7,7 @@ from typing import Any
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
+from graphc.graph.structure import as_list
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, math
 
@@ -14,7 +15,7 @@ __all__ = ["embedding_lookup", "embedding_lookup_sparse", "safe_embedding_lookup
 
 
 def _tables(params: Any) -> list[Any]:
-    tables = list(params) if isinstance(params, list | tuple) else [params]
+    tables = as_list(params)
     if params is None or not tables:
         raise ValueError("Need at least one param")
     return tables

@@ -8,10 +8,11 @@ from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value, sizes
 from graphc.ir.complex import conj, magnitude
-from graphc.ops.arrays.creation import scalar, widened
+from graphc.ops.arrays.creation import scalar
 from graphc.ops.arrays.data_dependent import true_positions
 from graphc.ops.arrays.segments import count_labels, reduce_segments
 from graphc.ops.arrays.sparse.entries import Entries, joined, require_same_shape, sparse_op
+from graphc.ops.precision import widen
 
 
 @op(
@@ -38,7 +39,7 @@ def SparseTensorDenseMatMul(
         b = conj(ir.transpose(b, [1, 0]))
     inner = a.shape[1], b.shape[0]
     ir.require_equal(*inner, "Cannot multiply A and B: their inner sizes are {} and {}", *inner)
-    products = ir.expand_dims(widened(a.values), 1) * widened(ir.take(b, a.places[1]))
+    products = ir.expand_dims(widen(a.values), 1) * widen(ir.take(b, a.places[1]))
     return ir.convert(reduce_segments(products, a.places[0], a.shape[0], "Sum"), b.dtype)
 
 
@@ -186,6 +187,6 @@ def SparseSoftmax(sp_indices: Value, sp_values: Value, sp_shape: Value) -> Value
     def over_row(values: Value, kind: str) -> Value:
         return ir.take(reduce_segments(values, labels, rows.length, kind), labels)
 
-    logits = widened(x.values)
+    logits = widen(x.values)
     weights = ir.exp(logits - ir.stop_gradient(over_row(logits, "Max")))
     return ir.convert(weights / over_row(weights, "Sum"), x.values.dtype)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from graphc import ir
 from graphc.ir import Value
-from graphc.ops.math.numerics import HALVES
+
+HALVES = frozenset({ir.F16, ir.BF16})
 
 
 def working_dtype(dtype: ir.DType) -> ir.DType:
