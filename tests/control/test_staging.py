@@ -42,6 +42,16 @@ def test_axis_computed_from_a_feed_inside_a_region(sess):
         assert_array_equal(sess.run(y, {axis: a, flag: True}), X.cumsum(a))
 
 
+def test_a_fault_in_a_mapped_function_is_not_blamed_on_its_results(sess):
+    x = tf.placeholder(tf.float32)
+    nested = tf.map_fn(lambda matrix: tf.map_fn(lambda row: row + np.ones(5), matrix), x)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Incompatible shapes"):
+        sess.run(nested, {x: X})
+    by_axis = tf.map_fn(lambda axis: tf.reduce_sum(x, axis), tf.range(2), tf.float32)
+    with pytest.raises(tf.errors.UnimplementedError, match="decides a rank or an axis"):
+        sess.run(by_axis, {x: X})
+
+
 def test_axis_that_follows_a_loop_variable_is_refused(sess):
     loop = tf.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, tf.cumsum(x, i)), [0, X])
     with pytest.raises(tf.errors.UnimplementedError, match="decides a rank or an axis"):

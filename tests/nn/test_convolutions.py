@@ -5,8 +5,9 @@ import pytest
 
 import graphc as tf
 from graphc import ir
+from graphc.ops.arrays.gradients import pull_back
 from graphc.ops.nn.convolution import Convolution
-from graphc.ops.nn.windows import Sliding, pull_back, windows
+from graphc.ops.nn.windows import Sliding, windows
 from tests.nn.support import check, normal, raw, with_gradients
 from tests.oracle import assert_same, evaluate
 

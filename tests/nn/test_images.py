@@ -3,6 +3,7 @@ import pytest
 
 import graphc as tf
 from tests.nn.support import check, normal, raw
+from tests.oracle import tensorflow
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 5, 7, 3), np.uint8)
 COLORS = PIXELS.astype(np.float32) / 255
@@ -184,3 +185,20 @@ def test_non_max_suppression():
         ]
 
     check(build, normal(30, 4), np.abs(normal(30)).round(1), 5, order=0)
+
+
+@pytest.mark.parametrize("boxes", [[[0.1, 0.2, 0.5, 0.4]], []])
+def test_distorted_boxes_are_distributed_as_tensorflows(boxes):
+    def draws(tf):
+        options = {"min_object_covered": 0.6, "use_image_if_no_bounding_boxes": True}
+        objects = np.float32(boxes).reshape(1, -1, 4)
+        with tf.Graph().as_default(), tf.Session() as session:
+            crop = tf.image.sample_distorted_bounding_box([60, 80, 3], objects, 1, **options)
+            assert [x.shape.as_list() for x in crop] == [[3], [3], [1, 1, 4]]
+            return np.array([np.concatenate(session.run(crop), None) for _ in range(2000)])
+
+    got, want = draws(tf), draws(tensorflow())
+    np.testing.assert_allclose(got.mean(0), want.mean(0), rtol=0.05, atol=1)
+    np.testing.assert_allclose(got.std(0), want.std(0), rtol=0.1)
+    assert ((got[:, :2] >= 0) & (got[:, :2] + got[:, 3:5] <= [60, 80])).all()
+    np.testing.assert_allclose(got[:, 8:] * [60, 80], got[:, :2] + got[:, 3:5], rtol=1e-6)

@@ -14,11 +14,17 @@ from graphc.ops.arrays.shapes import expect_min_rank, to_axis
 from graphc.ops.arrays.slicing import Masks, strided_slice
 
 
-def _pull_back(linear: Callable[[Value], Value], shape: Sequence[Size], grad: Value) -> Value:
+def pull_back(forward: Callable[[Value], Value], x: Value, grad: Value) -> Value:
+    """The gradient for `x`, from that for `forward(x)`."""
+    x = ir.stand_in(x, x)
+    y = forward(x)
+    (found,) = ir.gradients([y], [ir.expect_shape(grad, y.shape, "the gradient")], [x], stop=[x])
+    return ir.zeros_like(x) if found is None else found
+
+
+def _transposed(linear: Callable[[Value], Value], shape: Sequence[Size], grad: Value) -> Value:
     """The gradient of a linear function, which is the same at every input of this shape."""
-    x = ir.zeros(shape, grad.dtype)
-    y = linear(x)
-    return ir.gradients([y], [ir.expect_shape(grad, y.shape, "the gradient")], [x])[0] or x
+    return pull_back(linear, ir.zeros(shape, grad.dtype), grad)
 
 
 @op("StridedSliceGrad", "Index, Index, Index, Index, T -> T", T=ir.INEXACT, Index=INDICES)
@@ -36,7 +42,7 @@ def StridedSliceGrad(
     shrink_axis_mask: int = 0,
 ) -> Value:
     masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _pull_back(
+    return _transposed(
         lambda x: strided_slice(x, begin, end, strides, masks), ir.to_shape(shape), dy
     )
 
@@ -48,7 +54,7 @@ def MirrorPadGrad(input: Value, paddings: Value, *, mode: str) -> Value:
         ir.non_negative(size - before - after, "an unpadded size")
         for size, before, after in zip(input.shape, low, high, strict=True)
     ]
-    return _pull_back(lambda x: mirror_pad(x, low, high, mode), shape, input)
+    return _transposed(lambda x: mirror_pad(x, low, high, mode), shape, input)
 
 
 def _sparse_segment_gradient(kind: str) -> OpDef:
@@ -62,7 +68,7 @@ def _sparse_segment_gradient(kind: str) -> OpDef:
     def lower(grad: Value, indices: Value, segment_ids: Value, output_dim0: Value) -> Value:
         count, *row = expect_min_rank(grad, 1, "grad").shape
         shape = (ir.to_size(output_dim0), *row)
-        return _pull_back(
+        return _transposed(
             lambda x: reduce_gathered(x, indices, segment_ids, kind, count), shape, grad
         )
 

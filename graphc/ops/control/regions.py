@@ -225,12 +225,15 @@ class _Loop:
 
     def _trip(self, trip: Value, *values: Value) -> tuple[Value, Sequence[Value]]:
         carried = bundles.rebuild(self.initial, values)
+        failing = self.context.lowered.failing
+        failing.pop(self.context.op, None)
         try:
             with ir.building(region := ir.Region()):
                 results, state = self._through(self.body, carried)
                 again, self.following = self._test(list(map(_next_value, results + state, carried)))
         except _DEFERRED as error:
             _fail_when_reached(error)
+            failing[self.context.op] = error
             self.following = self.initial
             return ir.constant(False), values
         ir.control.splice(region)

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from graphc import ir
 from graphc.ir import Shape, Size, Value, sizes
-from graphc.ops.nn.windows import Axis, Sliding, pull_back, region, windows
+from graphc.ops.arrays.gradients import pull_back
+from graphc.ops.nn.windows import Axis, Sliding, region, windows
 
 # The labels of a product, for each spatial axis: a position, a tap and a phase of the stride.
 # The others are n for the batch, g for groups, c for input channels and f for output channels.

@@ -8,8 +8,9 @@ from graphc import ir
 from graphc.graph.registry import OpDef, op
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value, sizes
+from graphc.ops.arrays.gradients import pull_back
 from graphc.ops.nn.activations import channel_axis, per_channel
-from graphc.ops.nn.windows import Axis, pull_back, windows
+from graphc.ops.nn.windows import Axis, windows
 from graphc.ops.precision import widen
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Operand, Size, Value, sizes
+from graphc.ops.arrays.gradients import pull_back
 from graphc.ops.nn.streams import positions
-from graphc.ops.nn.windows import Axis, Sliding, is_channels_first, pull_back, tap_axes, windows
+from graphc.ops.nn.windows import Axis, Sliding, is_channels_first, tap_axes, windows
 from graphc.ops.precision import widen
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from graphc import ir
 from graphc.graph.registry import OpDef, op
 from graphc.ir import Size, Value, sizes
+from graphc.ops.arrays.gradients import pull_back
 from graphc.ops.math.numerics import polynomial
-from graphc.ops.nn.windows import pull_back
 from graphc.ops.precision import widen
 
 # TensorFlow looks cubic weights up in a table, which rounds positions to this many steps a pixel.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -113,14 +113,6 @@ def region(x: Value, starts: Sequence[Size], shape: Sequence[Size]) -> Value:
         sizes.maximum(a + n - size, 0) for a, n, size in zip(starts, shape, x.shape, strict=True)
     ]
     return ir.slice(ir.pad(x, low, high), [sizes.maximum(start, 0) for start in starts], shape)
-
-
-def pull_back(forward: Callable[[Value], Value], x: Value, grad: Value) -> Value:
-    """The gradient for `x`, from that for `forward(x)`."""
-    x = ir.stand_in(x, x)
-    y = forward(x)
-    (found,) = ir.gradients([y], [ir.expect_shape(grad, y.shape, "the gradient")], [x], stop=[x])
-    return ir.zeros_like(x) if found is None else found
 
 
 def is_channels_first(data_format: str, rank: int) -> bool:

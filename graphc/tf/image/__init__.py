@@ -4,3 +4,4 @@ from graphc.tf.image.boxes import *
 from graphc.tf.image.colors import *
 from graphc.tf.image.geometry import *
 from graphc.tf.image.resizing import *
+from graphc.tf.image.sampling import *
