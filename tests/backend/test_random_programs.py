@@ -10,6 +10,7 @@ from graphc import compiler, ir
 from graphc.backends.cpu.codegen import to_assembly, to_llvm
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import lower_to_loops
+from tests.backend.eager_schedules import shrink_thresholds
 from tests.backend.native import run_native
 from tests.ir.random_programs import assert_close, random_program
 
@@ -24,6 +25,8 @@ ISAS = [isa for isa, feature in FEATURES.items() if llvm.get_host_cpu_features()
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_matches_the_interpreter(seed, isa, monkeypatch):
     monkeypatch.setenv("GRAPHC_ISA", isa)
+    if seed % 3 == 0:
+        shrink_thresholds(monkeypatch)
     function, arguments = random_program(seed + SEEDS * ISAS.index(isa))
     expected = ir.interpret(function, *arguments)
     assert_close(run_native(function, *arguments, threads=[2, 1, 3, 8][seed % 4]), expected)
