@@ -265,9 +265,7 @@ class _Expander:
             else:
                 result = _formula(node, [self.read(x) for x in node.operands])
                 if isinstance(result, _Pair):  # Either part may have come out as a scalar.
-                    parts = (
-                        ir.views.stretch_to(x, node.result.shape) for x in (result.re, result.im)
-                    )
+                    parts = (ir.stretch_to(x, node.result.shape) for x in (result.re, result.im))
                     result = _Pair(*parts)
                 self.replacements[node.result] = result
 

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from graphc import ir
 from graphc.ir import Node
 
 T = TypeVar("T")
@@ -95,17 +94,4 @@ class Timeline(Generic[T]):
 
 def is_fence(node: Node) -> bool:
     """Whether later nodes may count on this one for their sizes, and so for staying in bounds."""
-    if node.primitive is not ir.CHECK:
-        return bool(node.binds)
-    # A check on a tensor's elements guards no size: gather and scatter are safe without it.
-    pending, budget = node.operands[:1], _MAX_MOVED
-    while pending and budget:
-        x, budget = pending.pop(), budget - 1
-        node = x.node or node
-        if any(
-            inner.primitive is ir.REDUCE
-            for inner in (node.regions[0].nodes if node.primitive is ir.FUSED else [node])
-        ):
-            return False
-        pending += node.inputs if x.node else []
-    return True
+    return bool(node.binds) or "guards_sizes" in node.attributes

@@ -50,7 +50,7 @@ class _Merger:
             # Of two checks of one condition, the second can never fail.
             if node.primitive.type_rule is not None or node.primitive is ir.CHECK:
                 details = (
-                    node.operands[:1]
+                    [node.operands[0], "guards_sizes" in node.attributes]
                     if node.primitive is ir.CHECK
                     else [*node.operands, *node.attributes.values()]
                 )

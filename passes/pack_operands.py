@@ -176,7 +176,7 @@ def _repack(x: Value, axis: int, seen: dict[Value, Value], depth: int) -> Value:
     if node.primitive is ir.BROADCAST and (small := node.operands[0]).rank:
         reused = nominal(x.size) >= 4 * _REUSE_TO_TRANSPOSE * nominal(small.size)
         if reused and _stride(x, axis) not in (0, 1):
-            seen[x] = ir.views.stretch_to(_with_last(small, axis), x.shape)
+            seen[x] = ir.stretch_to(_with_last(small, axis), x.shape)
     elif isinstance(node.primitive, ir.Elementwise) and depth:
         operands = [_repack(operand, axis, seen, depth - 1) for operand in node.operands]
         if operands != node.operands:

@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
-from graphc.passes.fuse import ALIASES
 from graphc.passes.stage import is_literal
+from graphc.passes.storage import ALIASES, updated_operand
 from graphc.passes.tuning import nominal, round_up
 
 # Buffers start on cache lines, which vectors then never straddle and threads never share.
@@ -107,12 +107,8 @@ def continued_operand(node: Node, position: int) -> Value | None:
         return next((x for r in node.regions if (x := base(r.results[position])) in outer), None)
     if node.primitive is ir.FUSED:
         (body,) = node.regions
-        last = body.nodes[-1]
-        grows = last.primitive is ir.CONCAT and last["axis"] == 0 and not last.result.type.is_static
-        if (grows or last.primitive is ir.SCATTER) and (
-            x := base(last.operands[0])
-        ).node not in body.nodes:
-            return x
+        if (updated := updated_operand(body.nodes[-1])) and base(updated).node not in body.nodes:
+            return base(updated)
     return None
 
 

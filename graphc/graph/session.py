@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any, Self
 
 from graphc import ir
@@ -86,25 +87,13 @@ class Session:
     ) -> Step:
         key = (*fetches, *targets, frozenset(fed))
         if key not in self._steps:
-            for tensor in fed:
-                if not self.graph.is_feedable(tensor) and tensor.op.subgraph is None:
-                    raise ValueError(f"Tensor {tensor.name} may not be fed.")
+            plan = Plan(self.graph, fetches, targets, fed)
+            for tensor in filterfalse(self.graph.is_feedable, fed):
+                raise ValueError(f"Tensor {tensor.name} may not be fed.")
             elements: list[Tensor | Operation] = [*fetches, *targets]
-            for element in elements:
-                if (
-                    not self.graph.is_fetchable(element)
-                    and getattr(element, "op", element).subgraph is None
-                ):
-                    raise ValueError(f"{element.name} has been marked as not fetchable.")
-            self._steps.setdefault(
-                key,
-                Step(
-                    Plan(self.graph, fetches, targets, fed),
-                    self.store,
-                    self.threads,
-                    self.symbolic_sizes,
-                ),
-            )
+            for element in filterfalse(self.graph.is_fetchable, elements):
+                raise ValueError(f"{element.name} has been marked as not fetchable.")
+            self._steps.setdefault(key, Step(plan, self.store, self.threads, self.symbolic_sizes))
         return self._steps[key]
 
     def _feeds_for(self, key: Any, value: Any) -> Iterator[tuple[Tensor, ir.Array]]:

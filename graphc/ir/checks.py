@@ -12,6 +12,7 @@ from graphc.ir.sizes import Shape, Size
 from graphc.ir.types import I64
 
 # Stops the program unless its first operand is true. The others fill the `{}` in its message.
+# One with `guards_sizes` is what keeps later nodes in bounds, so they never move ahead of it.
 CHECK = Primitive("check", has_effect=lambda node: True)
 
 
@@ -19,10 +20,17 @@ def check(
     condition: Value, message: str, *details: Value | Size, code: str = "INVALID_ARGUMENT"
 ) -> None:
     """Fail at run time unless all of `condition` holds. Details are integer scalars or sizes."""
-    condition = ir.reduce_min(condition)
+    _emit(ir.reduce_min(condition), details, message=message, code=code)
+
+
+def _guard_sizes(condition: Value, message: str, details: Sequence[Size]) -> None:
+    _emit(condition, details, message=message, code="INVALID_ARGUMENT", guards_sizes=True)
+
+
+def _emit(condition: Value, details: Sequence[Value | Size], **attributes: object) -> None:
     if not ir.known.truth(condition):
         scalars = [ir.convert(ir.as_value(detail, I64), I64) for detail in details]
-        append(Node(CHECK, [condition, *scalars], {"message": message, "code": code}, []))
+        append(Node(CHECK, [condition, *scalars], attributes, []))
 
 
 def fill_message(message: str, details: Sequence[object]) -> str:
@@ -44,14 +52,14 @@ def require_equal(a: Size, b: Size, message: str, *details: Size) -> None:
         low, high = sizes.bounds(a - b)
         if not low <= 0 <= high:
             raise _refuse(message, details)
-        check(ir.equal(ir.from_size(a - b), 0), message, *details)
+        _guard_sizes(ir.equal(ir.from_size(a - b), 0), message, details)
 
 
 def require_at_most(a: Size, b: Size, message: str, *details: Size) -> None:
     if not sizes.at_most(a, b):
         if sizes.at_most(b + 1, a):
             raise _refuse(message, details)
-        check(ir.from_size(b - a) >= 0, message, *details)
+        _guard_sizes(ir.from_size(b - a) >= 0, message, details)
 
 
 def expect_rank(x: Value, rank: int, what: str) -> Value:

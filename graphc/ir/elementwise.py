@@ -60,7 +60,7 @@ def align(values: Sequence[Value]) -> Sequence[Value]:
     if len(shapes) <= 1:
         return values
     shape = ir.broadcast_shapes(*shapes)
-    return [ir.views.stretch_to(x, shape) if x.shape else x for x in values]
+    return [ir.stretch_to(x, shape) if x.shape else x for x in values]
 
 
 def _common_shape(operands: Sequence[TensorType]) -> Shape:

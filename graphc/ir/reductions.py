@@ -78,7 +78,7 @@ def _reduce_vjp(
 ) -> list[Value]:
     grad = ir.expand_dims(grad, *axes)
     if combine == "add":
-        return [ir.views.stretch_to(grad, x.shape)]
+        return [ir.stretch_to(grad, x.shape)]
     if combine == "mul":
         return [grad * _product_of_others(x, axes)]
     ties = ir.convert(ir.equal(x, ir.expand_dims(out, *axes)), x.dtype)
@@ -177,7 +177,7 @@ def matmul(a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = Fa
     def batched(x: Value, matrix: str) -> tuple[Value, str]:
         if x.rank == 2:
             return x, matrix
-        return ir.views.stretch_to(x, batch + x.shape[-2:]), labels + matrix
+        return ir.stretch_to(x, batch + x.shape[-2:]), labels + matrix
 
     a, left = batched(a, "km" if transpose_a else "mk")
     b, right = batched(b, "nk" if transpose_b else "kn")

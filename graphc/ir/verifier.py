@@ -207,7 +207,8 @@ def _while(node: Node) -> None:
 
 
 def _check(node: Node) -> None:
-    _attributes(node, message=str, code=str)
+    optional = {"guards_sizes": bool} if "guards_sizes" in node.attributes else {}
+    _attributes(node, message=str, code=str, **optional)
     details = len(node.operands) - 1
     _match("the operands of check", node.operands, [FLAG, *[INTEGER] * details])
     _match("the results of check", node.results, [])

@@ -13,7 +13,10 @@ THRESHOLDS = [
     (tile_rows, {"TASK_WORK": 1, "_MIN_ELEMENTS": 4, "_MIN_PRODUCT_ROWS": 2, "_NARROW_VECTORS": 1}),
     (tiles, {"_LONG_ROW": 5}),
     (schedule, {"TASK_WORK": 4, "_ACROSS_DEPTH": 3, "_SHALLOW_DEPTH": 2, "_ALONG_DEPTH": 16}),
-    (schedule, {"_BLOCK_ROWS": 10, "_BLOCK_COLUMNS": 16, "_BLOCK_ELEMENTS": 32, "_MIN_TRANSPOSED": 4}),
+    (
+        schedule,
+        {"_BLOCK_ROWS": 10, "_BLOCK_COLUMNS": 16, "_BLOCK_ELEMENTS": 32, "_MIN_TRANSPOSED": 4},
+    ),
 ]
 
 
@@ -23,5 +26,7 @@ def shrink_thresholds(monkeypatch):
             monkeypatch.setattr(module, name, value)
     host_target = compiler.host_target
     monkeypatch.setattr(
-        compiler, "host_target", lambda threads: dataclasses.replace(host_target(threads), l1_bytes=1024)
+        compiler,
+        "host_target",
+        lambda threads: dataclasses.replace(host_target(threads), l1_bytes=1024),
     )

@@ -1,0 +1,119 @@
+"""Which values reach memory. Every other one is recomputed by its readers, inside their loops."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from graphc import ir
+from graphc.ir import Node, Region, Value, sizes
+from graphc.passes.tuning import nominal
+
+# The same bytes under another type. Left outside a nest, such a node costs nothing.
+ALIASES = (ir.RESHAPE, ir.ASSUME_SHAPE)
+# The most nodes behind one value: LLVM slows down on huge loop bodies.
+_MAX_EXPRESSION = 64
+# What may be spent again on a value that reads no tensor: positions, and scalars.
+_FREE_COST = 16
+
+
+def is_recomputable(node: Node) -> bool:
+    return (
+        isinstance(node.primitive, ir.Elementwise)
+        or node.primitive.reindex is not None
+        or node.primitive in (ir.PAD, ir.GATHER, ir.IOTA, ir.SIZE)
+    )
+
+
+def updated_operand(node: Node) -> Value | None:
+    """The tensor that a scatter or an append can write into."""
+    appends = node.primitive is ir.CONCAT and node["axis"] == 0 and not node.result.type.is_static
+    return node.operands[0] if appends or node.primitive is ir.SCATTER else None
+
+
+class _Expression(NamedTuple):
+    """What recomputing one element of a value takes."""
+
+    nodes: int = 0
+    cost: int = 0
+    loads: int = 0
+
+
+def choose_stored(function: ir.Function) -> set[Value]:
+    """Results, reductions, what control flow passes on, and whatever is costly and read twice."""
+    reads: dict[Value, float] = defaultdict(float)
+    stored: set[Value] = set()
+    _count_reads(function, reads, stored)
+    in_place = {*function.updates, *filter(None, map(updated_operand, function.walk()))}
+    expressions: dict[Value, _Expression] = {}
+    for node in function.walk():
+        if not is_recomputable(node) or node.result in stored:
+            continue
+        parts = [expressions.get(x) or _Expression(loads=x.size != 1) for x in set(node.operands)]
+        total = _Expression(*map(sum, zip(_Expression(1, _cost(node)), *parts, strict=True)))
+        is_cheap = not total.cost or (not total.loads and total.cost <= _FREE_COST)
+        is_wasteful = reads[node.result] > 1.001 and not is_cheap and not node.primitive.reindex
+        is_too_long = total.nodes > _MAX_EXPRESSION and node.primitive not in ALIASES
+        # Rows read from a tensor are set aside, so that it can then be updated in place.
+        if is_wasteful or is_too_long or (_picks_rows(node) and node.operands[0] in in_place):
+            stored.add(node.result)
+        else:
+            expressions[node.result] = total
+    return stored
+
+
+def _cost(node: Node) -> int:
+    return (
+        node.primitive.cost
+        if isinstance(node.primitive, ir.Elementwise)
+        else int(node.primitive is ir.GATHER)
+    )
+
+
+def _picks_rows(node: Node) -> bool:
+    return node.primitive is ir.GATHER or (
+        node.primitive is ir.SLICE and bool(sizes.symbols_in(node["starts"]))
+    )
+
+
+def _count_reads(region: Region, reads: dict[Value, float], stored: set[Value]) -> None:
+    """How often each element is read. Adds to `stored` what has to be in memory."""
+    stored.update(region.results)
+    for node in reversed(region.nodes):
+        for inner in node.regions:
+            _count_reads(inner, reads, stored)
+            if node.primitive is ir.WHILE:
+                reads.update(dict.fromkeys(inner.captures(), math.inf))
+        if not is_recomputable(node):
+            stored.update(node.results)
+        if node.primitive.type_rule is None or (
+            node.primitive in ALIASES and node.result in stored
+        ):
+            stored.update(node.operands)
+        if node.primitive.type_rule is not None:
+            is_looked_through = node.primitive.reindex and node.result not in stored
+            for x in set(node.operands):
+                reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
+                if node.primitive is ir.DOT and (source := _behind_views(x)).made_by(ir.PAD):
+                    stored.add(source)  # A micro-kernel has no time for guards.
+
+
+def _reads_of(node: Node, x: Value) -> float:
+    """How often computing all of `node` reads an element of its operand `x`, on average."""
+    primitive = node.primitive
+    overlaps = primitive is ir.WINDOW and not sizes.at_most(node["width"], node["stride"])
+    if (
+        overlaps
+        or primitive in (ir.DOT, ir.BROADCAST)
+        or (primitive is ir.GATHER and x is node.operands[0])
+    ):
+        return math.inf
+    # The slices of a split read each element once between them.
+    return min(1, nominal(node.result.size) / nominal(x.size)) if primitive is ir.SLICE else 1
+
+
+def _behind_views(x: Value) -> Value:
+    while x.node is not None and x.node.primitive.reindex:
+        x = x.node.operands[0]
+    return x
