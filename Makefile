@@ -21,7 +21,7 @@ test-graphs: .venv/.dev
 
 test-all: test test-graphs
 	GRAPHC_TEST_SEEDS=3000 $(BIN)/python -m pytest -q -n auto tests/backend/test_random_programs.py
-	$(BIN)/python -m pytest -q tests/install.py
+	$(BIN)/python -m pytest -q tests/install.py tests/export/slow.py
 	$(FRESH_CACHE) $(BIN)/python -m tests.differential --start 100000 --minutes 30
 
 lint: .venv/.dev

@@ -32,4 +32,10 @@ def test_install(way, tmp_path):
         (source,) = tmp_path.glob("*.whl")
     run(python, "-m", "pip", "install", "--quiet", source)
     assert run(python, "-c", PROGRAM) == "[0. 6.] True\n"
-    assert not list(tmp_path.glob("env/lib/*/site-packages/passes"))
+    assert "usage" in run(tmp_path / "env/bin/graphc", "--help")
+    (record,) = tmp_path.glob("env/lib/*/site-packages/graphc_compiler-*/RECORD")
+    installed = {line.partition(",")[0] for line in record.read_text().splitlines()}
+    assert {x.split("/")[0] for x in installed} == {"..", "graphc", record.parent.name}
+    tracked = run("git", "-C", ROOT, "ls-files", "graphc", "passes", "backends").split()
+    files = {f"graphc/{x.removeprefix('graphc/')}" for x in tracked if (ROOT / x).is_file()}
+    assert files <= installed

@@ -6,7 +6,6 @@ import ctypes
 import os
 import tempfile
 import threading
-import types
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,7 +21,7 @@ from graphc.backends.cpu.standalone.signature import Status
 from graphc.export import arrays, manifest
 from graphc.export.link import NO_LINKER
 from graphc.graph import errors
-from graphc.graph.feeds import _cast
+from graphc.graph.feeds import cast
 from graphc.runtime.buffers import address, aligned_empty
 
 # A size that depends on data is first given this much room, which doubles until it is enough.
@@ -34,11 +33,6 @@ def _open(path: Path) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         (alias := Path(folder, path.name)).symlink_to(path)
         return ctypes.CDLL(str(alias))
-
-
-def cast(value: Any, dtype: ir.DType) -> ir.Array:
-    tensor: Any = types.SimpleNamespace(dtype=types.SimpleNamespace(numpy=dtype))
-    return _cast(tensor, value)
 
 
 def _words(values: Sequence[int]) -> list[ctypes.c_int64]:

@@ -16,8 +16,7 @@ def _describe(tensor: Tensor) -> str:
     return f"Tensor '{tensor.name}' (defined at {tensor.op.origin.file}:{tensor.op.origin.line})"
 
 
-def _cast(tensor: Tensor, value: Any) -> ir.Array:
-    dtype = tensor.dtype.numpy
+def cast(value: Any, dtype: ir.DType) -> ir.Array:
     if dtype == ir.STRING:
         return as_strings(np.array(value, object))
     source = np.asarray(value)
@@ -44,7 +43,7 @@ def as_feed(tensor: Tensor, value: Any) -> ir.Array:
             f"The value of a feed cannot be a tf.Tensor object, but {_describe(tensor)} was fed {value!r}."
         )
     try:
-        array = _cast(tensor, value)
+        array = cast(value, tensor.dtype.numpy)
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(

@@ -1,6 +1,8 @@
 """Graphs, operations, tensors, shapes and dtypes. The expected names and reprs are TensorFlow 1.15's."""
 
 import pickle
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -261,3 +263,14 @@ def test_dtypes():
     assert pickle.loads(pickle.dumps(tf.dtypes.half)) is tf.float16
     with pytest.raises(TypeError, match="Cannot convert"):
         tf.as_dtype("float33")
+
+
+def test_building_a_graph_loads_no_heavy_package():
+    program = """
+import sys, graphc as tf
+tf.train.AdamOptimizer().minimize(tf.nn.relu(tf.get_variable("x", [2])))
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "graphc.tf.train" in loaded
+    assert not {"llvmlite.binding", "google.protobuf", "networkx", "scipy"} & set(loaded)
