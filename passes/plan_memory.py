@@ -133,7 +133,7 @@ class _Placer:
                 self.tenants[plan.buffers[x]].append(x)
         # Variables come last among a function's results, and gain most from being in place.
         for x, destination in reversed(list(zip(region.results, destinations, strict=True))):
-            self._place_chain(base(x), destination)
+            self._place_chain(x, destination)
         for node in reversed(region.nodes):
             for x in node.results:
                 if node.primitive not in ALIASES and x not in plan.buffers:
@@ -159,10 +159,11 @@ class _Placer:
         ):
             return
         position = 0
-        for x in map(base, concat.operands):
-            if x.node in self.times and x not in self.plan.buffers:
+        for piece in concat.operands:
+            x = base(piece)
+            if x.node in self.times and x not in self.plan.buffers and x.size == piece.size:
                 self.plan.buffers[x] = Buffer("part", position, whole=whole)
-            position += nominal(x.size) * x.dtype.itemsize
+            position += nominal(piece.size) * piece.dtype.itemsize * (piece.size != 0)
 
     def _enter(self, node: Node) -> None:
         if node.primitive in (ir.IF, ir.WHILE):
@@ -180,16 +181,18 @@ class _Placer:
 
     def _place_chain(self, last: Value, buffer: Buffer) -> None:
         """Put `last` in `buffer` if it fits there, and as many as can be of those that it continues."""
-        chain, x = [], last
-        while x.node in self.times and x not in self.plan.buffers and x.node:
+        chain: list[Value] = []
+        earlier: Value | None = last
+        while earlier is not None and (x := base(earlier)).node in self.times and x.node:
+            # Under another name for its size, a value may be larger until a check has run, or on
+            # a loop's earlier trips. Only a growing buffer has room for that.
+            if x in self.plan.buffers or (buffer.kind != "growing" and x.size != last.size):
+                break
             chain.append(x)
             earlier = continued_operand(x.node, x.node.results.index(x))
-            if earlier is None or (buffer.kind != "growing" and earlier.size != x.size):
-                break
-            x = base(earlier)
         if buffer.kind == "argument" and chain and not self._starts_from(chain[-1], buffer):
             # A step that fails half way must not leave some other tensor in a variable.
-            chain = chain[:1] if last.made_by(ir.FUSED) else []
+            chain = chain[:1] if chain[0].made_by(ir.FUSED) else []
         for x in chain:
             # A chain is placed backward, so only its latest link and the first tenant can clash.
             tenants = self.tenants[buffer]
