@@ -89,10 +89,15 @@ def is_beyond_tensorflow(error, program):
 
 def has_incidental_shape(value, program):
     """Whether TensorFlow's static shape is not one to match."""
-    # It merges the sizes of labels and logits although they broadcast, which may be false.
-    # It also folds constants of any size to find a length, where graphc follows small ones.
     source = dataclasses.replace(program, fetches=[value.name], update=None).source()
-    return bool(re.search("with_logits_v2|bincount|sequence_mask", source))
+    # It merges the sizes of labels and logits although they broadcast, which may be false.
+    if "with_logits_v2" in source:
+        return True
+    # It runs any op on constants to find a length, where graphc follows only small tensors.
+    counts = re.search(
+        r"bincount|sequence_mask|unique|boolean_mask|partition|repeat|where\([^,]*\n", source
+    )
+    return bool(counts) and program.way in ("constant", "mixed")
 
 
 def plain_config(tf):

@@ -11,6 +11,7 @@ CUBE = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
 STATIC_SHAPES = {
     "einsum": lambda tf, x: tf.einsum("ab,bc->ca", x(None), x([2, 5])),
     "stitch": lambda tf, x: tf.dynamic_stitch([np.arange(300, dtype=np.int32)], [x([300, 2])]),
+    "repeat": lambda tf, x: tf.repeat(x([0]), tf.cast(x([None]), tf.int32), 0),
     "tile": lambda tf, x: tf.tile(x(None), [3, 0]),
     "set_diag": lambda tf, x: tf.matrix_set_diag(x([None, 3, 3]), x([2, 3])),
     "set_diag_of_unknown_rank": lambda tf, x: tf.matrix_set_diag(x(None), x([2, 3])),

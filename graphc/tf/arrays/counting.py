@@ -118,6 +118,6 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
             sources = broadcast_to(expand_dims(creation.range(length), 1), [length, counts])
         else:
             counts = broadcast_to(counts, [length])
-            places = creation.range(OPS["Sum"](counts, 0))
+            places = creation.range(0 if counts.shape.sizes == (0,) else OPS["Sum"](counts, 0))
             sources = searchsorted(OPS["Cumsum"](counts, 0), places, "right")
         return gather(data, reshape(sources, [size(sources)]), axis=axis)
