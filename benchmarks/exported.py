@@ -8,6 +8,7 @@ Needs `cc`. Exits 1 where an exported result differs from the session's.
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import statistics
 import subprocess
@@ -17,7 +18,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from engines import RATE, graph_ops
+from engines import RATE, graph_ops, lstm_cell
 from workloads import WORKLOADS, Data, Work, mlp
 
 import graphc as tf
@@ -89,14 +90,31 @@ int main(void) {
 """
 
 
+def batch_size(work: Work) -> int:
+    """The number of labels, or of the first input's rows."""
+    return len(work.inputs[-1 if work.optimizer else 0])
+
+
+def lstm(ops, xs, kernel, bias):
+    """As the yardstick's, but for any batch size."""
+    state = [tf.zeros([tf.shape(xs)[1], int(bias.shape[0]) // 4])] * 2
+    for x in tf.unstack(xs):
+        state = lstm_cell(ops, state, x, kernel, bias)
+    return state[1]
+
+
 def compiled(work: Work, any_batch: bool) -> tuple[Compiled, dict]:
     """The workload in a graph of its own, and the shapes that give its inputs one batch size."""
-    batch = work.inputs[0].shape[:1] if any_batch else None
-    shapes = [(None, *a.shape[1:]) if a.shape[:1] == batch else a.shape for a in work.inputs]
+    shapes = [list(a.shape) for a in work.inputs]
+    for shape in shapes if any_batch else ():
+        if batch_size(work) in shape[:2]:
+            shape[shape.index(batch_size(work))] = None
+    ops = graph_ops(tf)
+    ops.lstm = functools.partial(lstm, ops)
     with tf.Graph().as_default():
         feeds = [tf.placeholder(a.dtype, s) for a, s in zip(work.inputs, shapes, strict=True)]
         weights = [(tf.Variable if work.optimizer else tf.constant)(w) for w in work.weights]
-        outputs = [work.fn(graph_ops(tf), weights, *feeds)]
+        outputs = [work.fn(ops, weights, *feeds)]
         if work.optimizer:
             kind = {"sgd": tf.train.GradientDescentOptimizer, "adam": tf.train.AdamOptimizer}
             outputs.append(kind[work.optimizer](RATE[work.optimizer]).minimize(outputs[0]))
@@ -118,7 +136,7 @@ def build_timer(folder: Path, work: Work, expected: np.ndarray, seconds: float) 
         array.tofile(folder / f"input{at}")
     sizes = json.loads((folder / "net.json").read_text())["entry_points"]["run"]["sizes"]
     # A capacity bounds the trips of a loop, among others: no input has more.
-    values = {"n_batch": len(work.inputs[0]), "capacity": max(max(a.shape) for a in work.inputs)}
+    values = {"n_batch": batch_size(work), "capacity": max(max(a.shape) for a in work.inputs)}
     macros = {
         "INPUTS": ", ".join(f'input("input{at}", {a.nbytes})' for at, a in enumerate(work.inputs)),
         "ARGUMENTS": ", ".join(f"in[{at}]" for at in range(len(work.inputs))),

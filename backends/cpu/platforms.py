@@ -55,7 +55,7 @@ def _neon(triple: str, cpu: str = "generic") -> tuple[Target, ...]:
 
 def _cortex(cpu: str) -> Platform:
     # There are no vectors, but the widest scalar must fit in one.
-    target = Target("thumbv7em-none-eabihf", cpu, "", 8, 16, False, 16 * _KB, 64 * _KB, 1)
+    target = Target("thumbv7em-unknown-none-eabihf", cpu, "", 8, 16, False, 16 * _KB, 64 * _KB, 1)
     return Platform(cpu, (target,), "thumb-freestanding-eabihf", None, False, 4)
 
 

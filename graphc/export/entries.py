@@ -139,9 +139,11 @@ class EntryPoint:
             Port(self._names.new("out", x.name), x.name, room(type))
             for x, type in zip(self.step.plan.fetches, versions[0].outputs, strict=True)
         ]
+        signature = Signature(self.name, symbols, inputs, outputs, bool(self.updated))
         if any(depends_on_data(x.program, given) for x in versions):
-            return Signature(self.name, [*symbols, capacity], inputs, outputs, capacity), versions
-        return Signature(self.name, symbols, inputs, outputs), versions
+            signature.sizes.append(capacity)
+            signature.capacity = capacity
+        return signature, versions
 
 
 def _check_without_printing(function: ir.Function) -> None:

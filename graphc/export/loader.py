@@ -74,6 +74,7 @@ class Loaded:
             weakref.finalize(
                 self, _end_pool, destroy, self._pool, memory, self._process
             ).atexit = False
+        self._capacities: dict[str, int] = {}
         self._local = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -136,11 +137,12 @@ class Loaded:
         given = [None] * count if out is None else arrays.destinations(out, count)
         before = None
         if "capacity" in sizes:
-            sizes["capacity"] = max(_FIRST_CAPACITY, *sizes.values())
-            before = self._variables.copy()
+            sizes["capacity"] = self._capacities.get(name, _FIRST_CAPACITY)
+            before = self._variables.copy() if entry["updates_variables"] else None
         while (results := self._attempt(name, sizes, fed, given)) is None:
-            self._variables[...] = before
-            sizes["capacity"] *= 2
+            if before is not None:
+                self._variables[...] = before
+            sizes["capacity"] = self._capacities[name] = 2 * sizes["capacity"]
         for at, (result, item) in enumerate(zip(results, given, strict=True)):
             if item is not None:
                 # NumPy copies nothing where the call has already written there.

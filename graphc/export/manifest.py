@@ -69,6 +69,7 @@ def describe(
                 "sizes": [symbol.name for symbol in signature.sizes],
                 "inputs": list(map(_port, signature.inputs)),
                 "outputs": list(map(_port, signature.outputs)),
+                "updates_variables": signature.updates_variables,
                 "structure": _encode(packer(range(len(signature.outputs)))),
             }
             for signature, packer in entries

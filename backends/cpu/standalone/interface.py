@@ -223,6 +223,8 @@ class Interface(_Functions):
             for name, x in ports.items()
         }
         comment = f"Runs `{signature.name}`, and gives a status."
+        if signature.updates_variables:
+            comment += " It updates variables; if it fails, it may have updated only some."
         if signature.capacity is not None:
             comment += " No size that depends on the data may be above `capacity`."
         parameters = self.context | _size_parameters(signature) | pointers

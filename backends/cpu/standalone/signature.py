@@ -44,6 +44,7 @@ class Signature:
     sizes: list[Symbol]
     inputs: list[Port]
     outputs: list[Port]
+    updates_variables: bool
     # The last of `sizes`, if any size depends on data. It stands for those in outputs' shapes.
     capacity: Symbol | None = None
 
