@@ -34,9 +34,9 @@ def test_aarch64(sess, tmp_path):
 )
 def test_cortex_m(sess, tmp_path, cpu, unit):
     flags = ["-target", "thumb-freestanding-eabihf", f"-mcpu={cpu.replace('-', '_')}+{unit}", "-O2"]
-    check_from_c(
-        sess, tmp_path, cpu, [*ZIG_CC, *flags, "-fomit-frame-pointer"], ["qemu-arm", "-cpu", cpu]
-    )
+    # qemu-user 7 cannot start a Cortex-M, so a larger core runs the same Thumb code.
+    emulator = ["qemu-arm", "-cpu", "max"]
+    check_from_c(sess, tmp_path, cpu, [*ZIG_CC, *flags, "-fomit-frame-pointer"], emulator)
 
 
 @needs("ziglang", "node")
