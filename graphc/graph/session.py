@@ -10,7 +10,7 @@ from typing import Any, Self
 from graphc import ir
 from graphc.graph import errors
 from graphc.graph.feeds import as_feed
-from graphc.graph.fetches import Composite, Fetches, Packer, signature_of
+from graphc.graph.fetches import Composite, Fetches, signature_of
 from graphc.graph.graph import Graph, defaults, get_default_graph
 from graphc.graph.plan import Plan
 from graphc.graph.step import Call, Step
@@ -18,6 +18,21 @@ from graphc.graph.store import Store
 from graphc.graph.tensor import Operation, Tensor
 
 _NO_FEEDS: dict[Any, Any] = {}
+# How many native entries a route tries before it asks its step: those for a few batch sizes.
+_ENTRIES = 4
+
+
+class _Route:
+    """One structure of fetches, with the native entries that have served it, the latest first."""
+
+    def __init__(self, fetches: Fetches) -> None:
+        self.fetches = fetches
+        self.pack = fetches.pack
+        self.entries: tuple[Call, ...] = ()
+
+    def remember(self, entry: Call | None) -> None:
+        if entry is not None and entry not in self.entries:
+            self.entries = (entry, *self.entries[: _ENTRIES - 1])
 
 
 class Session:
@@ -35,26 +50,27 @@ class Session:
         self.symbolic_sizes = False
         self.store = Store(self._forget)
         self._closed = False
-        self._fetches: dict[Any, Fetches] = {}
+        self._routes: dict[Any, _Route] = {}
         self._steps: dict[Any, Step] = {}
-        # For a fetch or a flat list of them, the native entry that served it last.
-        self._shortcuts: dict[Any, tuple[Call, Packer]] = {}
         self._contexts = contextlib.ExitStack()
 
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
+        feed_dict = feed_dict or _NO_FEEDS
+        kind = type(fetches)
         try:
-            call, pack = self._shortcuts[(list, *fetches) if type(fetches) is list else fetches]
+            # For a lone fetch or a flat sequence of them, this is what `signature_of` gives.
+            route = self._routes[(kind, *fetches) if kind is list or kind is tuple else fetches]
         except (KeyError, TypeError):
-            pass
-        else:
-            values = call(_NO_FEEDS if feed_dict is None else feed_dict)
+            route = self._route_for(fetches)
+        for entry in route.entries:
+            values = entry(feed_dict)
             if values is not NotImplemented:
-                return pack(values)
-        return self._run(fetches, feed_dict or _NO_FEEDS)
+                return route.pack(values)
+        return route.pack(self._convert_and_run(route, feed_dict))
 
-    def _run(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Any:
+    def _route_for(self, fetches: Any) -> _Route:
         if self._closed:
             raise RuntimeError("Attempted to use a closed Session.")
         if not self.graph.version:
@@ -62,21 +78,22 @@ class Session:
                 "The Session graph is empty.  Add operations to the graph before calling run()."
             )
         signature = signature_of(fetches)
-        flat = self._fetches.get(signature) or self._fetches.setdefault(
-            signature, Fetches(self.graph, fetches)
-        )
-        feeds = dict(
-            pair for key, value in feed_dict.items() for pair in self._feeds_for(key, value)
-        )
-        step = self.step_for(list(flat.tensors), list(flat.targets), list(feeds))
+        if signature not in self._routes:
+            self._routes.setdefault(signature, _Route(Fetches(self.graph, fetches)))
+        return self._routes[signature]
+
+    def _convert_and_run(self, route: _Route, feed_dict: Mapping[Any, Any]) -> Any:
+        feeds: dict[Tensor, ir.Array] = {}
+        for key, value in feed_dict.items():
+            self._add_feed(feeds, key, value)
+        for entry in route.entries:
+            values = entry(feeds)
+            if values is not NotImplemented:
+                return values
+        step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
         values = step.run(feeds)
-        # A plain tuple equals a named one, so neither can be a key here.
-        is_flat = not isinstance(signature, tuple) or (
-            type(fetches) is list and not any(isinstance(x, tuple) for x in signature)
-        )
-        if is_flat and (variant := step.recent) is not None and variant.shortcut:
-            self._shortcuts[signature] = variant.shortcut, flat.pack
-        return flat.pack(values)
+        route.remember(step.recent and step.recent.shortcut)
+        return values
 
     @property
     def graph_def(self) -> Any:
@@ -96,26 +113,26 @@ class Session:
             self._steps.setdefault(key, Step(plan, self.store, self.threads, self.symbolic_sizes))
         return self._steps[key]
 
-    def _feeds_for(self, key: Any, value: Any) -> Iterator[tuple[Tensor, ir.Array]]:
-        if isinstance(key, Tensor) and key.graph is self.graph:
-            yield key, as_feed(key, value)
-        elif isinstance(key, tuple | Composite):
-            pairs = (
-                zip(key, value, strict=True)
-                if isinstance(key, tuple)
-                else zip(key.components(), key.to_values(value), strict=True)
+    def _add_feed(self, feeds: dict[Tensor, ir.Array], key: Any, value: Any) -> None:
+        if isinstance(key, Tensor) and key.op.graph is self.graph:
+            feeds[key] = as_feed(key, value)
+        elif not isinstance(key, str) and isinstance(key, tuple | Composite):
+            parts, items = (
+                (key, value) if isinstance(key, tuple) else (key.components(), key.to_values(value))
             )
-            for part, item in pairs:
-                yield from () if part is None else self._feeds_for(part, item)
+            for part, item in zip(parts, items, strict=True):
+                if part is not None:
+                    self._add_feed(feeds, part, item)
         else:
             try:
                 tensor = self.graph.as_graph_element(key, allow_operation=False)
             except (KeyError, TypeError, ValueError) as error:
                 raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error}") from None
-            yield tensor, as_feed(tensor, value)
+            feeds[tensor] = as_feed(tensor, value)
 
     def _forget(self, variable: Operation) -> None:
-        self._shortcuts.clear()
+        for route in list(self._routes.values()):
+            route.entries = ()
         for step in list(self._steps.values()):
             step.forget(variable)
 
@@ -143,9 +160,8 @@ class Session:
 
     def close(self) -> None:
         self._closed = True
-        self._shortcuts.clear()
+        self._routes.clear()
         self._steps.clear()
-        self._fetches.clear()
         self.store.clear()
 
     def __enter__(self) -> Self:

@@ -61,12 +61,10 @@ class Variant:
     def run(self, feeds: Feeds) -> list[Any]:
         outputs = self.call.run({tensor: feeds[tensor] for tensor in self.types})
         for variable in reversed(self._replaced):
+            # A scalar comes back as a NumPy scalar, or for a string as plain bytes.
+            value = outputs.pop()
             self._store.set(
-                variable,
-                np.asarray(
-                    outputs.pop(),
-                    variable.outputs[0].dtype.numpy if not variable.op_def.state else None,
-                ),
+                variable, np.asarray(value, object if isinstance(value, bytes) else None)
             )
         for position in self._unranked:
             outputs[position] = outputs[position].reshape(outputs.pop(position + 1))[()]

@@ -149,7 +149,7 @@ class Schedule:
             self._consider_transposing(runs)
             self._consider_interleaving()
         else:
-            self._choose_for_reduction(shape)
+            self._choose_for_reduction(shape, runs)
         taken = self.rows.positions + self.columns.positions
         self.outer = _axes([axis for axis in range(len(shape)) if axis not in taken], shape)
         self.vectors = sizes.ceil_div(self.columns.count, self.lanes)
@@ -189,7 +189,7 @@ class Schedule:
             if nominal(self.columns.count) >= 8 * ways * self.lanes:
                 self.lanes *= ways
 
-    def _choose_for_reduction(self, shape: Shape) -> None:
+    def _choose_for_reduction(self, shape: Shape, runs: Sequence[Axes]) -> None:
         stage = self.stage
         reads = [read for read in self.reads if read.in_reduction]
         cost = stage.cost(True)
@@ -203,6 +203,12 @@ class Schedule:
             loads = sum(_load_cost(read, symbols[axes.positions[-1]], lanes) for read in reads)
             return (cost / 2 + loads / reuse) * ceil_div(count, lanes) / count
 
+        # With few columns, another axis may fill vectors so much better that scattering pays.
+        other = min(runs, key=lambda axes: price(axes, stage.kept, 3), default=self.columns)
+        if not self.extent.rows_in_lanes and 2 * (price(other, stage.kept, 3) + 4 / terms) < price(
+            self.columns, stage.kept, 3
+        ):
+            self.columns, self.lanes = other, lanes_for(self.target, self.widest, other.count)
         # Rows of a register tile share the vectors that they load, so they are the axes that
         # those loads ignore.
         columns = {stage.kept[axis] for axis in self.columns.positions}
