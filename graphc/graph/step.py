@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,18 @@ Call = Callable[[Any], Any]
 EXACT_VARIANTS = 2
 # Feeds that decide a rank or an axis get code for each value. The oldest makes way for more.
 MAX_VARIANTS = 64
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes many objects that live to its end. Scanning them took a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Variant:
@@ -114,7 +128,7 @@ class Step:
 
     def _compile(self, feeds: Feeds) -> Variant | None:
         """A variant that takes these feeds, or None once the step has had to be split in two."""
-        with self._compiling:
+        with self._compiling, _without_collections():
             while self._stages is None and self._find(feeds) is None:
                 shapes = {x: array.shape for x, array in feeds.items() if x not in self._by_value}
                 try:
