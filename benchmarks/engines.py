@@ -65,7 +65,9 @@ def graph_ops(tf: Any) -> SimpleNamespace:
     return o
 
 
-def graph_engine(tf: Any, work: Work, xla: bool = False, any_batch: bool = False) -> Step:
+def graph_engine(
+    tf: Any, work: Work, xla: bool = False, any_batch: bool = False, config: Any = None
+) -> Step:
     with tf.Graph().as_default():
         batch = work.inputs[0].shape[:1] if any_batch else None
         shapes = [(None, *a.shape[1:]) if a.shape[:1] == batch else a.shape for a in work.inputs]
@@ -84,7 +86,7 @@ def graph_engine(tf: Any, work: Work, xla: bool = False, any_batch: bool = False
             kind = {"sgd": tf.train.GradientDescentOptimizer, "adam": tf.train.AdamOptimizer}
             optimizer = kind[work.optimizer](RATE[work.optimizer])
         (fetch,) = (tf.function(build, jit_compile=True) if xla else build)(*feeds)
-        session = tf.Session()
+        session = tf.Session(config=config)
         session.run(tf.global_variables_initializer())
         for rows in (2, 3) if any_batch else ():  # From the third batch size on, code takes any.
             smaller = [

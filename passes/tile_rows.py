@@ -195,7 +195,7 @@ class _Tiler:
         is_long = (
             use.work >= 8 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= 256
         ) or (not isinstance(rows, int) and not use.shape)
-        if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 4 * threads):
+        if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 8):
             return False
         self._add_partial(
             node,
