@@ -12,6 +12,7 @@ STATIC_SHAPES = {
     "einsum": lambda tf, x: tf.einsum("ab,bc->ca", x(None), x([2, 5])),
     "stitch": lambda tf, x: tf.dynamic_stitch([np.arange(300, dtype=np.int32)], [x([300, 2])]),
     "repeat": lambda tf, x: tf.repeat(x([0]), tf.cast(x([None]), tf.int32), 0),
+    "index_of_unknown_rank": lambda tf, x: x([2, 3])[tf.cast(x(None), tf.int32)],
     "tile": lambda tf, x: tf.tile(x(None), [3, 0]),
     "set_diag": lambda tf, x: tf.matrix_set_diag(x([None, 3, 3]), x([2, 3])),
     "set_diag_of_unknown_rank": lambda tf, x: tf.matrix_set_diag(x(None), x([2, 3])),
@@ -36,6 +37,14 @@ def test_sort_of_unknown_rank(sess, axis):
     values, order = sess.run([graphc.sort(x, axis), graphc.argsort(x, axis)], {x: CUBE})
     np.testing.assert_array_equal(values, np.sort(CUBE, axis))
     np.testing.assert_array_equal(order, np.argsort(CUBE, axis))
+
+
+def test_an_index_of_unknown_rank_must_be_a_scalar(sess):
+    index = graphc.placeholder(graphc.int32)
+    row = graphc.constant(CUBE)[index]
+    np.testing.assert_array_equal(sess.run(row, {index: 1}), CUBE[1])
+    with pytest.raises(graphc.errors.InvalidArgumentError):
+        sess.run(row, {index: [0, 1]})
 
 
 def test_a_mask_may_be_numbers():

@@ -115,6 +115,8 @@ def _getitem(tensor: Any, key: Any) -> Tensor:
             )
             for column in columns
         )
+        for bounds in (begin, end, strides):  # An index of unknown rank must be a scalar.
+            bounds.set_shape([len(rows)])
         var = None if isinstance(tensor, Tensor) else tensor
         return strided_slice(tensor, begin, end, strides, var=var, name=scope, **masks)
 
