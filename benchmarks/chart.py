@@ -22,9 +22,8 @@ def main() -> None:
     runs = [json.loads(Path(path).read_text()) for path in sys.argv[1:]]
     leads = {name: statistics.median(lead(run[name]) for run in runs) for name in runs[0]}
     height = ROW * (len(leads) + 2)
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{height}" font-family="sans-serif" font-size="13">'
-    )
+    font = 'font-family="sans-serif" font-size="13"'
+    print(f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{height}" {font}>')
     print('<rect width="100%" height="100%" fill="white"/>')
     for power in range(7):
         x = LEFT + power * DOUBLING
