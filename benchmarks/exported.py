@@ -154,7 +154,7 @@ def measure(name: str, target: str | None, folder: Path, seconds: float) -> list
     folders = [folder / "fixed", folder / "any"]
     for any_batch in (True, False):
         function, shapes = compiled(work, any_batch)
-        function.export(folders[any_batch], target=target, shapes=shapes, threads=usable_cores())
+        function.export(folders[any_batch], target=target, shapes=shapes)
     first = function(*work.inputs)
     expected = np.array(first[0] if work.optimizer else first)
     for each in folders:

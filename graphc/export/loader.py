@@ -78,10 +78,12 @@ class Loaded:
         self._local = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loaded, self._arguments, (self._variables,)
+        return Loaded, self._arguments, (self.manifest, self._variables)
 
-    def __setstate__(self, state: tuple[ir.Array]) -> None:
-        self._variables[...] = state[0]
+    def __setstate__(self, state: tuple[dict[str, Any], ir.Array]) -> None:
+        if state[0] != self.manifest:
+            raise ValueError(f"{self._arguments[0]} no longer holds the library that was pickled")
+        self._variables[...] = state[1]
 
     def __getattr__(self, entry: str) -> Any:
         if entry == "manifest" or entry not in self.manifest["entry_points"]:

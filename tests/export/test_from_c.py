@@ -74,6 +74,14 @@ def test_cmake_and_pkg_config_find_it(tmp_path):
     assert all("= 6" in run(tmp_path / name) for name in ("first", "second", "third"))
 
 
+@needs("rustc")
+def test_rust_calls_it(tmp_path):
+    x = tf.placeholder(tf.float32, [None])
+    tf.compile(tf.reduce_sum(x), x).export(tmp_path)
+    run("rustc", HERE / "sum.rs", "-L.", "-o", "main", cwd=tmp_path)
+    assert run("./main", cwd=tmp_path) == "6\n"
+
+
 @needs("nm")
 def test_the_code_calls_no_allocator_and_no_libm(sess, tmp_path):
     assorted(sess)[0].export(tmp_path)

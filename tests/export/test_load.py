@@ -186,6 +186,9 @@ def test_exporting_again_replaces_the_library(through_c):
     x = tf.placeholder(tf.int32, [])
     first, second = (through_c(tf.compile(x + n, x)) for n in (1, 2))
     assert [first(0), second(0)] == [1, 2]
+    through_c(tf.compile([x, x], x))
+    with pytest.raises(ValueError, match="no longer holds"):
+        pickle.loads(pickle.dumps(first))
 
 
 def test_assertions_become_statuses(through_c):

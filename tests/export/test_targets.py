@@ -52,6 +52,14 @@ def test_wasm(sess, tmp_path):
         tf.load(tmp_path)
 
 
+@needs("ziglang")
+def test_the_extras_linker_stands_in_for_cc(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    x = tf.placeholder(tf.float16, [None])
+    tf.compile(x * 2, x).export(tmp_path)
+    assert tf.load(tmp_path)([1, 2]).tolist() == [2, 4]
+
+
 def test_without_a_linker_the_rest_is_written(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CC", raising=False)
