@@ -75,6 +75,9 @@ def is_excluded(source, writer):
 
 
 def is_excluded_result(source, array):
+    # An eager map over no elements loses their shape, which later steps would be written for.
+    if "map_fn" in source and not len(array):
+        return True
     # TensorFlow refuses a window wider than its input if the sizes are static, and otherwise may
     # give an empty result. graphc refuses it either way.
     return array.size == 0 and bool(re.search(r"conv\dd|_pool|patches", source))
