@@ -79,7 +79,8 @@ class _Chain:
     # None where nothing can join.
     rows: Size | None = None
     uses: list[_Use] = field(default_factory=list)
-    tasks: int = 0
+    # How many partial results each sum over the rows keeps, once one has joined.
+    tasks: Size = 0
 
 
 def tile_rows(function: ir.Function, target: Target) -> None:
@@ -214,29 +215,32 @@ class _Tiler:
         first = Region(
             [], [clone(inner, copies, {}) for inner in Stage(body, reduction.results).nodes]
         )
-        chain.tasks = chain.tasks or self._tasks(chain)
+        chain.uses.append(self._use(stage))
+        chain.tasks = self._tasks(chain) if chain.tasks == 0 else chain.tasks
         with ir.building(first, reduction.origin):
             first.results = [
                 ir.PARTIALS.emit(copies[reduction.result], combine=combine, count=chain.tasks)
             ]
         partials = Value(first.results[0].type)
         chain.members[group_node(ir.FUSED, first, [partials])] = axis
-        chain.uses.append(self._use(stage))
         self.groups[partials] = group
         reduction.primitive, reduction.operands = ir.REDUCE, [partials]
         reduction.attributes = {"combine": combine, "axes": (0,)}
         body.nodes = Stage(body, body.results).nodes
         self._start(node, [])
 
-    def _tasks(self, chain: _Chain) -> int:
+    def _tasks(self, chain: _Chain) -> Size:
         """Up to four for each thread, so that one that runs late does not hold up the rest."""
         assert chain.rows is not None
-        least = max(
-            (2 * use.least_rows for use in chain.uses if use.shape[:1] == (chain.rows,)), default=1
+        threads, keeping = (
+            self.target.threads,
+            [x for x in chain.uses if x.shape[:1] == (chain.rows,)],
         )
-        return self.target.threads * min(
-            max(nominal(chain.rows) // (least * self.target.threads), 1), 4
-        )
+        least = max((2 * use.least_rows for use in keeping), default=1)
+        if isinstance(chain.rows, int):
+            return threads * min(max(chain.rows // (least * threads), 1), 4)
+        least = max(least, TASK_WORK * nominal(chain.rows) // sum(use.work for use in chain.uses))
+        return sizes.clamp(chain.rows // least, 1, 4 * threads)
 
     def _has_narrow_rows(self, chain: _Chain, escaping: set[Value]) -> bool:
         """Whether vectors should run down the rows: each row fills them badly, and nearly all the
@@ -274,12 +278,13 @@ class _Tiler:
         has_products = any(use.is_product for use in chain.uses)
         room = self.target.l2_bytes // 4 if has_products else self.target.l1_bytes
         fitting = max(room // max(sum(row_bytes[-8:]), 1), 1)
+        tasks = nominal(self._tasks(chain) if chain.tasks == 0 else chain.tasks)
         if rows_in_lanes:
             lanes = self.target.vector_bytes // 4
-            each = ceil_div(nominal(chain.rows), chain.tasks or self._tasks(chain))
+            each = ceil_div(chain.rows, tasks) if isinstance(chain.rows, int) else 8 * lanes
             return round_up(ceil_div(each, ceil_div(each, _NARROW_VECTORS * lanes)), 4 * lanes)
         if isinstance(chain.rows, int):
-            each = ceil_div(chain.rows, chain.tasks or self._tasks(chain))
+            each = ceil_div(chain.rows, tasks)
             tile = ceil_div(each, ceil_div(each, fitting))
         else:
             tile = min(fitting, 24) if has_products else fitting

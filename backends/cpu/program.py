@@ -113,9 +113,6 @@ class _Main:
         # The last one is for a kernel's own use.
         frame.growing = frame.take_each(memory.growing_count + 1, 2)
         self.reservations: list[list[ir.Shape]] = [[] for _ in frame.growing]
-        self.arena, self.scratch = (
-            b.load(self.words, POINTER, word) for word in (layout.ARENA, layout.SCRATCH)
-        )
         everything = [launch for group in launches.values() for launch in group]
         self.arguments = b.local(max((launch.word_count for launch in everything), default=1))
         self.since_poll = b.local()
@@ -157,7 +154,15 @@ class _Main:
                 if isinstance(symbol, Symbol) and symbol in node.binds:
                     self._save(symbol, self.b.index(size))
 
-    # Memory
+    # Memory. Each use loads these again: LLVM is quadratic in the copies of one register.
+
+    @property
+    def arena(self) -> Var:
+        return self.b.load(self.words, POINTER, layout.ARENA)
+
+    @property
+    def scratch(self) -> Var:
+        return self.b.load(self.words, POINTER, layout.SCRATCH)
 
     def _address(self, buffer: Buffer) -> Var:
         frame = self.frame

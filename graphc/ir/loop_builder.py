@@ -22,6 +22,9 @@ _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
 class Builder:
     """`straight` turns the sharing off, for long code that runs once: it only costs registers."""
 
+    # Whether the target has instructions that convert to and from float16.
+    converts_float16 = False
+
     def __init__(
         self,
         name: str,

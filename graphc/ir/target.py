@@ -18,3 +18,8 @@ class Target:
     l1_bytes: int
     l2_bytes: int
     threads: int
+
+    @property
+    def converts_float16(self) -> bool:
+        """Every x86-64 with AVX2 does, and every AArch64."""
+        return self.vector_bytes >= 32 or self.triple.startswith(("aarch64", "arm64"))

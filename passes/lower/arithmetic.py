@@ -12,10 +12,11 @@ from graphc import ir
 from graphc.ir import Node
 from graphc.ir.elementwise import philox_words
 from graphc.ir.loops import Var
+from graphc.passes.lower import halves
 from graphc.passes.math import FUNCTIONS
 
 _IN_REGISTERS = {ir.F16: ir.F32, ir.BF16: ir.F32, ir.STRING: ir.I64}
-_IN_MEMORY = {ir.BOOL: ir.U8, ir.BF16: ir.U16, ir.STRING: ir.I64}
+_IN_MEMORY = {ir.BOOL: ir.U8, ir.F16: ir.U16, ir.BF16: ir.U16, ir.STRING: ir.I64}
 
 
 def register_dtype(dtype: ir.DType) -> ir.DType:
@@ -27,17 +28,11 @@ def memory_dtype(dtype: ir.DType) -> ir.DType:
 
 
 def from_memory(x: Var, dtype: ir.DType) -> Var:
-    if dtype == ir.BF16:
-        return (x.convert(ir.U32) << 16).bitcast(ir.F32)
-    return x.convert(register_dtype(dtype))
+    return halves.WIDEN[dtype](x) if dtype in halves.WIDEN else x.convert(register_dtype(dtype))
 
 
 def to_memory(x: Var, dtype: ir.DType) -> Var:
-    if dtype != ir.BF16:
-        return x.convert(memory_dtype(dtype))
-    bits = x.bitcast(ir.U32)
-    nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
-    return x.builder.select(x.differs(x), 0x7FC0, nearest_even).convert(ir.U16)
+    return halves.NARROW[dtype](x) if dtype in halves.NARROW else x.convert(memory_dtype(dtype))
 
 
 def rounded(x: Var, dtype: ir.DType) -> Var:

@@ -134,6 +134,7 @@ class Kernels:
             shapes,
             picks,
         )
+        k.b.converts_float16 = self.target.converts_float16
         places = list(map(Place, k.pointers, shapes))
         extent = Extent.whole(stage)
         if tiling is not None:

@@ -58,7 +58,7 @@ class TiledLoop:
             (x.kernel.procedure, x.offset, *x.picks, *map(numbers.get, (*x.inputs, *x.outputs)))
             for x in self.launches
         ]
-        self.key = (self.rows, self.tile, *wiring, *map(numbers.get, self.outputs))
+        self.key = (self.rows, self.tile, self.tasks, *wiring, *map(numbers.get, self.outputs))
         self._plan_scratch(set(made) - set(self.outputs))
 
     def _plan_scratch(self, local: set[Value]) -> None:
@@ -87,7 +87,9 @@ class TiledLoop:
     ) -> None:
         pointers = dict(given)
         for x, node in self.partials.items():
-            pointers[x] = b.address(given[x], memory_dtype(x.dtype), task * (x.size // self.tasks))
+            pointers[x] = b.address(
+                given[x], memory_dtype(x.dtype), task * sizes.product(x.shape[1:])
+            )
             _clear(b, target, pointers[x], node)
         arguments = b.local(max(launch.word_count for launch in self.launches))
 

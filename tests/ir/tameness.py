@@ -71,6 +71,11 @@ class _CleanRun(Run):
         to_integers = name in ("convert", "argsort") and node.result.dtype not in ir.FLOATS
         if not is_exact and (name in JUMPING or name == "bitcast" or to_integers):
             raise Untame
+        if name == "reduce" and node["combine"] == "mul" and node.result.dtype in ir.FLOATS:
+            # In some order the factors above 1 would overflow before they meet a zero.
+            growth = np.log2(np.maximum(np.abs(operands[0].astype(np.float64)), 1))
+            if (growth.sum(node["axes"]) > 100).any():
+                raise Untame
         results = super().node(node, operands)
         if name in ("convert", "bitcast"):
             self.limit_conversion(node, *operands, *results)

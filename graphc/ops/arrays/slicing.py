@@ -72,6 +72,10 @@ def _range(begin: Size | None, end: Size | None, step: Size, size: Size) -> Run:
     ir.require_at_most(1, step * direction, "strides must be non-zero")
     start, stop = bound(begin, back * (size - 1)), bound(end, size - back * (size + 1))
     span = sizes.maximum((stop - start) * direction, 0)
+    head, tail = 0 if begin is None else begin, end
+    if step == 1 and sizes.at_most(0, head) and (tail is None or sizes.at_most(tail, -1)):
+        # One spelling for all that trim as much, so x[1:-1] and x[2:] are seen to be of one size.
+        span = sizes.maximum(size - head + (tail or 0), 0)
     return Run(start, sizes.ceil_div(span, sizes.maximum(step * direction, 1)), step)
 
 
