@@ -13,7 +13,7 @@ from graphc.ir import Node, Size, Symbol, Value, sizes
 from graphc.ir.reductions import dot_labels
 from graphc.ir.target import Target
 from graphc.passes.rewrite import Rules
-from graphc.passes.tuning import lanes_for, nominal, register_tile
+from graphc.passes.tuning import ceil_div, full_lanes, lanes_for, nominal, register_tile
 
 # How often each element must be used for a copy to pay: one that transposes, one into panels.
 _REUSE_TO_TRANSPOSE = 4
@@ -81,6 +81,62 @@ def _streamed(dot: Node) -> list[tuple[int, int]]:
     return found if len(found) == 1 else []
 
 
+class _Product:
+    """A `dot`, seen from the operand that runs along its result's columns."""
+
+    def __init__(self, node: Node, side: int, axis: int, target: Target) -> None:
+        self.node, self.side, self.axis, self.target = node, side, axis, target
+        *terms, self.result = dot_labels(node["spec"])
+        self.labels, self.other_labels = terms[side], terms[not side]
+        self.streamed, self.other = node.operands[side], node.operands[not side]
+        self.columns = self.streamed.shape[axis]
+        extents = zip(self.result, node.result.shape, strict=True)
+        self.rows = nominal(sizes.product(n for label, n in extents if label not in self.labels))
+        self.is_constant = (
+            _behind_views(self.streamed, [0] * self.streamed.rank)[0].constant is not None
+        )
+        self.is_strided = _stride(self.streamed, axis) not in (0, 1)
+        self.lanes = lanes_for(target, self.streamed.dtype, self.columns)
+
+    def summed_axis_for_vectors(self) -> int | None:
+        """With too few columns to fill a vector, vectors run along the sum if `other` lets them."""
+        full = full_lanes(self.target, self.streamed.dtype)
+        if self.rows >= _REUSE_TO_TRANSPOSE and sizes.at_most(2 * self.columns, full):
+            for at, label in enumerate(self.other_labels):
+                is_long = label not in self.result and nominal(self.other.shape[at]) >= 2 * full
+                if is_long and _stride(self.other, at) == 1:
+                    return self.labels.index(label)
+        return None
+
+    def is_better_flipped(self) -> bool:
+        """Whether transposing the other operand and the result moves less than transposing this."""
+        is_larger = nominal(self.streamed.size) > nominal(self.other.size + self.node.result.size)
+        return (
+            self.is_strided
+            and is_larger
+            and not self.is_constant
+            and len(self.result) == 2
+            and self.rows >= self.lanes
+        )
+
+    def packed(self, sharers: int) -> Value:
+        """The streamed operand in its best layout, given how many products use it this way."""
+        x, target = self.streamed, self.target
+        if (summed := self.summed_axis_for_vectors()) is not None:
+            return x if _stride(x, summed) == 1 else _with_last(x, summed)
+        vectors = ceil_div(nominal(self.columns), self.lanes)
+        width = self.lanes * register_tile(target, self.rows, vectors)[1]
+        reuse = _REUSE_FOR_PANELS if self.is_constant else self.rows * sharers
+        # A copy made only for one product also has to travel between the cores.
+        is_copied_anyway = self.is_constant or self.is_strided or sharers > 1
+        room = target.l1_bytes if is_copied_anyway else target.l2_bytes // 2
+        spills = nominal(x.size) * x.dtype.itemsize > room and nominal(self.columns) > width
+        if spills and reuse >= (_REUSE_TO_TRANSPOSE if self.is_strided else _REUSE_FOR_PANELS):
+            leading = ir.replaced(self.labels, self.axis)[: len(self.result) - 2]
+            return _in_panels(x, self.axis, width, sum(label in self.result for label in leading))
+        return _with_last(x, self.axis) if self.is_strided and reuse >= _REUSE_TO_TRANSPOSE else x
+
+
 def pack_operands(function: ir.Function, target: Target) -> None:
     rules = Rules()
     dots = [node for node in function.walk() if node.primitive is ir.DOT]
@@ -95,64 +151,21 @@ def pack_operands(function: ir.Function, target: Target) -> None:
 
     @rules.on(ir.DOT)
     def pack_dot(node: Node) -> Value | None:
-        *terms, result = dot_labels(node["spec"])
-        extents = dict(zip(result, node.result.shape, strict=True))
-        if node in done or not _streamed(node):
-            return None
-        ((side, axis),) = _streamed(node)
-        operands, column = list(node.operands), terms[side][axis]
-        streamed, other = operands[side], operands[not side]
-        rows = nominal(sizes.product(n for label, n in extents.items() if label not in terms[side]))
-        full = target.vector_bytes // max(4, streamed.dtype.itemsize)
-        if rows >= _REUSE_TO_TRANSPOSE and sizes.at_most(2 * extents[column], full):
-            # Too few columns to fill a vector. If they can, vectors run along the sum instead.
-            for at, label in enumerate(terms[not side]):
-                if (
-                    label not in result
-                    and nominal(other.shape[at]) >= 2 * full
-                    and _stride(other, at) == 1
-                ):
-                    summed = terms[side].index(label)
-                    if _stride(streamed, summed) == 1:
-                        return None
-                    operands[side] = _with_last(streamed, summed)
-                    return final(ir.DOT.emit(*operands, **node.attributes))
-        lanes = lanes_for(target, streamed.dtype, extents[column])
-        width = lanes * register_tile(target, rows, -(-nominal(extents[column]) // lanes))[1]
-        is_constant = _behind_views(streamed, [0] * streamed.rank)[0].constant is not None
-        reuse = _REUSE_FOR_PANELS if is_constant else rows * (sharers[streamed, axis] or 1)
-        strided = _stride(streamed, axis) not in (0, 1)
-        elements = nominal(streamed.size)
-        if (
-            strided
-            and not is_constant
-            and (sharers[streamed, axis] or 1) == 1
-            and len(result) == 2
-            and rows >= lanes
-            and elements > 2 * nominal(other.size + node.result.size)
-        ):
-            # Transposing the other operand and the result moves less.
-            flipped = ir.DOT.emit(*operands, spec=f"{','.join(terms)}->{result[::-1]}")
-            return _stored(ir.transpose(final(pack_dot_of(flipped)), [1, 0]))
-        spills = (
-            elements * streamed.dtype.itemsize > target.l1_bytes
-            and nominal(extents[column]) > width
-        )
-        if spills and reuse >= (_REUSE_TO_TRANSPOSE if strided else _REUSE_FOR_PANELS):
-            batch = sum(
-                label in result for label in terms[side].replace(column, "")[: len(result) - 2]
-            )
-            operands[side] = _in_panels(streamed, axis, width, batch)
-        elif strided and reuse >= _REUSE_TO_TRANSPOSE:
-            operands[side] = _with_last(streamed, axis)
-        else:
-            return None
-        return final(ir.DOT.emit(*operands, **node.attributes))
-
-    def pack_dot_of(product: Value) -> Value:
-        assert product.node is not None
-        packed = pack_dot(product.node)
-        return packed if isinstance(packed, Value) else product
+        for side, axis in [] if node in done else _streamed(node):
+            product = _Product(node, side, axis, target)
+            count = sharers[product.streamed, axis] or 1
+            if (
+                count == 1
+                and product.summed_axis_for_vectors() is None
+                and product.is_better_flipped()
+            ):
+                spec = f"{node['spec'].partition('->')[0]}->{product.result[::-1]}"
+                return _stored(ir.transpose(ir.DOT.emit(*node.operands, spec=spec), [1, 0]))
+            if (packed := product.packed(count)) is not product.streamed:
+                return final(
+                    ir.DOT.emit(*ir.replaced(node.operands, side, packed), **node.attributes)
+                )
+        return None
 
     @rules.on(ir.REDUCE)
     def pack_broadcast_operands(node: Node) -> Value | None:

@@ -7,6 +7,7 @@ gradient, takes part by keeping one partial result for each task; a later nest c
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,8 @@ _MAX_PARTIAL = 16384
 _MIN_PRODUCT_ROWS = 12
 # The vectors in each column of a tile whose rows are in lanes.
 _NARROW_VECTORS = 16
+# A variable with more readers than its product, gradient and update is worth copying to each core.
+_MAX_READERS = 3
 _MAX_NESTS = 1024
 
 
@@ -81,18 +84,22 @@ class _Chain:
     uses: list[_Use] = field(default_factory=list)
     # How many partial results each sum over the rows keeps, once one has joined.
     tasks: Size = 0
+    # The rows of a tile, unless the caches are to decide.
+    tile: int = 0
 
 
 def tile_rows(function: ir.Function, target: Target) -> None:
-    _Tiler(function, set(function.updates.values()), target, {})
+    _Tiler(function, function.updates, target, {})
 
 
 class _Tiler:
     def __init__(
-        self, region: Region, updates: set[Value], target: Target, uses: dict[Any, _Use]
+        self, region: Region, updates: dict[Value, Value], target: Target, uses: dict[Any, _Use]
     ) -> None:
         self.target = target
-        self.updates = updates
+        self.updates = set(updates.values())
+        readers = Counter(x for node in region.nodes for x in node.inputs)
+        self.variables = {x for x in updates if readers[x] <= _MAX_READERS}
         self.uses = uses
         self.timeline: Timeline[_Chain] = Timeline()
         self.groups: dict[Value, Group[_Chain]] = {}
@@ -100,7 +107,14 @@ class _Tiler:
             for inner in node.regions if node.primitive is not ir.FUSED else ():
                 _Tiler(inner, updates, target, uses)
             stages = _stages_of(node)
-            if not (stages and (self._join(node, stages) or self._split(node, stages[0]))):
+            if not (
+                stages
+                and (
+                    self._split_weights(node, stages[0])
+                    or self._join(node, stages)
+                    or self._split(node, stages[0])
+                )
+            ):
                 self._start(node, stages)
         chains = self.timeline.in_order()
         escaping = set(region.results)
@@ -185,6 +199,30 @@ class _Tiler:
         return self._needs(
             x for x, summed in zip(stage.inputs, self._use(stage).summed, strict=True) if summed
         )
+
+    def _split_weights(self, node: Node, stage: Stage) -> bool:
+        """Give each thread the rows of a large variable that it also updates, to multiply by.
+
+        They then stay in its cache from step to step, and only the small sums cross between cores.
+        """
+        use, threads = self._use(stage), self.target.threads
+        if (
+            threads == 1
+            or not use.is_product
+            or len(use.reduced_shape) != 1
+            or not _can_be_partial(stage)
+        ):
+            return False
+        least = max(threads * nominal(sizes.product(use.shape)), self.target.l2_bytes // 32)
+        weights = (x for x, axis in zip(stage.inputs, use.follows, strict=True) if axis == 0)
+        if not any(x in self.variables and sizes.at_most(least, x.size) for x in weights):
+            return False
+        (rows,) = use.reduced_shape
+        chain = _Chain({}, rows, tasks=threads, tile=ceil_div(nominal(rows), threads))
+        self._add_partial(
+            node, stage, 0, self.timeline.start(chain, self._summed_needs(stage), is_fixed=False)
+        )
+        return True
 
     def _split(self, node: Node, stage: Stage) -> bool:
         """A long reduction to few results has no other way to use many threads."""
@@ -307,7 +345,7 @@ class _Tiler:
             region,
             results,
             rows=chain.rows,
-            tile=self._tile(chain, in_lanes),
+            tile=chain.tile or self._tile(chain, in_lanes),
             summed=summed,
             rows_in_lanes=in_lanes,
         )

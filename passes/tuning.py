@@ -10,8 +10,8 @@ from graphc.ir.target import Target
 
 # What a size unknown at compile time is supposed to be, when choosing between schedules.
 _USUAL_SIZE = 256
-# The vector instructions that make a task worth handing to another thread: about 2 microseconds.
-TASK_WORK = 6000
+# The vector instructions that make a task worth handing to another thread: about 3 microseconds.
+TASK_WORK = 20000
 # Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
 _MAX_TILE_ROWS = 8
 # A multiply-add takes this many cycles, and a core starts two of them, and two loads, in each.
@@ -39,9 +39,14 @@ def round_up(a: int, step: int) -> int:
     return ceil_div(a, step) * step
 
 
+def full_lanes(target: Target, dtype: ir.DType) -> int:
+    """Narrow types get float32's lanes, since kernels mix them with it."""
+    return target.vector_bytes // max(4, dtype.itemsize)
+
+
 def lanes_for(target: Target, dtype: ir.DType, count: Size) -> int:
-    """The width of the vectors that cover `count` elements. Narrow types get float32's."""
-    full = target.vector_bytes // max(4, dtype.itemsize)
+    """The width of the vectors that cover `count` elements."""
+    full = full_lanes(target, dtype)
     most = sizes.bounds(count)[1]
     return full if most >= full else 1 << math.ceil(math.log2(max(most, 1)))
 

@@ -92,7 +92,7 @@ class Session:
                 return values
         step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
         values = step.run(feeds)
-        route.remember(step.recent and step.recent.shortcut)
+        route.remember(step.recent.shortcut if step.recent else None)
         return values
 
     @property

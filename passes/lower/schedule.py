@@ -21,7 +21,15 @@ from graphc.ir import Shape, Size, Symbol, sizes
 from graphc.ir.target import Target
 from graphc.passes.lower.arithmetic import register_dtype
 from graphc.passes.stage import Index, Read, Stage
-from graphc.passes.tuning import TASK_WORK, ceil_div, lanes_for, nominal, register_tile, round_up
+from graphc.passes.tuning import (
+    TASK_WORK,
+    ceil_div,
+    full_lanes,
+    lanes_for,
+    nominal,
+    register_tile,
+    round_up,
+)
 
 # The terms of a sum that go into one accumulator before it is set aside. Blocks keep a product's
 # panel in cache, and the rounding error of a long sum small.
@@ -265,7 +273,7 @@ class Schedule:
         else:
             # Sizes that are guesses could turn out small, or huge.
             wide = wide if isinstance(self.vectors, int) or self.vectors.bounds[1] < 4096 else 256
-        self.work = stage.work(self.target.vector_bytes // max(4, self.widest.itemsize))
+        self.work = stage.work(full_lanes(self.target, self.widest))
         wanted = 1 if threads == 1 else min(4 * threads, nominal(self.work) // TASK_WORK)
 
         def tasks() -> int:

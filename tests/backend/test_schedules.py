@@ -8,7 +8,7 @@ from tests.backend.native import run_native
 from tests.backend.test_random_programs import ISAS
 
 
-def check(build, *shapes, symbolic=False, dtype=np.float32, constants=()):
+def check(build, *shapes, symbolic=False, dtype=np.float32, constants=(), updated=()):
     rng = np.random.default_rng(0)
     arrays = [rng.normal(size=shape).astype(dtype) for shape in shapes]
     fixed = [ir.constant(rng.normal(size=shape).astype(dtype)) for shape in constants]
@@ -20,6 +20,7 @@ def check(build, *shapes, symbolic=False, dtype=np.float32, constants=()):
         for x in arrays
     ]
     function = ir.trace(lambda *inputs: build(*inputs, *fixed), *types)
+    function.updated = list(updated)
     expected = ir.interpret(function, *arrays)
     for got, want in zip(run_native(function, *arrays, threads=2), expected, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=2e-5 * np.abs(want).max())
@@ -116,3 +117,12 @@ def test_winograd(batch, side, taps, symbolic):
     shapes = (batch, padded, padded, 70), (taps, taps, 70, 90), (batch, side, side, 90)
     function = check(convolve, *shapes, symbolic=symbolic)
     assert sum(node.primitive is ir.DOT for node in function.walk()) > 10
+
+
+def test_threads_split_a_large_variable_by_its_rows():
+    def step(x, w):
+        hidden = ir.tanh(ir.matmul(x, w))
+        return [hidden, w - ir.matmul(x, hidden, transpose_a=True)]
+
+    function = check(step, (10, 701), (701, 130), updated=[1])
+    assert function.nodes[0].attributes["rows"] == 701
