@@ -25,6 +25,7 @@ _POLL_WORK = 10**8
 _LAUNCH_WORK = 20
 # Threads claim a kernel's tasks in about this many pieces each, so that they finish together.
 _PIECES_PER_THREAD = 4
+_PAGE = 4096
 
 
 @dataclass
@@ -68,6 +69,8 @@ def lower_to_loops(function: ir.Function, target: Target) -> Program:
     launches = {node: kernels.launches(node) for node in _launched(function)}
     memory = plan_memory(function, kernels.can_overwrite)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
+    if scratch_bytes and target.threads > 1:
+        scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
     main = _Main(function, target, launches, memory, scratch_bytes)
     procedures = [kernel.procedure for kernel in kernels]
     return Program(

@@ -71,9 +71,7 @@ class Nest:
 
     def emit(self, task: Size) -> None:
         b, s = self.b, self.schedule
-        self.outer, self.row_block, self.column_block = map(
-            b.below, sizes.delinearize(task, s.blocks), s.blocks
-        )
+        self.outer, self.row_block, self.column_block = map(b.below, s.block_of(task), s.blocks)
         self.rows = _block(self.row_block, s.block_rows, s.rows.count)
         self.vectors = _block(self.column_block, s.block_vectors, s.vectors)
         if s.kind == "transpose":

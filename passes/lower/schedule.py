@@ -276,6 +276,13 @@ class Schedule:
         self.work = stage.work(full_lanes(self.target, self.widest))
         wanted = 1 if threads == 1 else min(4 * threads, nominal(self.work) // TASK_WORK)
 
+        # Each thread keeps to the panels that it packed, or that it used in the last run.
+        self.columns_first = (
+            wanted > 1 and panels >= threads and self.outer.count == 1 and self._reads_panels()
+        )
+        if self.columns_first:
+            wide = ceil_div(panels, round_up(ceil_div(panels, wide), threads))
+
         def tasks() -> int:
             return nominal(self.outer.count) * ceil_div(row_tiles, tall) * ceil_div(panels, wide)
 
@@ -304,6 +311,18 @@ class Schedule:
             sizes.ceil_div(self.rows.count, self.block_rows),
             sizes.ceil_div(self.vectors, self.block_vectors),
         )
+
+    def _reads_panels(self) -> bool:
+        columns = [self.stage.kept[axis] for axis in self.columns.positions]
+        reads = (read.offset for read in self.reads if read.in_reduction and self.kind == "across")
+        return any(
+            sizes.stride_of(offset, column) is None for offset in reads for column in columns
+        )
+
+    def block_of(self, task: Size) -> list[Size]:
+        """A task's outer position, and its block of rows and of columns."""
+        order = slice(None, None, -1 if self.columns_first else 1)
+        return sizes.delinearize(task, self.blocks[order])[order]
 
     @property
     def tasks(self) -> Size:
