@@ -127,11 +127,8 @@ class Module:
         self._block(procedure.body)
         self.lines += ["  ret void" if procedure.returns is None else "  unreachable", "}", ""]
         returns = "void" if procedure.returns is None else _SCALAR_TYPES[procedure.returns]
-        quick = (
-            " noinline optnone"
-            if procedure.returns is not None and len(self.lines) - start > _LONG_PROCEDURE
-            else ""
-        )
+        is_long = procedure.returns is not None and len(self.lines) - start > _LONG_PROCEDURE
+        quick = " noinline optnone" if is_long or procedure.is_cold else ""
         head = f"define {_linkage(procedure)}{returns} @{procedure.name}({parameters})"
         self.lines[start] = f"{head} nounwind{quick} {self._attributes} {{"
 

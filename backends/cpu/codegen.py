@@ -99,6 +99,9 @@ def to_llvm(procedures: Sequence[Procedure], target: Target, data: Sequence[Data
     # Without these, LLVM splits 512-bit vectors in two on the CPUs that it tunes for 256.
     bits = 8 * target.vector_bytes
     attributes = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+    if architecture == "x86_64":
+        # Scheduling for one model costs a tenth of the time, and gains an out-of-order core nothing.
+        attributes += ' "tune-cpu"="generic"'
     module = _MODULES.get(target.cpu, _MODULES[architecture])(procedures, attributes, data)
     return f'target triple = "{target.triple}"\n{module}'
 

@@ -185,6 +185,8 @@ class Entry:
         for at, array in arrays.items():
             b.store(self.base, frame.outputs[at], b.load(array, POINTER, _DATA))
         self._run(keeps_gil=program.work is not None and program.work < _LONG_WORK)
+        if program.work is not None and program.work >= _LONG_WORK:
+            b.procedure.is_cold = program.procedures[-1].is_cold = True
         for at, x in enumerate(outputs):
             if is_late[at]:
                 b.symbols.update(

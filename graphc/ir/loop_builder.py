@@ -13,7 +13,7 @@ from typing import Any
 
 from graphc.ir import sizes
 from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Scalar, Var
-from graphc.ir.sizes import Atom, Call, Size, Symbol
+from graphc.ir.sizes import Atom, Call, Expr, Size, Symbol
 from graphc.ir.types import BOOL, FLOATS, I32, I64, U32, U64, DType
 
 _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
@@ -43,6 +43,7 @@ class Builder:
         self.symbols: dict[Symbol, Var] = {}
         self._straight = straight
         self._made: dict[Any, Var] = {}
+        self._indices: dict[Expr, Var] = {}
         self._lanes: dict[int, Symbol] = {}
         # Shared loads stay inside this block, and are not shared with those from another epoch.
         self._memory_scope, self._epoch = body, 0
@@ -179,9 +180,13 @@ class Builder:
         return max((self.symbols[symbol].lanes for symbol in sizes.symbols_in(size)), default=1)
 
     def _depth_of(self, atoms: Sequence[Atom]) -> tuple[int, int]:
-        variables = [self.symbols[symbol] for atom in atoms for symbol in atom.symbols]
-        lanes = max((x.lanes for x in variables), default=1)
-        return lanes, max((x.block.depth for x in variables if x.block), default=0)
+        """The lanes of a product of atoms, and the depth of the innermost block that it needs."""
+        lanes, depth = 1, 0
+        for atom in atoms:
+            for symbol in atom.symbols:
+                x = self.symbols[symbol]
+                lanes, depth = max(lanes, x.lanes), max(depth, x.block.depth if x.block else 0)
+        return lanes, depth
 
     def index(self, size: Size) -> Var:
         """The value of an index expression, summed from its outermost term inward."""
@@ -189,6 +194,12 @@ class Builder:
             return self.constant(size, I64)
         if isinstance(size, Symbol):
             return self.symbols[size]
+        if not self._straight and size in self._indices:
+            return self._indices[size]
+        result = self._indices[size] = self._compute(size)
+        return result
+
+    def _compute(self, size: Expr) -> Var:
         if len(size.symbols) == 1 and (lane := next(iter(size.symbols))) in self._lanes.values():
             width = self.symbols[lane].lanes
             return self.constant(

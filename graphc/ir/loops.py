@@ -118,6 +118,8 @@ class Procedure:
     body: Block
     returns: DType | None = None
     exported: bool = False
+    # Whether it takes so little of the time that its code is best made quickly.
+    is_cold: bool = False
     # What it was made from, for dumps.
     comment: str = ""
 

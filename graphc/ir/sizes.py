@@ -65,8 +65,9 @@ class Expr:
 
     def __mul__(self, other: Size) -> Size:
         if isinstance(other, int):
-            scaled = {atoms: c * other for atoms, c in self.coefficients.items()}
-            return self if other == 1 else _canonical(scaled) if other else 0
+            if other in (0, 1):
+                return self if other else 0
+            return _canonical({atoms: c * other for atoms, c in self.coefficients.items()})
         if not isinstance(other, Expr):
             return NotImplemented
         return from_terms(
