@@ -53,9 +53,10 @@ PIPELINE = [
     "winograd",
     "simplify",  # Transforms the constant filters.
     "cse",
+    "hoist",  # Packing is cheaper for what a loop does not change.
     "dce",  # Packing counts each operand's users.
     "pack",  # After all folding, which would undo a constant's packed layout.
-    "hoist",
+    "hoist",  # Now the packing itself.
     "cse",  # Products that share weights have each packed them.
     "dce",
     "fuse",

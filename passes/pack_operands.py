@@ -18,6 +18,7 @@ from graphc.passes.tuning import ceil_div, full_lanes, lanes_for, nominal, regis
 # How often each element must be used for a copy to pay: one that transposes, one into panels.
 _REUSE_TO_TRANSPOSE = 4
 _REUSE_FOR_PANELS = 192
+_USUAL_TRIPS = 16
 
 
 def _behind_views(x: Value, index: list[Size]) -> tuple[Value, list[Size]]:
@@ -137,12 +138,25 @@ class _Product:
         return _with_last(x, self.axis) if self.is_strided and reuse >= _REUSE_TO_TRANSPOSE else x
 
 
+def _count_sharers(function: ir.Function) -> Counter[tuple[Value, int]]:
+    """How many products stream each value along each axis. A loop's trips share what is outside it."""
+    sharers: Counter[tuple[Value, int]] = Counter()
+    for node in function.walk():
+        if node.primitive is ir.DOT:
+            sharers.update((node.operands[side], axis) for side, axis in _streamed(node))
+        elif node.primitive is ir.WHILE:
+            outside = set(node.inputs[len(node.operands) :])
+            for dot in (inner for inner in node.regions[0].nodes if inner.primitive is ir.DOT):
+                for side, axis in _streamed(dot):
+                    sharers[dot.operands[side], axis] += _USUAL_TRIPS * (
+                        dot.operands[side] in outside
+                    )
+    return sharers
+
+
 def pack_operands(function: ir.Function, target: Target) -> None:
     rules = Rules()
-    dots = [node for node in function.walk() if node.primitive is ir.DOT]
-    sharers = Counter(
-        (node.operands[side], axis) for node in dots for side, axis in _streamed(node)
-    )
+    sharers = _count_sharers(function)
     done: set[Node | None] = set()
 
     def final(x: Value) -> Value:

@@ -23,8 +23,8 @@ from graphc.passes.tuning import TASK_WORK, ceil_div, nominal, round_up
 
 # A chain over fewer elements than this fits in the first-level cache as it is.
 _MIN_ELEMENTS = 4096
-# The largest result that each task keeps a partial copy of.
-_MAX_PARTIAL = 16384
+# The largest result that each task keeps a partial copy of: for a short sum, and for a long one.
+_SMALL_PARTIAL, _MAX_PARTIAL, _LONG_SUM = 1024, 16384, 256
 # A product rereads its weights for each tile, so a tile needs this many of its rows.
 _MIN_PRODUCT_ROWS = 12
 # The vectors in each column of a tile whose rows are in lanes.
@@ -82,10 +82,8 @@ class _Chain:
     # None where nothing can join.
     rows: Size | None = None
     uses: list[_Use] = field(default_factory=list)
-    # How many partial results each sum over the rows keeps, once one has joined.
-    tasks: Size = 0
-    # The rows of a tile, unless the caches are to decide.
-    tile: int = 0
+    # Whether each thread takes one fixed share of the rows, as one tile.
+    is_pinned: bool = False
 
 
 def tile_rows(function: ir.Function, target: Target) -> None:
@@ -190,9 +188,16 @@ class _Tiler:
         return False
 
     def _has_room_for_partials(self, use: _Use, axis: int) -> bool:
-        """Each tile adds to the whole partial result, so a large one needs many terms a row."""
-        terms = nominal(sizes.product(ir.replaced(use.reduced_shape, axis)))
-        most = self.target.l2_bytes // 12 if terms >= 32 else _MAX_PARTIAL
+        """Each tile adds to the whole partial result, so a large one needs many terms."""
+        each_row = nominal(sizes.product(ir.replaced(use.reduced_shape, axis)))
+        is_long = each_row * nominal(use.reduced_shape[axis]) >= _LONG_SUM
+        most = (
+            self.target.l2_bytes // 12
+            if each_row >= 32
+            else _MAX_PARTIAL
+            if is_long
+            else _SMALL_PARTIAL
+        )
         return sizes.at_most(sizes.product(use.shape), most)
 
     def _summed_needs(self, stage: Stage) -> set[Group[_Chain]]:
@@ -218,7 +223,7 @@ class _Tiler:
         if not any(x in self.variables and sizes.at_most(least, x.size) for x in weights):
             return False
         (rows,) = use.reduced_shape
-        chain = _Chain({}, rows, tasks=threads, tile=ceil_div(nominal(rows), threads))
+        chain = _Chain({}, rows, is_pinned=True)
         self._add_partial(
             node, stage, 0, self.timeline.start(chain, self._summed_needs(stage), is_fixed=False)
         )
@@ -232,7 +237,7 @@ class _Tiler:
         rows, results = use.reduced_shape[0], sizes.product(use.shape)
         few = 512 * threads if use.runs_down_columns else 2 * threads - 1
         is_long = (
-            use.work >= 8 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= 256
+            use.work >= 8 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= _LONG_SUM
         ) or (not isinstance(rows, int) and not use.shape)
         if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 8):
             return False
@@ -254,11 +259,9 @@ class _Tiler:
             [], [clone(inner, copies, {}) for inner in Stage(body, reduction.results).nodes]
         )
         chain.uses.append(self._use(stage))
-        chain.tasks = self._tasks(chain) if chain.tasks == 0 else chain.tasks
+        # How many there are is settled once the chain is complete.
         with ir.building(first, reduction.origin):
-            first.results = [
-                ir.PARTIALS.emit(copies[reduction.result], combine=combine, count=chain.tasks)
-            ]
+            first.results = [ir.PARTIALS.emit(copies[reduction.result], combine=combine, count=1)]
         partials = Value(first.results[0].type)
         chain.members[group_node(ir.FUSED, first, [partials])] = axis
         self.groups[partials] = group
@@ -270,15 +273,24 @@ class _Tiler:
     def _tasks(self, chain: _Chain) -> Size:
         """Up to four for each thread, so that one that runs late does not hold up the rest."""
         assert chain.rows is not None
-        threads, keeping = (
-            self.target.threads,
-            [x for x in chain.uses if x.shape[:1] == (chain.rows,)],
+        threads, work = self.target.threads, sum(use.work for use in chain.uses)
+        keeping = [use for use in chain.uses if use.shape[:1] == (chain.rows,)]
+        least = max(
+            [
+                TASK_WORK * nominal(chain.rows) // max(work, 1),
+                1,
+                *(2 * use.least_rows for use in keeping),
+            ]
         )
-        least = max((2 * use.least_rows for use in keeping), default=1)
-        if isinstance(chain.rows, int):
-            return threads * min(max(chain.rows // (least * threads), 1), 4)
-        least = max(least, TASK_WORK * nominal(chain.rows) // sum(use.work for use in chain.uses))
-        return sizes.clamp(chain.rows // least, 1, 4 * threads)
+        if chain.is_pinned:
+            return threads
+        if not isinstance(chain.rows, int):
+            return sizes.clamp(chain.rows // least, 1, 4 * threads)
+        return (
+            threads * min(max(chain.rows // (least * threads), 1), 4)
+            if work >= 2 * TASK_WORK
+            else 1
+        )
 
     def _has_narrow_rows(self, chain: _Chain, escaping: set[Value]) -> bool:
         """Whether vectors should run down the rows: each row fills them badly, and nearly all the
@@ -316,7 +328,9 @@ class _Tiler:
         has_products = any(use.is_product for use in chain.uses)
         room = self.target.l2_bytes // 4 if has_products else self.target.l1_bytes
         fitting = max(room // max(sum(row_bytes[-8:]), 1), 1)
-        tasks = nominal(self._tasks(chain) if chain.tasks == 0 else chain.tasks)
+        tasks = nominal(self._tasks(chain))
+        if chain.is_pinned:
+            return ceil_div(nominal(chain.rows), tasks)
         if rows_in_lanes:
             lanes = self.target.vector_bytes // 4
             each = ceil_div(chain.rows, tasks) if isinstance(chain.rows, int) else 8 * lanes
@@ -332,6 +346,11 @@ class _Tiler:
         nodes = list(chain.members)
         if len(nodes) == 1 and chain.members[nodes[0]] is None:
             return nodes[0]
+        for node in (node for node in nodes if chain.members[node] is not None):
+            partials, count = node.regions[0].nodes[-1], self._tasks(chain)
+            partials.attributes["count"] = count
+            shape = (count, *partials.operands[0].shape)
+            node.result.type = partials.result.type = ir.TensorType(node.result.dtype, shape)
         # Inside, the nests get values of their own. The originals become the whole node's results.
         results = [x for node in nodes for x in node.results if x in escaping]
         copies: dict[Value, Value] = {}
@@ -345,7 +364,7 @@ class _Tiler:
             region,
             results,
             rows=chain.rows,
-            tile=chain.tile or self._tile(chain, in_lanes),
+            tile=self._tile(chain, in_lanes),
             summed=summed,
             rows_in_lanes=in_lanes,
         )
