@@ -156,7 +156,7 @@ def _count_sharers(function: ir.Function) -> Counter[tuple[Value, int]]:
 
 def pack_operands(function: ir.Function, target: Target) -> None:
     rules = Rules()
-    sharers = _count_sharers(function)
+    sharers, variables = _count_sharers(function), function.updates
     done: set[Node | None] = set()
 
     def final(x: Value) -> Value:
@@ -175,6 +175,15 @@ def pack_operands(function: ir.Function, target: Target) -> None:
             ):
                 spec = f"{node['spec'].partition('->')[0]}->{product.result[::-1]}"
                 return _stored(ir.transpose(ir.DOT.emit(*node.operands, spec=spec), [1, 0]))
+            # A training batch is rarely large enough to pay for copying the weights at every step.
+            is_trained = product.streamed in variables and not node.result.type.is_static
+            if (
+                is_trained
+                and count == 1
+                and not product.is_strided
+                and product.summed_axis_for_vectors() is None
+            ):
+                return None
             if (packed := product.packed(count)) is not product.streamed:
                 return final(
                     ir.DOT.emit(*ir.replaced(node.operands, side, packed), **node.attributes)

@@ -31,6 +31,8 @@ _MIN_PRODUCT_ROWS = 12
 _NARROW_VECTORS = 16
 # A variable with more readers than its product, gradient and update is worth copying to each core.
 _MAX_READERS = 3
+# The rows of a tile with products when the batch is unknown. It divides the usual batch sizes.
+_USUAL_TILE = 16
 _MAX_NESTS = 1024
 
 
@@ -130,6 +132,10 @@ class _Tiler:
         return {self.groups[x] for x in values if x in self.groups}
 
     def _keeps_rows(self, node: Node, uses: list[_Use]) -> bool:
+        rows, *rest = squeezed(node.result.shape) or (1,)
+        row_bytes = nominal(sizes.product(rest)) * node.result.dtype.itemsize
+        if not isinstance(rows, int) and row_bytes > self.target.l2_bytes // 2:
+            return False  # It would not stay in cache, and a batch of one would have one task.
         return self.updates.isdisjoint(node.results) and all(
             use.shape
             and all(isinstance(size, int) for size in squeezed(node.result.shape)[1:])
@@ -275,17 +281,12 @@ class _Tiler:
         assert chain.rows is not None
         threads, work = self.target.threads, sum(use.work for use in chain.uses)
         keeping = [use for use in chain.uses if use.shape[:1] == (chain.rows,)]
-        least = max(
-            [
-                TASK_WORK * nominal(chain.rows) // max(work, 1),
-                1,
-                *(2 * use.least_rows for use in keeping),
-            ]
-        )
+        by_work = max(TASK_WORK * nominal(chain.rows) // max(work, 1), 1)
+        least = max([by_work, *(2 * use.least_rows for use in keeping)])
         if chain.is_pinned:
             return threads
         if not isinstance(chain.rows, int):
-            return sizes.clamp(chain.rows // least, 1, 4 * threads)
+            return sizes.clamp(chain.rows // min(least, max(by_work, _USUAL_TILE)), 1, 4 * threads)
         return (
             threads * min(max(chain.rows // (least * threads), 1), 4)
             if work >= 2 * TASK_WORK
@@ -305,6 +306,8 @@ class _Tiler:
             if squeezed(x.shape)[:1] == (chain.rows,)
         }
         widths = {x: nominal(x.size // chain.rows) for x in made | read if x.size != chain.rows}
+        # Rows that may turn out few would fill vectors badly too.
+        fullest = 0.9 if isinstance(chain.rows, int) else 0.7
         outside = sum(x in escaping or x not in made for x in widths)
         return (
             nominal(chain.rows) >= 4 * lanes * self.target.threads
@@ -312,7 +315,7 @@ class _Tiler:
             and all(node.regions[0].nodes[-1].primitive is not ir.CONCAT for node in chain.members)
             and 4 * outside < len(widths)
             and sum(widths.values())
-            < 0.9 * sum(round_up(width, lanes) for width in widths.values())
+            < fullest * sum(round_up(width, lanes) for width in widths.values())
         )
 
     def _tile(self, chain: _Chain, rows_in_lanes: bool) -> int:
@@ -339,7 +342,7 @@ class _Tiler:
             each = ceil_div(chain.rows, tasks)
             tile = ceil_div(each, ceil_div(each, fitting))
         else:
-            tile = min(fitting, 24) if has_products else fitting
+            tile = min(fitting, _USUAL_TILE) if has_products else fitting
         return round_up(tile, 16) if tile >= 96 else tile
 
     def _build(self, chain: _Chain, escaping: set[Value]) -> Node:

@@ -10,8 +10,8 @@ from graphc.ir.target import Target
 
 # What a size unknown at compile time is supposed to be, when choosing between schedules.
 _USUAL_SIZE = 256
-# The vector instructions that make a task worth handing to another thread: about 3 microseconds.
-TASK_WORK = 20000
+# The vector instructions that make a task worth handing to another thread: about 5 microseconds.
+TASK_WORK = 40000
 # Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
 _MAX_TILE_ROWS = 8
 # A multiply-add takes this many cycles, and a core starts two of them, and two loads, in each.

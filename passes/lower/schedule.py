@@ -276,6 +276,8 @@ class Schedule:
         self.work = stage.work(full_lanes(self.target, self.widest))
         wanted = 1 if threads == 1 else min(4 * threads, nominal(self.work) // TASK_WORK)
 
+        if self.kind == "map" and threads > 1 and not isinstance(self.work, int):
+            wanted = nominal(self.work) // TASK_WORK  # However few rows there turn out to be.
         if self.kind == "across" and self._across_depth < _ACROSS_DEPTH:
             wanted = min(wanted, threads)  # Rows that come from memory are best read in long runs.
         # Each thread keeps to the panels that it packed, or that it used in the last run.
