@@ -243,7 +243,7 @@ class _Tiler:
         rows, results = use.reduced_shape[0], sizes.product(use.shape)
         few = 512 * threads if use.runs_down_columns else 2 * threads - 1
         is_long = (
-            use.work >= 8 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= _LONG_SUM
+            use.work >= 3 * TASK_WORK and nominal(sizes.product(use.reduced_shape)) >= _LONG_SUM
         ) or (not isinstance(rows, int) and not use.shape)
         if not (is_long and sizes.at_most(results, few) and nominal(rows) >= 8):
             return False

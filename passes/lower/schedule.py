@@ -325,8 +325,8 @@ class Schedule:
 
     def block_of(self, task: Size) -> list[Size]:
         """A task's outer position, and its block of rows and of columns."""
-        order = slice(None, None, -1 if self.columns_first else 1)
-        return sizes.delinearize(task, self.blocks[order])[order]
+        step = -1 if self.columns_first else 1
+        return sizes.delinearize(task, list(self.blocks)[::step])[::step]
 
     @property
     def tasks(self) -> Size:

@@ -66,7 +66,7 @@ def test_narrow_network_with_gradients(symbolic):
         loss = ir.reduce_sum(hidden * hidden)
         return [loss, *ir.gradients([loss], [ir.constant(1, ir.F32)], [first, second])]
 
-    function = check(step, (1237, 3), (3, 19), (19, 19), symbolic=symbolic)
+    function = check(step, (1237, 3), (3, 9), (9, 9), symbolic=symbolic)
     assert [node["rows_in_lanes"] for node in function.nodes if node.primitive is ir.TILED] == [
         True
     ]
