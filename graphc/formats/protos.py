@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,8 @@ from tensorboard.compat.proto.node_def_pb2 import NodeDef
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
 from tensorboard.compat.proto.types_pb2 import DataType
+
+from graphc.formats.files import replacing
 
 __all__ = [
     "AttrValue",
@@ -62,15 +63,10 @@ def read_message(path: str | os.PathLike[str], kind: Any) -> Any:
 
 
 def write_message(path: str | os.PathLike[str], proto: Any, as_text: bool) -> None:
-    """A reader finds the old file or the new one, never a part."""
     data = (
         text_format.MessageToString(proto).encode()
         if as_text
         else proto.SerializeToString(deterministic=True)
     )
-    partial = Path(f"{os.fspath(path)}.tmp{uuid.uuid4().hex}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(data)
