@@ -1,4 +1,9 @@
-"""Compile a model into a C library."""
+"""Compile a model into a C library.
+
+examples:
+  graphc compile model.pb -o out
+  graphc compile model.pb -o out --input images=batch,28,28 --output logits
+"""
 
 from __future__ import annotations
 
