@@ -138,6 +138,8 @@ class Context:
         self.history: dict[Operation, list[tuple[int, Item]]] = {}
         self.seen: dict[Operation, int] = {}
         self._next_bit = 1
+        # Ops whose work the lowering of an earlier one has taken on.
+        self.absorbed: set[Operation] = set()
 
     def start_value(self, variable: Operation) -> ir.Value | None:
         """A variable's value at the start of the step, or None if it has none."""
@@ -226,7 +228,7 @@ class Context:
             for source in (*(x.op for x in op.inputs), *op.control_inputs):
                 seen |= self.seen.get(source, 0)
             self.seen[op] = seen
-            if not (op.outputs and op.outputs[0].is_live):
+            if not (op.outputs and op.outputs[0].is_live) and op not in self.absorbed:
                 (self._lower_again if op in self.plan.done else self._lower)(op)
         ir.core.cursor.origin = outer_origin
 

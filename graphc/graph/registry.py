@@ -81,6 +81,8 @@ class OpDef:
     state: Callable[[Operation], ir.Array] | None = None
     # It has no inputs and means the same everywhere, so it stays outside branches and loops.
     is_global: bool = False
+    # It reads or writes files that its inputs name, so a model from elsewhere needs consent to run it.
+    touches_files: bool = False
 
     def __post_init__(self) -> None:
         parameters = inspect.signature(self.lower).parameters.values()

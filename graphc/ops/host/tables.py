@@ -240,7 +240,7 @@ def _read_lines(path: str, count: int) -> list[bytes]:
     return lines
 
 
-@op("InitializeTableFromTextFileV2", "resource, string ->", shapes=_no_results)
+@op("InitializeTableFromTextFileV2", "resource, string ->", shapes=_no_results, touches_files=True)
 def InitializeTableFromTextFileV2(
     table_handle: Value,
     filename: Value,
