@@ -1,3 +1,3 @@
 """Strings and tables, which run in Python."""
 
-from graphc.ops.host import encodings, hashes, patterns, strings, tables
+from graphc.ops.host import encodings, hashes, images, patterns, strings, tables

@@ -1,0 +1,86 @@
+"""JPEG, PNG, GIF and BMP files as arrays of [height, width, channels]. Bad data is a ValueError."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageSequence
+
+from graphc.ir import Array
+
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_PNG_BIT_DEPTH, _PNG_COLOR_TYPE = 24, 25  # Offsets in the file.
+
+
+@contextlib.contextmanager
+def _opened(data: bytes) -> Iterator[Any]:
+    try:
+        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "GIF", "BMP"]) as image:
+            yield image
+    except Image.UnidentifiedImageError:
+        raise ValueError(
+            f"Expected an image (JPEG, PNG, GIF or BMP), got {len(data)} bytes that start {data[:16]!r}"
+        ) from None
+    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise ValueError(f"Invalid image data, size {len(data)}: {error}") from None
+
+
+def _own_channels(image: Any, data: bytes) -> int:
+    is_gray = data[_PNG_COLOR_TYPE] in (0, 4) if image.format == "PNG" else image.mode in ("1", "L")
+    return (1 if is_gray else 3) + (image.format != "GIF" and image.has_transparency_data)
+
+
+def shape(data: bytes) -> tuple[int, int, int]:
+    with _opened(data) as image:
+        return image.height, image.width, _own_channels(image, data)
+
+
+def decode(
+    data: bytes, channels: int = 0, wide: bool = False, ratio: int = 1, smooth: bool = True
+) -> Array:
+    """The first frame, as uint16 if `wide`. No `channels` means the file's own.
+
+    A JPEG is scaled down by `ratio`, and its colours are interpolated if `smooth`.
+    """
+    with _opened(data) as image:
+        channels = channels or _own_channels(image, data)
+        if image.format in ("JPEG", "MPO"):
+            size = (max(image.width // ratio, 1), max(image.height // ratio, 1))
+            image.draft("L" if channels == 1 else "RGB", size)
+            image.decoderconfig = (image.decoderconfig[0], int(not smooth))
+        if image.mode == "I;16":
+            gray = np.asarray(image)
+            planes = [gray] * (1 if channels < 3 else 3)
+            planes += [np.full_like(gray, 0xFFFF)] * (channels - len(planes))
+            pixels = np.stack(planes, -1)
+            return pixels if wide else (pixels >> 8).astype(np.uint8)
+        if wide and image.format == "PNG" and data[_PNG_BIT_DEPTH] == 16:
+            raise ValueError("graphc decodes a PNG to 16 bits only if it is gray, with no alpha")
+        pixels = np.atleast_3d(np.asarray(image.convert(_MODES[channels])))
+        return pixels.astype(np.uint16) * 0x101 if wide else pixels
+
+
+def decode_frames(data: bytes) -> Array:
+    """An animation as [frames, height, width, 3]."""
+    with _opened(data) as image:
+        return np.stack([np.asarray(x.convert("RGB")) for x in ImageSequence.Iterator(image)])
+
+
+def encode(pixels: Array, format: str = "PNG", **options: Any) -> bytes:
+    """`options` are pillow's."""
+    if pixels.ndim != 3 or not pixels.size or pixels.shape[2] not in _MODES:
+        raise ValueError(f"an image must be [height, width, 1 to 4], not {list(pixels.shape)}")
+    if pixels.dtype != np.uint8 and pixels.shape[2] != 1:
+        raise ValueError("graphc encodes a PNG of 16 bits only if it is gray, with no alpha")
+    file = io.BytesIO()
+    try:
+        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+            file, format, **options
+        )
+    except OSError as error:
+        raise ValueError(str(error)) from None
+    return file.getvalue()

@@ -1,0 +1,62 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import graphc as tf
+from tests.oracle import assert_matches_tensorflow
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (18, 21, 4), np.uint8)
+
+
+def saved(mode, format):
+    file = io.BytesIO()
+    Image.fromarray(PIXELS).convert("RGBA" if "A" in mode else "RGB").convert(mode).save(
+        file, format
+    )
+    return file.getvalue()
+
+
+def run(tensor):
+    with tf.Session() as session:
+        return session.run(tensor)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
+@pytest.mark.parametrize("channels", [0, 3, 4])
+def test_png(mode, channels):
+    data = saved(mode, "PNG")
+    assert_matches_tensorflow(lambda tf: tf.image.decode_png(data, channels), ways=["fed"])
+
+
+@pytest.mark.parametrize("options", [{}, {"channels": 1}, {"ratio": 2}, {"ratio": 8}])
+def test_jpeg(options):
+    data = saved("RGB", "JPEG")
+    options = {"dct_method": "INTEGER_ACCURATE", **options}
+    assert_matches_tensorflow(lambda tf: tf.image.decode_jpeg(data, **options), ways=["fed"])
+
+
+def test_round_trips():
+    wide = PIXELS[..., :1].astype(np.uint16) * 255
+    jpeg = tf.image.encode_jpeg(np.full((9, 8, 3), 70, np.uint8))
+    again = run(
+        [
+            tf.image.decode_image(tf.image.encode_png(PIXELS)),
+            tf.image.decode_png(tf.image.encode_png(wide), dtype=tf.uint16),
+            tf.image.decode_bmp(saved("RGB", "BMP")),
+            tf.image.decode_and_crop_jpeg(jpeg, [1, 2, 3, 4]),
+            tf.image.extract_jpeg_shape(jpeg),
+            tf.shape(tf.image.decode_gif(saved("P", "GIF"))),
+            tf.image.random_jpeg_quality(np.full((8, 8, 3), 128, np.uint8), 50, 90),
+        ]
+    )
+    wanted = [PIXELS, wide, PIXELS[..., :3], np.full((3, 4, 3), 70), [9, 8, 3], [1, 18, 21, 3], 128]
+    for got, want in zip(again, wanted, strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("data", [b"", b"plain text", saved("RGB", "PNG")[:200]])
+def test_bad_files_name_the_op(data):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)image.*DecodeJpeg"):
+        run(tf.image.decode_jpeg(data))
