@@ -15,6 +15,7 @@ from graphc.ir import loops
 from graphc.ir.target import Target
 from graphc.passes.expand_complex import expand_complex
 from graphc.passes.fold_constants import fold_constants
+from graphc.passes.fold_scales import fold_scales
 from graphc.passes.fuse import fuse
 from graphc.passes.hoist_invariants import hoist_invariants
 from graphc.passes.merge_duplicates import merge_duplicates
@@ -22,6 +23,7 @@ from graphc.passes.narrow_products import narrow_products
 from graphc.passes.pack_operands import pack_operands
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
+from graphc.passes.sink_transposes import sink_transposes
 from graphc.passes.tile_rows import tile_rows
 from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
@@ -36,6 +38,8 @@ PASSES: dict[str, Pass] = {
     "fold": lambda function, target: fold_constants(function),
     "simplify": lambda function, target: simplify(function),
     "cse": lambda function, target: merge_duplicates(function),
+    "layout": lambda function, target: sink_transposes(function),
+    "scales": lambda function, target: fold_scales(function),
     "narrow": lambda function, target: narrow_products(function),
     "winograd": use_winograd,
     "pack": pack_operands,
@@ -48,7 +52,9 @@ PIPELINE = [
     "dce",  # Differentiation leaves much that nothing asked for, and it must not be folded.
     "expand_complex",
     "simplify",
-    "dce",  # Narrowing counts each product's readers.
+    "layout",
+    "dce",  # The next two count each product's readers.
+    "scales",
     "narrow",
     "winograd",
     "simplify",  # Transforms the constant filters.

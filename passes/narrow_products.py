@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from graphc import ir
 from graphc.ir import Node, Value
 from graphc.ir.reductions import dot_labels
-from graphc.passes.rewrite import Rules
+from graphc.passes.rewrite import Rules, count_readers
 
 
 def narrow_products(function: ir.Function) -> None:
@@ -15,9 +13,7 @@ def narrow_products(function: ir.Function) -> None:
 
     A recurrent cell's gradient is the usual case: that of `concat([x, h])`, where only h has one.
     """
-    readers = Counter(x for node in function.walk() for x in node.operands)
-    for region in (function, *(region for node in function.walk() for region in node.regions)):
-        readers.update(region.results)
+    readers = count_readers(function)
     rules = Rules()
 
     @rules.on(ir.SLICE)

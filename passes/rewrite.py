@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from graphc import ir
@@ -12,6 +12,14 @@ from graphc.ir import Node, Primitive, Region, Value
 Rule = Callable[[Node], "Value | Sequence[Value] | None"]
 # Rules that are still replacing their own replacements at this depth are going round in circles.
 _MAX_DEPTH = 100
+
+
+def count_readers(function: ir.Function) -> Counter[Value]:
+    """How many operands and results each value is."""
+    readers = Counter(x for node in function.walk() for x in node.operands)
+    for region in (function, *(region for node in function.walk() for region in node.regions)):
+        readers.update(region.results)
+    return readers
 
 
 class Rules:

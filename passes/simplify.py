@@ -16,7 +16,7 @@ from graphc.passes.merge_duplicates import constant_key
 from graphc.passes.rewrite import Rules
 
 RULES = Rules(FOLDING)
-_ELEMENTWISE = [p for p in ir.PRIMITIVES.values() if isinstance(p, ir.Elementwise)]
+ELEMENTWISE = [p for p in ir.PRIMITIVES.values() if isinstance(p, ir.Elementwise)]
 _VIEWS = [p for p in ir.PRIMITIVES.values() if p.reindex]
 
 
@@ -44,7 +44,7 @@ def replace_empty_results(node: Node) -> Value | None:
 # Elementwise
 
 
-@RULES.on(*_ELEMENTWISE)
+@RULES.on(*ELEMENTWISE)
 def use_scalars(node: Node) -> Value | None:
     operands = [_scalar_behind(x) or x for x in node.operands]
     if operands == node.operands:
@@ -52,7 +52,7 @@ def use_scalars(node: Node) -> Value | None:
     return stretch_to(node.primitive.emit(*operands, **node.attributes), node.result.shape)
 
 
-@RULES.on(*_ELEMENTWISE)
+@RULES.on(*ELEMENTWISE)
 def broadcast_afterwards(node: Node) -> Value | None:
     """Work on the small operands, when all the large ones are broadcasts of one shape."""
     sources = [x.made_by(ir.BROADCAST) for x in node.operands if x.rank]
