@@ -1,0 +1,3 @@
+"""`tf.train.Example` and the messages that it is made of."""
+
+from graphc.formats.input_protos import *  # noqa: F403
