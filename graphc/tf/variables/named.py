@@ -34,7 +34,7 @@ def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
     return initializers.GlorotUniform if dtype.is_floating else initializers.Zeros
 
 
-def _initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
+def initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
     if initializer is None:
         initializer = _default_initializer(name, dtype)
     if not callable(initializer):
@@ -105,7 +105,7 @@ def find_or_create(
             "Drop the partitioner, or make a list of variables."
         )
     variables[name] = variable = Variable(
-        _initial_value(name, shape, dtype, initializer),
+        initial_value(name, shape, dtype, initializer),
         trainable,
         collections,
         validate_shape,

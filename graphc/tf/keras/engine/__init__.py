@@ -1,0 +1,1 @@
+"""What all layers and models are built on."""
