@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from graphc import ir
+from graphc import ir, trail
+from graphc.backends.cpu import timing
 from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
 from graphc.backends.cpu.entry import Entry
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import lower_to_loops
+from graphc.backends.llvm import Data
 from graphc.ir import loops
 from graphc.ir.target import Target
 from graphc.passes.expand_complex import expand_complex
@@ -72,25 +74,58 @@ PIPELINE = [
 STAGES = ("ssa", "optimized", "loops", "llvm", "asm")
 # Tests turn this on.
 verify_passes = False
+_always_verified: set[str] = set()
 
 
-def optimize(function: ir.Function, target: Target) -> None:
-    for name in PIPELINE:
+def register_pass(name: str, run: Pass, before: str | None = None) -> None:
+    """Add a pass of one's own, and run it ahead of the pipeline's first `before`, if that is given."""
+    if not name.isidentifier() or name in (*PASSES, *STAGES, "graph"):
+        raise ValueError(f"{name!r} is taken, or is not fit to name a pass")
+    if before is not None:
+        if before not in PIPELINE:
+            raise ValueError(f"the pipeline has no pass {before!r}; it is {', '.join(PIPELINE)}")
+        PIPELINE.insert(PIPELINE.index(before), name)
+    PASSES[name] = run
+    _always_verified.add(name)
+
+
+def run_passes(
+    function: ir.Function, target: Target, names: Iterable[str], verify: bool = False
+) -> None:
+    for name in names:
         PASSES[name](function, target)
-        if verify_passes:
+        trail.reached(name, function)
+        if verify or name in _always_verified:
             try:
                 ir.verify(function)
             except ir.InvalidIRError as error:
                 raise ir.InvalidIRError(f"after the pass {name!r}: {error}") from None
 
 
-def stage_text(function: ir.Function, stage: str, threads: int = 0) -> str:
+def optimize(function: ir.Function, target: Target) -> None:
+    trail.reached("ssa", function)
+    run_passes(function, target, PIPELINE, verify_passes)
+    trail.reached("optimized", function)
+
+
+def generate_code(
+    procedures: Sequence[loops.Procedure], target: Target, data: Sequence[Data] = ()
+) -> bytes:
+    trail.reached("loops", lambda: loops.to_text(procedures))
+    text = to_llvm(procedures, target, data)
+    trail.reached("llvm", lambda: text)
+    code = to_object(text, target)
+    trail.reached("asm", lambda: to_assembly(text, target))
+    return code
+
+
+def stage_text(function: ir.Function, stage: str, threads: int = 0, full: bool = False) -> str:
     """The text of one of `STAGES`. Passes work in place, so this uses `function` up."""
     target = host_target(threads)
     if stage != "ssa":
         optimize(function, target)
     if stage in ("ssa", "optimized"):
-        return ir.to_text(function)
+        return ir.to_text(function, full)
     encode_constants(function)
     procedures = lower_to_loops(function, target).procedures
     if stage == "loops":
@@ -100,28 +135,36 @@ def stage_text(function: ir.Function, stage: str, threads: int = 0) -> str:
     return text if stage == "llvm" else to_assembly(text, target)
 
 
-def compile_function(function: ir.Function, feeds: int, threads: int = 0) -> Executable:
-    """The first `feeds` parameters come with each call, and the rest are bound beforehand."""
+def compile_function(
+    function: ir.Function, feeds: int, threads: int = 0, timed: bool = False
+) -> Executable:
+    """The first `feeds` parameters come with each call, and the rest are bound beforehand.
+
+    If `timed`, the function gains a last parameter, to which the code writes its kernels' times.
+    """
     target = host_target(threads)
     parameters, outputs = (
         [x.type for x in values] for values in (function.parameters, function.outputs)
     )
     optimize(function, target)
+    if timed:
+        function.parameters.append(
+            ir.Value(ir.TensorType(ir.I64, (timing.log_words(function),)), "log")
+        )
     # A complex output has become a real one with one more axis, and the same bytes.
     outputs = [
         ir.TensorType(old.dtype, new.shape[: len(old.shape)])
         for old, new in zip(outputs, function.outputs, strict=True)
     ]
     key = cache.key_of(
-        function, target, feeds, [(x.dtype, len(x.shape)) for x in parameters + outputs]
+        function, target, feeds, timed, [(x.dtype, len(x.shape)) for x in parameters + outputs]
     )
     strings = encode_constants(function)
 
     def generate() -> tuple[bytes, dict[str, Any]]:
-        program = lower_to_loops(function, target)
+        program = lower_to_loops(function, target, timed)
         entry = Entry(program, parameters[:feeds], outputs)
-        text = to_llvm([*program.procedures, entry.b.procedure], target)
-        return to_object(text, target), vars(program.frame)
+        return generate_code([*program.procedures, entry.b.procedure], target), vars(program.frame)
 
-    code, frame = cache.cached(key, generate)
+    code, frame = cache.cached(None if trail.wants_code() else key, generate)
     return Executable(code, Frame(**frame), function, parameters, outputs, strings, target.threads)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
+from graphc.backends.cpu.timing import Timer
 from graphc.ir import Node, Region, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var
@@ -39,6 +40,7 @@ class Program:
     work: int | None
     # For each growing buffer, the sizes that it must take, each as the factors of its bytes.
     reservations: list[list[ir.Shape]]
+    launches: dict[Node, list[Launch]]
 
 
 def host_call_symbols(node: Node) -> list[Symbol]:
@@ -64,15 +66,17 @@ def call_run(b: Builder, frame: Var) -> Var:
     return status
 
 
-def lower_to_loops(function: ir.Function, target: Target) -> Program:
+def lower_to_loops(function: ir.Function, target: Target, timed: bool = False) -> Program:
+    """If `timed`, the function's last parameter is a log: see `graphc.backends.cpu.timing`."""
     kernels = Kernels(target)
     launches = {node: kernels.launches(node) for node in _launched(function)}
     memory = plan_memory(function, kernels.can_overwrite)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
     if scratch_bytes and target.threads > 1:
         scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
-    main = _Main(function, target, launches, memory, scratch_bytes)
-    procedures = [kernel.procedure for kernel in kernels]
+    timer = Timer(function) if timed else None
+    main = _Main(function, target, launches, memory, scratch_bytes, timer)
+    procedures = [kernel.procedure for kernel in kernels] + (timer.procedures if timer else [])
     return Program(
         [*procedures, main.b.procedure],
         main.frame,
@@ -80,6 +84,7 @@ def lower_to_loops(function: ir.Function, target: Target) -> Program:
         main.symbols,
         main.work if main.is_bounded else None,
         main.reservations,
+        launches,
     )
 
 
@@ -100,7 +105,9 @@ class _Main:
         launches: dict[Node, list[Launch]],
         memory: MemoryPlan,
         scratch_bytes: int,
+        timer: Timer | None,
     ) -> None:
+        self.timer = timer
         self.target = target
         self.launches = launches
         self.memory = memory
@@ -216,6 +223,7 @@ class _Main:
 
     def _region(self, region: Region) -> None:
         for node in region.nodes:
+            start = self.timer.start(self.b) if self.timer and node in self.timer.numbers else None
             if node in self.launches:
                 for x in node.results:
                     self._reserve(self.memory.buffer(x), [*x.shape, x.dtype.itemsize])
@@ -223,6 +231,9 @@ class _Main:
                     self._launch(launch)
             elif node.primitive.type_rule is None:
                 getattr(self, f"_{node.primitive.name}")(node)
+            if self.timer and start is not None:
+                log = self.b.load(self.words, POINTER, self.frame.arguments[-1])
+                self.timer.stop(self.b, log, node, start)
         for move in self.memory.moves[region]:
             self._move(move)
 

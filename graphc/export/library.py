@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphc import ir
-from graphc.backends.cpu.codegen import to_llvm, to_object
+from graphc import compiler, ir, trail
 from graphc.backends.cpu.platforms import Platform
 from graphc.backends.cpu.standalone import support
 from graphc.backends.cpu.standalone.call import Call
@@ -38,7 +37,8 @@ def write_library(
     folder: Path, name: str, entries: Sequence[EntryPoint], platform: Platform, embeds: bool
 ) -> None:
     """Files are replaced, never overwritten: a running program may have mapped the old ones."""
-    library = _Library(check_name(name, "a library"), entries, platform, embeds)
+    with trail.compilation(name, lambda: "for export"):
+        library = _Library(check_name(name, "a library"), entries, platform, embeds)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         written = library.write(Path(staging))
@@ -87,7 +87,7 @@ class _Library:
     def _add_object(
         self, file: str, procedures: Sequence[Procedure], target: Target, data: Sequence[Data]
     ) -> None:
-        code = to_object(to_llvm(procedures, target, data), target)
+        code = compiler.generate_code(procedures, target, data)
         self.objects[file] = code, [x.name for x in procedures if x.exported]
 
     def _add_entry_point(self, entry: EntryPoint) -> Signature:

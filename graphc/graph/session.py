@@ -58,6 +58,8 @@ class Session:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         feed_dict = feed_dict or _NO_FEEDS
+        if run_metadata is not None:
+            return self._run_recording(fetches, feed_dict, options, run_metadata)
         kind = type(fetches)
         try:
             # For a lone fetch or a flat sequence of them, this is what `signature_of` gives.
@@ -69,6 +71,20 @@ class Session:
             if values is not NotImplemented:
                 return route.pack(values)
         return route.pack(self._convert_and_run(route, feed_dict))
+
+    def _run_recording(self, fetches: Any, feed_dict: Any, options: Any, run_metadata: Any) -> Any:
+        from graphc.graph.step_stats import write_step_stats
+        from graphc.probes.profiles import Profile
+
+        run_metadata.Clear()
+        if options is None or not options.trace_level:
+            return self.run(fetches, feed_dict, options)
+        route, feeds = self._route_for(fetches), self.as_feeds(feed_dict)
+        step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
+        profile = Profile(threads=self.threads)
+        values = step.run(feeds, profile)
+        write_step_stats(profile, run_metadata.step_stats)
+        return route.pack(values)
 
     def _route_for(self, fetches: Any) -> _Route:
         if self._closed:
@@ -83,9 +99,7 @@ class Session:
         return self._routes[signature]
 
     def _convert_and_run(self, route: _Route, feed_dict: Mapping[Any, Any]) -> Any:
-        feeds: dict[Tensor, ir.Array] = {}
-        for key, value in feed_dict.items():
-            self._add_feed(feeds, key, value)
+        feeds = self.as_feeds(feed_dict)
         for entry in route.entries:
             values = entry(feeds)
             if values is not NotImplemented:
@@ -112,6 +126,12 @@ class Session:
                 raise ValueError(f"{element.name} has been marked as not fetchable.")
             self._steps.setdefault(key, Step(plan, self.store, self.threads, self.symbolic_sizes))
         return self._steps[key]
+
+    def as_feeds(self, feed_dict: Mapping[Any, Any]) -> dict[Tensor, ir.Array]:
+        feeds: dict[Tensor, ir.Array] = {}
+        for key, value in feed_dict.items():
+            self._add_feed(feeds, key, value)
+        return feeds
 
     def _add_feed(self, feeds: dict[Tensor, ir.Array], key: Any, value: Any) -> None:
         if isinstance(key, Tensor) and key.op.graph is self.graph:
@@ -145,7 +165,7 @@ class Session:
         def call(*values: Any, options: Any = None, run_metadata: Any = None) -> Any:
             if len(values) != len(keys):
                 raise TypeError(f"Expected {len(keys)} values to feed, but got {len(values)}.")
-            return self.run(fetches, dict(zip(keys, values, strict=False)))
+            return self.run(fetches, dict(zip(keys, values, strict=False)), options, run_metadata)
 
         return call
 

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphc import ir
-from graphc.graph import errors
+from graphc import ir, trail
+from graphc.graph import errors, listing, recompiles
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
 from graphc.graph.plan import Plan
 from graphc.graph.store import Store
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
+
+if TYPE_CHECKING:
+    from graphc.probes.profiles import Profile
+    from graphc.probes.timed import Timed
 
 Feeds = Mapping[Tensor, ir.Array]
 # Takes a feed_dict. Gives the fetched values, or NotImplemented if it cannot take these feeds.
@@ -46,20 +51,31 @@ class Variant:
     """The step compiled for one family of feed shapes."""
 
     def __init__(self, step: Step, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> None:
-        from graphc import compiler  # It loads LLVM, which building a graph does not need.
+        from graphc import probes  # It loads LLVM, which building a graph does not need.
 
         self.types = types
         self.constants = {tensor: array.copy() for tensor, array in constants.items()}
-        self._store = step.store
-        lowered = step.lower(types, self.constants)
+        self._step, self._store = step, step.store
+        with trail.compilation(recompiles.title(step.plan), lambda: step.why_compile(self)):
+            lowered = step.lower(types, self.constants)
+            executable = probes.compile_function(lowered.function, len(types), step.threads)
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
         state = [step.store.get(variable) for variable in lowered.state]
-        executable = compiler.compile_function(lowered.function, len(types), step.threads)
         lock = step.store.update_lock if step.uses_locking else None
-        self.call = executable.bind(list(types), state, step.translate, lock)
+        self._bindings = list(types), state, step.translate, lock
+        self.call = executable.bind(*self._bindings)
         # The native entry, if a run needs nothing more.
         self.shortcut = None if self._replaced or self._unranked or constants else self.call.try_run
+
+    @functools.cached_property
+    def _timed(self) -> Timed:
+        from graphc.probes.timed import Timed
+
+        step = self._step
+        with trail.compilation(recompiles.title(step.plan), lambda: "again, to time its kernels"):
+            function = step.lower(self.types, self.constants).function
+            return Timed(function, step.threads, *self._bindings)
 
     def accepts(self, feeds: Feeds) -> bool:
         sizes: dict[ir.Size, int] = {}
@@ -72,8 +88,9 @@ class Variant:
                     return False
         return all(np.array_equal(feeds[tensor], array) for tensor, array in self.constants.items())
 
-    def run(self, feeds: Feeds) -> list[Any]:
-        outputs = self.call.run({tensor: feeds[tensor] for tensor in self.types})
+    def run(self, feeds: Feeds, profile: Profile | None = None) -> list[Any]:
+        arrays = {tensor: feeds[tensor] for tensor in self.types}
+        outputs = self.call.run(arrays) if profile is None else self._timed.run(arrays, profile)
         for variable in reversed(self._replaced):
             # A scalar comes back as a NumPy scalar, or for a string as plain bytes.
             value = outputs.pop()
@@ -101,6 +118,9 @@ class Step:
         self._shapes_seen: list[dict[Tensor, tuple[int, ...]]] = []
         self._stages: tuple[Step, Step] | None = None
         self._compiling = threading.RLock()
+        # For the log: the types and constants last compiled for, and why that code was dropped.
+        self._compiled_for: tuple[Mapping[Tensor, ir.TensorType], Feeds] | None = None
+        self._moved: Operation | None = None
 
     def translate(self, failure: ir.CheckError) -> Exception:
         op = self.plan.graph.get_operation_by_name(failure.origin.op) if failure.origin else None
@@ -108,20 +128,33 @@ class Step:
 
     def forget(self, variable: Operation) -> None:
         """Drop the code that counted on this variable's old storage, or on its having none."""
+        if any(variable in v.consulted for v in self.variants):
+            self._moved = variable
         self.variants = [v for v in self.variants if variable not in v.consulted]
         self.recent = None
         for stage in self._stages or ():
             stage.forget(variable)
 
-    def run(self, feeds: Feeds) -> list[Any]:
+    def why_compile(self, variant: Variant) -> str:
+        if self._compiled_for is None:
+            return recompiles.first_time(variant.types)
+        changes = recompiles.differences(self._compiled_for, (variant.types, variant.constants))
+        if self._moved is not None:
+            changes.append(f"the variable {self._moved.name} has been given new storage")
+        return f"again, because {'; '.join(changes) or 'other sizes vary together'}"
+
+    def run(self, feeds: Feeds, profile: Profile | None = None) -> list[Any]:
+        """With a `profile`, the kernels' times are added to it."""
         variant = self._find(feeds) or self._compile(feeds)
         if variant is not None:
             self.recent = variant
-            return variant.run(feeds)
+            return variant.run(feeds, profile)
         assert self._stages is not None
         first, second = self._stages
-        handed = zip(first.plan.fetches, first.run(feeds), strict=True)
-        return second.run({**feeds, **{x: np.asarray(array, x.dtype.numpy) for x, array in handed}})
+        handed = zip(first.plan.fetches, first.run(feeds, profile), strict=True)
+        return second.run(
+            {**feeds, **{x: np.asarray(array, x.dtype.numpy) for x, array in handed}}, profile
+        )
 
     def _find(self, feeds: Feeds) -> Variant | None:
         return next((variant for variant in self.variants if variant.accepts(feeds)), None)
@@ -139,6 +172,7 @@ class Step:
                     self._provide(need)
                 else:
                     self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
+                    self._compiled_for, self._moved = (variant.types, variant.constants), None
                     if shapes not in self._shapes_seen:
                         self._shapes_seen = [*self._shapes_seen[1 - MAX_VARIANTS :], shapes]
                     return variant
@@ -181,4 +215,5 @@ class Step:
         }
 
     def lower(self, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> Lowered:
+        trail.reached("graph", lambda: listing.to_text(self.plan))
         return lower_step(self.plan, types, constants, self.store)

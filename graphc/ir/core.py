@@ -28,6 +28,8 @@ class Origin(NamedTuple):
     op: str
     file: str
     line: int
+    # Whether the node is part of that operation's gradient.
+    is_gradient: bool = False
 
 
 class Value:

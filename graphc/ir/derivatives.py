@@ -130,7 +130,7 @@ def gradients(
 
     outer_origin = cursor.origin
     for node in reversed(order):
-        cursor.origin = node.origin or outer_origin
+        cursor.origin = node.origin._replace(is_gradient=True) if node.origin else outer_origin
         incoming = [None if x in stopped else gradient_of(x) for x in node.results]
         if any(grad is not None for grad in incoming):
             for x, part in _pull_back(node, incoming):

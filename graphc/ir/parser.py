@@ -26,7 +26,7 @@ HostFunctions = Mapping[str, Callable[..., Sequence[Any]]]
 _DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 _STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _TOKEN = re.compile(rf"#.*|{_STRING}|\d[\d.]*e[-+]\d+|[%@]?[\w.]+|\S", re.ASCII)
-_ORIGIN = re.compile(rf'# ({_STRING}|[^\s"]+) ({_STRING}|[^\s"]+):(-?\d+)')
+_ORIGIN = re.compile(rf'# ({_STRING}|[^\s"]+) ({_STRING}|[^\s"]+):(-?\d{{1,18}})( gradient)?')
 _FLOAT = re.compile(r"inf|nan|\d+(\.\d*)?e[-+]?\d+|\d+\.\d*", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _END = ""
@@ -196,7 +196,7 @@ class _Parser(_Tokens):
         if match is None:
             return None
         op, file = (json.loads(x) if x.startswith('"') else x for x in match.group(1, 2))
-        return Origin(op, file, int(match[3]))
+        return Origin(op, file, int(match[3]), bool(match[4]))
 
     def definition(self) -> tuple[str, TensorType]:
         if not self.token.startswith("%") or self.token == "%":

@@ -64,13 +64,23 @@ class Listing:
         return f"line {line + 1}, column {column + 1}: {message}\n{excerpt}"
 
 
+@dataclass
+class Numbering:
+    """The numbers of unnamed values and of constants. Listings that share one agree on them."""
+
+    values: dict[Value, int] = field(default_factory=dict)
+    constants: dict[Value, int] = field(default_factory=dict)
+
+
 def to_text(function: Function, full: bool = False) -> str:
     """Unless `full`, large constants are cut short and origins name files without folders."""
     return "\n".join(to_listing(function, full).lines) + "\n"
 
 
-def to_listing(function: Function, full: bool = False) -> Listing:
-    return _Printer(full).function(function)
+def to_listing(
+    function: Function, full: bool = False, numbering: Numbering | None = None
+) -> Listing:
+    return _Printer(full, numbering or Numbering()).function(function)
 
 
 class _Names:
@@ -94,10 +104,10 @@ class _Names:
 
 
 class _Printer:
-    def __init__(self, full: bool) -> None:
+    def __init__(self, full: bool, numbering: Numbering) -> None:
         self.full = full
         self.body = Listing()
-        self.numbers: dict[Value, int] = {}
+        self.numbering = numbering
         self.constants: dict[Value, int] = {}
         self.value_names = _Names(".")
         self.host_names = _Names(".")
@@ -157,7 +167,7 @@ class _Printer:
             return ""
         file = origin.file if self.full else os.path.basename(origin.file)
         op, file = (x if re.fullmatch(r'[^\s"]+', x) else json.dumps(x) for x in (origin.op, file))
-        return f"  # {op} {file}:{origin.line}"
+        return f"  # {op} {file}:{origin.line}" + " gradient" * origin.is_gradient
 
     def definitions(self, values: Iterable[Value]) -> str:
         return ", ".join(f"{self.value(x)}: {x.type.show(self.symbol)}" for x in values)
@@ -169,10 +179,11 @@ class _Printer:
         if x.constant is not None and not x.shape:
             return f"{DTYPE_NAMES[x.dtype]}({show_element(x.constant[()], x.dtype)})"
         if x.constant is not None:
-            return f"%c{self.constants.setdefault(x, len(self.constants))}"
+            known = self.numbering.constants
+            return f"%c{self.constants.setdefault(x, known.setdefault(x, len(known)))}"
         if x.name:
             return "%" + self.value_names(x, re.sub(r"^(?=c\d+$)", "_", x.name))
-        return f"%{self.numbers.setdefault(x, len(self.numbers))}"
+        return f"%{self.numbering.values.setdefault(x, len(self.numbering.values))}"
 
     def constant(self, x: Value) -> str:
         assert x.constant is not None

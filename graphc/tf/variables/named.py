@@ -88,7 +88,7 @@ def find_or_create(
     shape, dtype = TensorShape(shape), dtypes.as_dtype(dtype).base_dtype
     if name in variables:
         if not reuse:
-            file, line = variables[name].op.origin[1:]
+            file, line = variables[name].op.origin[1:3]
             raise ValueError(
                 f"Variable {name} already exists, disallowed: it was made at {file}:{line}. "
                 "To share it, give its scope reuse=True or reuse=tf.AUTO_REUSE."

@@ -1,0 +1,21 @@
+"""Ways to compile a function that time it or check it as it runs."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from graphc import compiler, ir
+
+
+def compile_function(function: ir.Function, *arguments: Any) -> Any:
+    """`compiler.compile_function`, with whatever checking GRAPHC_CHECK asks for."""
+    match mode := os.environ.get("GRAPHC_CHECK", ""):
+        case "":
+            return compiler.compile_function(function, *arguments)
+        case "nan":
+            from graphc.probes.nans import check_for_nans
+
+            check_for_nans(function)
+            return compiler.compile_function(function, *arguments)
+    raise ValueError(f"GRAPHC_CHECK is {mode!r}, but must be 'nan' or 'interpreter'")
