@@ -37,9 +37,12 @@ def _stride(x: Value, axis: int) -> Size | None:
 
 
 def _stored(x: Value) -> Value:
-    """A constant is folded here and now: later folding would undo its layout."""
+    """A constant is folded here and now: later folding would undo its layout.
+
+    Its array stays a view. The one copy is made by whoever loads or exports the code.
+    """
     if x.type.is_static and (array := _evaluate(x)) is not None:
-        return ir.constant(array.copy())
+        return ir.constant(array)
     return ir.STORE.emit(x)
 
 
@@ -174,7 +177,8 @@ def pack_operands(function: ir.Function, target: Target) -> None:
                 and product.is_better_flipped()
             ):
                 spec = f"{node['spec'].partition('->')[0]}->{product.result[::-1]}"
-                return _stored(ir.transpose(ir.DOT.emit(*node.operands, spec=spec), [1, 0]))
+                flipped = ir.DOT.emit(*node.operands, **node.attributes | {"spec": spec})
+                return _stored(ir.transpose(flipped, [1, 0]))
             # A training batch is rarely large enough to pay for copying the weights at every step.
             is_trained = product.streamed in variables and not node.result.type.is_static
             if (

@@ -223,7 +223,7 @@ def absorb_transposed_operands(node: Node) -> Value | None:
     return (
         None
         if operands == node.operands
-        else ir.DOT.emit(*operands, spec=f"{','.join(terms)}->{result}")
+        else ir.DOT.emit(*operands, **node.attributes | {"spec": f"{','.join(terms)}->{result}"})
     )
 
 
@@ -237,7 +237,7 @@ def outer_product(node: Node) -> Value | None:
     )
     if summed == 0:
         return ir.zeros_like(node.result)
-    if summed != 1:
+    if summed != 1 or "words" in node.attributes:
         return None
     factors = []
     for x, term in zip(node.operands, terms, strict=True):

@@ -133,6 +133,10 @@ class Stage:
         assert self.reduction is not None
         return str(self.reduction.attributes.get("combine", "add"))
 
+    @property
+    def words(self) -> str | None:
+        return self.reduction.attributes.get("words") if self.reduction else None
+
     def terms(self, kept: Sequence[Size], reduced: Sequence[Size]) -> list[tuple[Value, Index]]:
         """Where each operand of the reduction is read, for one term of one result."""
         node = self.reduction

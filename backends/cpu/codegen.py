@@ -30,6 +30,20 @@ class _X86(Module):
         self.line(f"store i64 {flushed}, {self.typed(room)}")
         return self.call("void", "llvm.x86.sse.ldmxcsr", self.typed(room))
 
+    def op_dot_words(self, item: Instruction, total: Var, *words: Var) -> str:
+        name, element, count = {
+            "int8": ("avx512.vpdpbusd", "i8", 4),
+            "bfloat16": ("avx512bf16.dpbf16ps", "bfloat", 2),
+        }[item.attribute]
+        narrow = f"<{count * total.lanes} x {element}>"
+        factors = [
+            f"{narrow} {self.temporary(f'bitcast {self.typed(x)} to {narrow}')}" for x in words
+        ]
+        returns = self.typed(total).partition("> ")[0] + ">"
+        return self.call(
+            returns, f"llvm.x86.{name}.{32 * total.lanes}", self.typed(total), *factors
+        )
+
     def op_cpuid(self, item: Instruction, leaf: Var) -> str:
         """The attribute picks one of EAX, EBX, ECX and EDX."""
         registers = "{i32, i32, i32, i32}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -121,8 +121,28 @@ def dot_labels(spec: str) -> tuple[str, str, str]:
     return left, right, result
 
 
-def _dot_type(a: TensorType, b: TensorType, spec: str) -> TensorType:
-    dtype = common_dtype("dot", types.NUMBERS, [a, b])
+class Words(NamedTuple):
+    """What each u32 of a product's two operands holds, and what their products are summed as."""
+
+    left: DType
+    right: DType
+    total: DType
+
+    @property
+    def numbers(self) -> int:
+        return 4 // self.left.itemsize
+
+
+WORDS = {
+    "int8": Words(types.U8, types.I8, types.I32),
+    "bfloat16": Words(types.BF16, types.BF16, types.F32),
+}
+
+
+def _dot_type(a: TensorType, b: TensorType, spec: str, words: str | None = None) -> TensorType:
+    dtype = common_dtype("dot", frozenset([types.U32]) if words else types.NUMBERS, [a, b])
+    if words is not None:
+        dtype = WORDS[words].total
     left, right, result = terms = dot_labels(spec)
     well_formed = all(len(set(term)) == len(term) for term in terms) and all(
         sum(label in term for term in terms) >= 2 for label in left + right + result
@@ -140,13 +160,21 @@ def _dot_vjp(grad: Value, out: Value, a: Value, b: Value, spec: str) -> list[Val
     return [dot(grad, b, f"{result},{right}->{left}"), dot(a, grad, f"{left},{result}->{right}")]
 
 
+def _dot(a: Array, b: Array, spec: str, words: str | None = None) -> Any:
+    if words is not None:
+        (left, right, result), form = dot_labels(spec), WORDS[words]
+        within = next(label for label in LABELS if label not in spec)
+        spec = f"{left}{within},{right}{within}->{result}"
+        a, b = (
+            x.copy()[..., None].view(dtype).astype(form.total)
+            for x, dtype in [(a, form.left), (b, form.right)]
+        )
+    return np.einsum(spec, _widened(a), _widened(b), optimize=True)
+
+
 # An einsum of two operands. Each label stands in at least two of its three terms, once in each.
-DOT = Primitive(
-    "dot",
-    _dot_type,
-    lambda a, b, spec: np.einsum(spec, _widened(a), _widened(b), optimize=True),
-    _dot_vjp,
-)
+# With `words`, a key of `WORDS`, it also sums over the narrow numbers that each element holds.
+DOT = Primitive("dot", _dot_type, _dot, _dot_vjp)
 
 
 def dot(a: Value, b: Value, spec: str) -> Value:

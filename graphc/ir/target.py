@@ -19,6 +19,11 @@ class Target:
     l2_bytes: int
     threads: int
 
+    def multiplies_words(self, kind: str) -> bool:
+        """Whether one instruction does a step of a `dot` with these `words`."""
+        needed = {"int8": {"+avx512vnni", "+avxvnni"}, "bfloat16": {"+avx512bf16"}}[kind]
+        return not needed.isdisjoint(self.features.split(","))
+
     @property
     def converts_float16(self) -> bool:
         """Every x86-64 with AVX2 does, and every AArch64."""

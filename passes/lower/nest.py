@@ -18,6 +18,7 @@ from graphc.ir.reductions import identity_of
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place, all_of
 from graphc.passes.lower.schedule import Axes, Schedule
+from graphc.passes.lower.words import add_word_products
 from graphc.passes.stage import Index, unsqueezed
 from graphc.passes.tuning import lanes_for, nominal
 
@@ -205,6 +206,8 @@ class Nest:
         ):
             terms = [(factor, at) for factor in product.operands]
         factors = [elements.at(*term) for term in terms]
+        if self.stage.words is not None:
+            return add_word_products(self.schedule.target, self.stage.words, total, *factors)
         if len(factors) == 2 and total.dtype.kind == "f":
             return self.b.fma(factors[0], factors[1], total)
         return self._combine(functools.reduce(Var.__mul__, factors), total)

@@ -1,0 +1,124 @@
+"""Products with constant weights, in bfloat16 or int8. This changes results, so users ask for it.
+
+Both operands become 32-bit words of narrow numbers that are to be summed, which is what VNNI and
+the bfloat16 instructions multiply. Such a product is packed and scheduled like any other.
+
+int8 is symmetric: weights have a scale for each output channel, and inputs one for each row or
+image, found as the step runs. So no result depends on the rest of its batch.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from graphc import ir
+from graphc.ir import Node, Value
+from graphc.ir.reductions import WORDS, dot_labels
+from graphc.passes.rewrite import Rules
+
+# Converting the input of a smaller product would take longer than the product.
+_MIN_DEPTH, _MIN_COLUMNS = 32, 32
+_LARGEST = 127
+# VNNI's first operand is unsigned, so inputs are shifted by this, and the shift's sum is taken off.
+_SHIFT = 128
+# With more terms than this, a sum could leave the range of an int32.
+_MAX_TERMS = 2**31 // (255 * _LARGEST)
+
+
+def _input_words(x: Value, kind: str, narrowed: Callable[[Value], Value]) -> Value:
+    """A word takes one number from each part of the last axis, so all loads stay contiguous."""
+    count = WORDS[kind].numbers
+    parts = ir.split(x, x.rank - 1, [x.shape[-1] // count] * count)
+    placed = [narrowed(part) << (32 // count * at) for at, part in enumerate(parts)]
+    return functools.reduce(ir.or_, placed)
+
+
+def _weight_words(narrow: ir.Array, axis: int) -> Value:
+    parts = np.split(narrow, 4 // narrow.itemsize, axis)
+    return ir.constant(np.stack(parts, -1).view(np.uint32)[..., 0])
+
+
+class _Layer:
+    """A `dot` of weights with `source`, or with windows of it, that sums over its last axis."""
+
+    def __init__(self, node: Node, weights: ir.Array) -> None:
+        self.node, self.weights = node, weights
+        self.left, self.right, self.result = dot_labels(node["spec"])
+        self.source = node.operands[0]
+        self.windows: list[Node] = []
+        while (window := self.source.made_by(ir.WINDOW)) is not None:
+            self.source = window.operands[0]
+            self.windows.insert(0, window)
+        self.columns = "".join(label for label in self.right if label not in self.left)
+        self.summed = tuple(at for at, label in enumerate(self.right) if label not in self.result)
+
+    def fits(self) -> bool:
+        sizes = dict(zip(self.right, self.weights.shape, strict=True))
+        depth = sizes.get(self.left[-1:], 0)
+        rows = "".join(label for label in self.left if label not in self.right)
+        return (
+            self.result == rows + self.columns
+            and len(self.columns) == 1
+            and sizes[self.columns] >= _MIN_COLUMNS
+            and depth >= _MIN_DEPTH
+            and depth % 4 == 0
+            and self.weights.size // sizes[self.columns] <= _MAX_TERMS
+            and all(window["axis"] < self.source.rank - 1 for window in self.windows)
+            and bool(np.isfinite(self.weights).all())
+        )
+
+    def product(self, kind: str, narrowed: Callable[[Value], Value], weights: ir.Array) -> Value:
+        x = _input_words(self.source, kind, narrowed)
+        for window in self.windows:
+            x = ir.WINDOW.emit(x, **window.attributes)
+        words = _weight_words(weights, self.right.index(self.left[-1]))
+        return ir.DOT.emit(x, words, spec=self.node["spec"], words=kind)
+
+    def in_bfloat16(self) -> Value:
+        def narrowed(x: Value) -> Value:
+            return ir.convert(ir.bitcast(ir.convert(x, ir.BF16), ir.U16), ir.U32)
+
+        return self.product("bfloat16", narrowed, self.weights.astype(ir.BF16))
+
+    def in_int8(self) -> Value:
+        shape, tiny = self.node.result.shape, float(np.finfo(np.float32).tiny) * 2 * _LARGEST
+        slid = {window["axis"] for window in self.windows}
+        rows = next(a for a, label in enumerate(self.left) if label in self.right or a in slid)
+        reach = ir.reduce_max(ir.abs(self.source), range(rows, self.source.rank), keepdims=True)
+        reach = ir.maximum(reach, tiny)
+        factor = _LARGEST / reach
+
+        def narrowed(x: Value) -> Value:
+            whole = ir.convert(ir.round(x * ir.stretch_to(factor, x.shape)), ir.I32)
+            return ir.bitcast(whole + _SHIFT, ir.U32)
+
+        steps = np.maximum(np.abs(self.weights).max(self.summed, keepdims=True), tiny) / _LARGEST
+        weights = np.rint(self.weights / steps).astype(np.int8)
+        shifts = ir.constant(_SHIFT * weights.sum(self.summed, np.int32), ir.I32)
+        sums = self.product("int8", narrowed, weights) - ir.stretch_to(shifts, shape)
+        by_row = ir.reshape(reach, (*shape[:rows], *[1] * (len(shape) - rows)))
+        by_column = ir.constant(steps.reshape(-1) / _LARGEST, ir.F32)
+        scales = ir.stretch_to(by_row, shape) * ir.stretch_to(by_column, shape)
+        return ir.convert(sums, ir.F32) * scales
+
+
+_FORMS = {"bfloat16": _Layer.in_bfloat16, "int8": _Layer.in_int8}
+PRECISIONS = ("float32", *_FORMS)
+
+
+def quantize(function: ir.Function, precision: str) -> None:
+    rules = Rules()
+
+    @rules.on(ir.DOT)
+    def narrow_the_operands(node: Node) -> Value | None:
+        weights = node.operands[1].constant
+        if weights is None or weights.dtype != ir.F32:
+            return None
+        layer = _Layer(node, weights)
+        return _FORMS[precision](layer) if layer.fits() else None
+
+    if precision != "float32":
+        rules.apply(function)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from graphc import ir
+from graphc.backends.cpu.host import host_target
+from graphc.passes.quantize import quantize
+from tests.backend.native import run_native
+
+# The largest error, as a part of the largest result.
+ERRORS = {"bfloat16": 0.01, "int8": 0.03}
+
+
+def dense(x, weights):
+    return ir.dot(x, weights, "mk,kn->mn")
+
+
+def convolution(x, weights):
+    padded = ir.pad(x, [0, 1, 1, 0], [0, 1, 1, 0])
+    windows = ir.window(ir.window(padded, 2, 3, 3, 2), 1, 5, 3)
+    return ir.dot(windows, weights, "nxiyjc,ijcf->nxyf")
+
+
+def traced(layer, x, weights, precision):
+    function = ir.trace(lambda x: [layer(x, ir.constant(weights))], ir.TensorType(ir.F32, x.shape))
+    quantize(function, precision)
+    ir.verify(function)
+    return function
+
+
+def random(*shape):
+    return np.random.default_rng(len(shape)).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize("precision", ERRORS)
+@pytest.mark.parametrize("narrower_isa", [False, True])
+@pytest.mark.parametrize(
+    ("layer", "shape", "weights_shape"),
+    [
+        (dense, (1, 64), (64, 40)),
+        (dense, (13, 2052), (2052, 70)),
+        (convolution, (2, 5, 6, 36), (3, 3, 36, 33)),
+    ],
+)
+def test_narrow_products(layer, shape, weights_shape, precision, narrower_isa, monkeypatch):
+    if narrower_isa and host_target().triple.startswith("x86"):
+        monkeypatch.setenv("GRAPHC_ISA", "sse4")
+    x, weights = random(*shape), random(*weights_shape)
+    (exact,) = ir.interpret(traced(layer, x, weights, "float32"), x)
+    function = traced(layer, x, weights, precision)
+    assert f'words="{precision}"' in ir.to_text(function)
+    (meant,) = ir.interpret(function, x)
+    scale = np.abs(exact).max()
+    assert 0 < np.abs(meant - exact).max() < ERRORS[precision] * scale
+    np.testing.assert_allclose(run_native(function, x)[0], meant, 0, 1e-5 * scale)
+
+
+@pytest.mark.parametrize("precision", ERRORS)
+def test_a_row_does_not_depend_on_the_others(precision):
+    x, weights = random(4, 32), random(32, 32)
+    (alone,) = run_native(traced(dense, x[:1], weights, precision), x[:1])
+    x[1], x[2], x[3, 5] = 0, 1e6, np.nan
+    (together,) = run_native(traced(dense, x, weights, precision), x)
+    np.testing.assert_allclose(together[:1], alone, 1e-5, 1e-5)
+    assert not together[1].any()
+    assert np.isnan(together[3]).all()
+
+
+def test_small_products_stay_as_they_are():
+    assert "words" not in ir.to_text(traced(dense, random(4, 8), random(8, 64), "int8"))
