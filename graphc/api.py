@@ -13,13 +13,15 @@ from graphc import compiler
 from graphc.export import arrays
 from graphc.graph import listing, structure
 from graphc.graph.fetches import Fetches
-from graphc.graph.graph import Graph, get_default_session, graph_of
+from graphc.graph.graph import Graph, get_default_graph, get_default_session, graph_of
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import NeedsValueError
 from graphc.graph.session import Session
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Tensor
 from graphc.ir import TensorType
+from graphc.models.formats import open_model
+from graphc.models.model import Model
 
 if TYPE_CHECKING:
     from graphc.export.loader import Loaded
@@ -32,6 +34,8 @@ class Compiled:
 
     def __init__(self, outputs: Any, inputs: list[Tensor], session: Session) -> None:
         self.inputs = inputs
+        # The inputs' shapes as a model file declares them, with names for dynamic sizes.
+        self.shapes: dict[Tensor, Sequence[int | str | None]] = {}
         self.session = session
         is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
         self.outputs = outputs[0] if is_lone else outputs
@@ -97,12 +101,22 @@ class Compiled:
         return {x: symbolic_type(x, x.shape.sizes) for x in self.inputs}
 
 
-def compile(outputs: Any, inputs: Any = (), session: Session | None = None) -> Compiled:
+def compile(
+    outputs: Any, inputs: Any = (), session: Session | None = None, **options: Any
+) -> Compiled:
     """`outputs` are what `Session.run` can fetch, and `inputs` are tensors or their names.
 
     The function reads and updates the variables of `session`, or of the default session. With
     neither, it has variables of its own, which start at their initial values.
+
+    In place of `outputs` there may be a model file's path: see `compile_model` for the options.
     """
+    if session is None and _is_path(outputs):
+        return compile_model(
+            open_model(outputs, allow_files=options.pop("allow_files", False)), inputs, **options
+        )
+    for name in options:
+        raise TypeError(f"compile() takes the argument {name!r} only with a model file")
     if session is None:
         graph, session = graph_of(structure.flatten([outputs, inputs])), get_default_session()
         if session is None or session.graph is not graph:
@@ -115,6 +129,23 @@ def compile(outputs: Any, inputs: Any = (), session: Session | None = None) -> C
     if len(set(tensors)) < len(tensors):
         raise ValueError("a tensor is listed twice among the inputs")
     return Compiled(outputs, tensors, session)
+
+
+def _is_path(outputs: Any) -> bool:
+    if isinstance(outputs, str):
+        return outputs.partition(":")[0] not in get_default_graph()
+    return isinstance(outputs, os.PathLike)
+
+
+def compile_model(model: Model, inputs: Any = (), fetches: Any = None) -> Compiled:
+    """`inputs` name the first arguments, and `fetches` the results, if not the model's own."""
+    outputs = model.outputs if fetches is None else structure.map_structure(model.element, fetches)
+    if not (wanted := structure.flatten(outputs)):
+        raise ValueError("the model lists no outputs, so they must be named")
+    fed = [model.tensor(name) for name in structure.flatten(inputs)]
+    function = compile(outputs, model.inputs_of(wanted, fed), model.session)
+    function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
+    return function
 
 
 def _restore(
@@ -164,7 +195,7 @@ def export_library(
             raise ValueError(f"{x.name} is given a shape, but is not an input")
     platform = platform_named(target, threads)
     entries = [
-        EntryPoint(entry, f._step, f.inputs, f._fetches.pack, refined)
+        EntryPoint(entry, f._step, f.inputs, f._fetches.pack, f.shapes | refined)
         for entry, f in functions.items()
     ]
     write_library(Path(folder), name, entries, platform, weights == "embedded")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from graphc import api
 from graphc.backends.cpu import platforms
-from graphc.cli.models import read_model
+from graphc.models.formats import open_model
 
 
 def _input(text: str) -> tuple[str, list[int | str | None] | None]:
@@ -52,20 +52,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model = read_model(arguments.model)
+    model = open_model(arguments.model)
     if arguments.init:
         model.session.run(model.element(arguments.init))
     outputs = [*map(model.element, arguments.output)] or [*model.outputs]
     if not outputs:
         raise ValueError(f"found no outputs in {arguments.model}: name them with --output")
-    given = {model.tensor(name): shape for name, shape in arguments.input}
-    inputs = model.inputs_of(outputs, list(given))
+    given = {model.tensor(name): shape for name, shape in arguments.input if shape is not None}
+    inputs = model.inputs_of(outputs, [model.tensor(name) for name, _ in arguments.input])
     api.compile(outputs, inputs, model.session).export(
         arguments.folder,
         arguments.name,
         target=arguments.target,
         weights=arguments.weights,
-        shapes={x: shape for x, shape in given.items() if shape is not None},
+        shapes={
+            x: shape for x in inputs if (shape := given.get(x, model.shapes.get(x))) is not None
+        },
         threads=arguments.threads,
     )
     names = [", ".join(x.name for x in group) for group in (inputs, outputs)]

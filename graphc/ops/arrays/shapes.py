@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -77,6 +78,12 @@ def _nonzero_product(shape: Sequence[ir.Size]) -> ir.Size:
     return sizes.product(sizes.maximum(size, 1) for size in shape)
 
 
+def _quotient(dividend: Sequence[ir.Size], divisor: Sequence[ir.Size]) -> ir.Size:
+    """Of two products. Sizes that both have cancel first, as `m + n` would not once multiplied."""
+    above, below = collections.Counter(dividend), collections.Counter(divisor)
+    return sizes.product((above - below).elements()) // sizes.product((below - above).elements())
+
+
 def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.Size]:
     """`wanted` with its -1 worked out, after checking that it holds as many elements as `old`."""
     count = sizes.product(old)
@@ -96,7 +103,7 @@ def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.
     if 0 in factors:  # An empty tensor's other sizes still say what is meant.
         rest = _nonzero_product(old) // _nonzero_product(factors)
     else:
-        rest = count // sizes.product(factors)
+        rest = _quotient(old, factors)
     shape = [size + flag * rest for size, flag in zip(given, missing, strict=True)]
     ir.require_equal(sizes.product(shape), count, message, count, *wanted)
     return shape

@@ -59,7 +59,7 @@ def _single(position: Size, size: Size, axis: int) -> Run:
     return Run(_from_front(position, size), 1)
 
 
-def _range(begin: Size | None, end: Size | None, step: Size, size: Size) -> Run:
+def python_range(begin: Size | None, end: Size | None, step: Size, size: Size) -> Run:
     """Python's `begin:end:step`."""
     back = sizes.is_negative(step)
     direction = 1 - 2 * back
@@ -108,14 +108,16 @@ def strided_slice(x: Value, begin: Value, end: Value, strides: Value, masks: Mas
         else:
             size = x.shape[len(runs)]
             runs.append(
-                _range(None if flags.begin else start, None if flags.end else stop, step, size)
+                python_range(
+                    None if flags.begin else start, None if flags.end else stop, step, size
+                )
             )
             shape.append(runs[-1].length)
     keep(x.rank)
-    return ir.reshape(_take_runs(x, runs), shape)
+    return ir.reshape(take_runs(x, runs), shape)
 
 
-def _take_runs(x: Value, runs: list[Run]) -> Value:
+def take_runs(x: Value, runs: list[Run]) -> Value:
     starts, steps = [], []
     for axis, (start, length, step) in enumerate(runs):
         if not isinstance(step, int):  # The step of a view is a constant.

@@ -59,11 +59,17 @@ def _axes(
     return axes
 
 
-def _max_pool(x: Value, axes: dict[int, Axis]) -> Value:
+def max_pool(x: Value, axes: dict[int, Axis]) -> Value:
     return _first_maximum(windows(x, axes, _lowest(x)), tap_axes(axes))
 
 
-def _average_pool(x: Value, axes: dict[int, Axis]) -> Value:
+def places_of_maxima(x: Value, top: Value, places: Value, axes: dict[int, Axis]) -> Value:
+    """For each window, the least of `places` at which `x` has the window's maximum, `top`."""
+    places = windows(ir.views.stretch_to(places, x.shape), axes, ir.types.limits(places.dtype)[1])
+    return _least_at_maximum(windows(x, axes, _lowest(x)), top, places, tap_axes(axes))
+
+
+def average_pool(x: Value, axes: dict[int, Axis]) -> Value:
     """Padding does not count."""
     wide = widen(x)
     total = ir.reduce_sum(windows(wide, axes), tap_axes(axes))
@@ -87,7 +93,7 @@ def _max_pool_ops(name: str, rank: int, layout: str, input_type: str) -> OpDef:
         explicit_paddings: Sequence[int] = (),
         data_format: str = layout,
     ) -> Value:
-        return _max_pool(
+        return max_pool(
             input, _axes(rank, input.shape, ksize, strides, padding, explicit_paddings, data_format)
         )
 
@@ -107,7 +113,7 @@ def _max_pool_ops(name: str, rank: int, layout: str, input_type: str) -> OpDef:
             rank, orig_input.shape, ksize, strides, padding, explicit_paddings, data_format
         )
         return pull_back(
-            functools.partial(_max_pool, axes=axes), ir.convert(orig_input, grad.dtype), grad
+            functools.partial(max_pool, axes=axes), ir.convert(orig_input, grad.dtype), grad
         )
 
     return forward
@@ -123,7 +129,7 @@ def _average_pool_ops(name: str, rank: int, layout: str) -> OpDef:
         padding: str,
         data_format: str = layout,
     ) -> Value:
-        return _average_pool(
+        return average_pool(
             value, _axes(rank, value.shape, ksize, strides, padding, (), data_format)
         )
 
@@ -140,7 +146,7 @@ def _average_pool_ops(name: str, rank: int, layout: str) -> OpDef:
         shape = ir.to_shape(ir.expect_shape(orig_input_shape, [rank], "orig_input_shape"))
         axes = _axes(rank, shape, ksize, strides, padding, (), data_format)
         return pull_back(
-            functools.partial(_average_pool, axes=axes), ir.zeros(shape, grad.dtype), grad
+            functools.partial(average_pool, axes=axes), ir.zeros(shape, grad.dtype), grad
         )
 
     return forward
@@ -157,7 +163,7 @@ def MaxPoolV2(
     input: Value, ksize: Value, strides: Value, *, padding: str, data_format: str = "NHWC"
 ) -> Value:
     widths, steps = (ir.to_constant(x).ravel().tolist() for x in (ksize, strides))
-    return _max_pool(input, _axes(4, input.shape, widths, steps, padding, (), data_format))
+    return max_pool(input, _axes(4, input.shape, widths, steps, padding, (), data_format))
 
 
 @op("MaxPoolGradV2", "T, T, T, int32, int32 -> T", T=ir.FLOATS)
@@ -188,13 +194,9 @@ def MaxPoolWithArgmax(
     include_batch_in_index: bool = False,
 ) -> list[Value]:
     axes = _axes(4, input.shape, ksize, strides, padding)
-    top = _max_pool(input, axes)
+    top = max_pool(input, axes)
     places = ir.convert(positions(input.shape[0 if include_batch_in_index else 1 :]), Targmax)
-    places = windows(ir.views.stretch_to(places, input.shape), axes, ir.types.limits(Targmax)[1])
-    return [
-        top,
-        _least_at_maximum(windows(input, axes, _lowest(input)), top, places, tap_axes(axes)),
-    ]
+    return [top, places_of_maxima(input, top, places, axes)]
 
 
 @op(
