@@ -31,13 +31,7 @@ def evaluate(node: Node, operands: Sequence[Any], attributes: Mapping[str, Any])
 
 def interpret(function: Function, *arguments: Array) -> list[Array]:
     """All of the function's results, the new values of updated parameters among them."""
-    run = Run()
-    run.define(
-        function.parameters,
-        arguments,
-        sizes.symbols_in(tuple(x.shape for x in function.parameters)),
-    )
-    return run.region(function)
+    return Run().function(function, arguments)
 
 
 class Run:
@@ -59,6 +53,11 @@ class Run:
                     self.sizes[size] = actual
             expected = sizes.substitute(value.shape, self.sizes)
             assert (array.dtype, array.shape) == (value.dtype, expected), (value, array.shape)
+
+    def function(self, function: Function, arguments: Sequence[Array]) -> list[Array]:
+        given = sizes.symbols_in(tuple(x.shape for x in function.parameters))
+        self.define(function.parameters, arguments, given)
+        return self.region(function)
 
     def region(self, region: Region) -> list[Array]:
         for node in region.nodes:

@@ -18,4 +18,8 @@ def compile_function(function: ir.Function, *arguments: Any) -> Any:
 
             check_for_nans(function)
             return compiler.compile_function(function, *arguments)
+        case "interpreter":
+            from graphc.probes.crosscheck import CrossChecked
+
+            return CrossChecked(function, *arguments)
     raise ValueError(f"GRAPHC_CHECK is {mode!r}, but must be 'nan' or 'interpreter'")
