@@ -66,9 +66,10 @@ def reached(stage: str, product: Product) -> None:
         _trail.last_time = time.perf_counter()
 
 
-def remark(subject: Hashable, explain: Callable[[], str]) -> None:
+def remark(subject: Hashable, explain: Callable[..., str], *facts: object) -> None:
+    """`explain(*facts)` says why, and is called only for a watcher."""
     for watcher in _trail.watchers:
-        watcher.remark(subject, explain())
+        watcher.remark(subject, explain(*facts))
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from graphc import ir
+from graphc import ir, trail
 from graphc.ir import Node, Region, Shape, Value, sizes
 from graphc.ir.core import clone
 from graphc.passes.grouping import Group, Timeline, is_fence
@@ -140,7 +140,10 @@ class _Fuser:
             )
         group.content.values.append(value)
         group.content.inputs.update(in_step)
-        self.escaping.update(x for x in in_step if groups.get(x) is not group)
+        for x in (x for x in in_step if groups.get(x) is not group):
+            self.escaping.add(x)
+            if x in groups:
+                trail.remark((x, node.origin), _why_apart, node, nodes, in_step, groups[x].content)
         return group
 
     def _build(self, nest: _Nest) -> Node:
@@ -148,6 +151,28 @@ class _Fuser:
         nodes = [clone(node, copies, {}) for node in sorted(nest.nodes, key=self.order.__getitem__)]
         results = [x for x in nest.values if x in self.escaping]
         return group_node(ir.FUSED, Region([], nodes, [copies[x] for x in results]), results)
+
+
+def _why_apart(root: Node, nodes: set[Node], in_step: dict[Value, bool], source: _Nest) -> str:
+    """Why `root`, which `nodes` compute, is not in the nest of one of its inputs."""
+    if source.shape is None:
+        maker = source.values[0].node if source.values else next(iter(source.nodes))
+        assert maker is not None
+        if maker.primitive is ir.STORE:
+            return "It is a copy, laid out in the order in which a product reads it."
+        return f"It comes from a {maker.primitive}, which runs by itself and takes no epilogue."
+    if root.primitive is ir.STORE:
+        return "The reader copies it into the order in which a product reads it."
+    if not is_recomputable(root):
+        return f"The reader is a {root.primitive}, which has loops of its own and so starts a nest."
+    if source.shape != squeezed(root.result.shape):
+        shapes = [list(shape) for shape in (squeezed(root.result.shape), source.shape)]
+        return f"The reader loops over {shapes[0]}, and the writer over {shapes[1]}."
+    if not all(in_step.get(x, True) for x in source.values):
+        return "The reader takes elements at other positions than the one being written."
+    if len(source.nodes | nodes) > _MAX_NEST:
+        return f"One nest for both would have more than {_MAX_NEST} operations."
+    return "The reader must also wait for a later kernel, so it cannot run in this one."
 
 
 def group_node(

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from graphc import ir
+from graphc import ir, trail
 from graphc.ir import Node, Region, Value, sizes
 from graphc.passes.tuning import nominal
 
@@ -58,9 +58,19 @@ def choose_stored(function: ir.Function) -> set[Value]:
         # Rows read from a tensor are set aside, so that it can then be updated in place.
         if is_wasteful or is_too_long or (_picks_rows(node) and node.operands[0] in in_place):
             stored.add(node.result)
+            trail.remark(node.result, _why_stored, reads[node.result], is_wasteful, is_too_long)
         else:
             expressions[node.result] = total
     return stored
+
+
+def _why_stored(reads: float, is_wasteful: bool, is_too_long: bool) -> str:
+    if is_wasteful:
+        times = "many" if math.isinf(reads) else f"{reads:.3g}"
+        return f"Each element is read {times} times, so storing it is cheaper than recomputing it."
+    if is_too_long:
+        return f"It ends a chain of more than {_MAX_EXPRESSION} operations."
+    return "It is copied out of a tensor that is then updated in place."
 
 
 def _cost(node: Node) -> int:
@@ -97,6 +107,7 @@ def _count_reads(region: Region, reads: dict[Value, float], stored: set[Value]) 
                 reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
                 if node.primitive is ir.DOT and (source := _behind_views(x)).made_by(ir.PAD):
                     stored.add(source)  # A micro-kernel has no time for guards.
+                    trail.remark(source, lambda: "A product's inner loop cannot test for padding.")
 
 
 def _reads_of(node: Node, x: Value) -> float:

@@ -249,7 +249,7 @@ class _Parser(_Tokens):
 
     def element(self, dtype: DType) -> Any:
         if self.token == "...":
-            self.fail("this constant was shortened: print the function with full=True")
+            self.fail("this constant was shortened: print the function with --full or full=True")
         if dtype in COMPLEX:
             parts = self.enclosed("()", lambda: self.element(part_type(dtype)))
             if len(parts) != 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -29,9 +30,8 @@ class Timed:
         executable = compiler.compile_function(function, len(keys), threads, timed=True)
         self._nodes = timing.timed_nodes(function)
         self._log_words = timing.log_words(function)
-        self._bind: Callable[[ir.Array], Bound] = lambda log: executable.bind(
-            keys, [*state, log], translate, lock
-        )
+        self._bind = functools.partial(executable.bind, keys, translate=translate, lock=lock)
+        self._state = state
         # Each concurrent run has a log of its own.
         self._idle: list[tuple[Bound, ir.Array]] = []
 
@@ -40,7 +40,7 @@ class Timed:
             call, log = self._idle.pop()
         except IndexError:
             log = aligned_empty((self._log_words,), ir.I64)
-            call = self._bind(log)
+            call = self._bind([*self._state, log])
         try:
             log[: timing.first_event(len(self._nodes))] = 0
             outputs = call.run(feeds)
