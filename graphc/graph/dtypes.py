@@ -39,6 +39,11 @@ class DType:
         return object if self.numpy == ir.STRING else self.numpy.type
 
     @property
+    def held_as(self) -> ir.DType:
+        """Its type outside generated code. A variant is a Python object, which moves as a string does."""
+        return ir.STRING if self is variant else self.numpy
+
+    @property
     def real_dtype(self) -> DType:
         return {ir.C64: float32, ir.C128: float64}.get(self.numpy, self)
 

@@ -206,7 +206,7 @@ class Context:
             return ir.zeros((), tensor.dtype.numpy)  # A TensorArray's flow has no other meaning.
         if self.op.type == "Reshape" and tensor is self.op.inputs[0]:
             return found.elements
-        if tensor.op.subgraph is None:
+        if self.plan.is_outermost(tensor.op):
             raise NeedsValueError(tensor, elements=False)
         what = f"{tensor.name} is in a branch or a loop and set_shape was not called on it, so it"
         return found.shaped([None] * rank, what)
@@ -319,7 +319,7 @@ class Context:
             tensor = pending.pop()
             op = tensor.op
             is_copy = op.type == "Identity" and not (tensor.is_live or op.inputs[0].is_live)
-            if op.subgraph is None and (tensor in self.plan.fed or not is_copy):
+            if self.plan.is_outermost(op) and (tensor in self.plan.fed or not is_copy):
                 if is_unknown(tensor):
                     return tensor
             elif is_unknown(tensor):

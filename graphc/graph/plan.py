@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from graphc.graph import dtypes
 from graphc.graph.store import Store
 from graphc.graph.subgraph import (
+    Subgraph,
     ancestors,
     check_visible,
     gradient_sources,
@@ -33,7 +34,10 @@ def _is_flow(tensor: Tensor) -> bool:
 
 
 class Plan:
-    """`done` are operations that an earlier stage of the same run has already carried out."""
+    """`done` are operations that an earlier stage of the same run has already carried out.
+
+    `scope` is the subgraph that runs as if it were the top level: a function of a dataset.
+    """
 
     def __init__(
         self,
@@ -42,15 +46,17 @@ class Plan:
         targets: Sequence[Operation],
         fed: Collection[Tensor],
         done: frozenset[Operation] = frozenset(),
+        scope: Subgraph | None = None,
     ) -> None:
         self.graph = graph
         self.fetches = fetches
         self.targets = targets
         self.fed = frozenset(fed)
         self.done = done
+        self.scope = scope
         self._roots = [*(x.op for x in fetches if x not in self.fed), *targets]
         for op in (*self._roots, *(x.op for x in fed)):
-            check_visible(op, None, "a fetch or a feed")
+            check_visible(op, scope, "a fetch or a feed")
         self.operations = ancestors(self._roots, self._must_run, self.fed)
         if through := self._fed_on_gradient_paths():
             # Their producers are lowered for the derivative's sake. The unused values then die.
@@ -59,6 +65,10 @@ class Plan:
                 lambda op: self._must_run(op) or op in self._on_paths,
                 self.fed - through,
             )
+
+    def is_outermost(self, op: Operation) -> bool:
+        """Whether it is outside all the branches and loops that this plan runs."""
+        return op.subgraph in (None, self.scope) or not self.fed.isdisjoint(op.outputs)
 
     def _must_run(self, op: Operation) -> bool:
         replaced = op.outputs and all(x in self.fed for x in op.outputs)
@@ -80,7 +90,7 @@ class Plan:
                     if not xs.isdisjoint(gradient_sources(tensor)):
                         xs.add(tensor)
                         active.add(tensor)
-        self._on_paths = {x.op for x in active if x.op.subgraph is None}
+        self._on_paths = {x.op for x in active if self.is_outermost(x.op)}
         return active & self.fed
 
     @functools.cached_property
@@ -147,6 +157,6 @@ class Plan:
         ]
         targets = [op for op in self.targets if op not in done]
         return (
-            Plan(self.graph, handed, first, self.fed, self.done),
-            Plan(self.graph, self.fetches, targets, self.fed.union(handed), done),
+            Plan(self.graph, handed, first, self.fed, self.done, self.scope),
+            Plan(self.graph, self.fetches, targets, self.fed.union(handed), done, self.scope),
         )

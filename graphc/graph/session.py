@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, Self
 
 from graphc import ir
-from graphc.graph import errors
+from graphc.graph import errors, waiting
 from graphc.graph.feeds import as_feed
 from graphc.graph.fetches import Composite, Fetches, signature_of
 from graphc.graph.graph import Graph, defaults, get_default_graph
@@ -48,7 +49,8 @@ class Session:
         self.threads = int(getattr(config, "intra_op_parallelism_threads", 0))
         # Whether to compile for any size that a fed tensor allows from the first run on.
         self.symbolic_sizes = False
-        self.store = Store(self._forget)
+        self.store = Store(self._forget, threads=self.threads)
+        self._timeout = int(getattr(config, "operation_timeout_in_ms", 0))
         self._closed = False
         self._routes: dict[Any, _Route] = {}
         self._steps: dict[Any, Step] = {}
@@ -58,8 +60,8 @@ class Session:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         feed_dict = feed_dict or _NO_FEEDS
-        if run_metadata is not None:
-            return self._run_recording(fetches, feed_dict, options, run_metadata)
+        if run_metadata is not None or options is not None or self._timeout:
+            return self._run_with_options(fetches, feed_dict, options, run_metadata)
         kind = type(fetches)
         try:
             # For a lone fetch or a flat sequence of them, this is what `signature_of` gives.
@@ -72,19 +74,25 @@ class Session:
                 return route.pack(values)
         return route.pack(self._convert_and_run(route, feed_dict))
 
-    def _run_recording(self, fetches: Any, feed_dict: Any, options: Any, run_metadata: Any) -> Any:
+    def _run_with_options(self, fetches: Any, feed_dict: Any, options: Any, metadata: Any) -> Any:
+        route = self._route_for(fetches)
+        if metadata is not None:
+            metadata.Clear()
+        with waiting.time_limit(getattr(options, "timeout_in_ms", 0) or self._timeout):
+            if metadata is not None and options is not None and options.trace_level:
+                return route.pack(self._run_recording(route, feed_dict, metadata))
+            return route.pack(self._convert_and_run(route, feed_dict))
+
+    def _run_recording(self, route: _Route, feed_dict: Any, run_metadata: Any) -> Any:
         from graphc.graph.step_stats import write_step_stats
         from graphc.probes.profiles import Profile
 
-        run_metadata.Clear()
-        if options is None or not options.trace_level:
-            return self.run(fetches, feed_dict, options)
-        route, feeds = self._route_for(fetches), self.as_feeds(feed_dict)
+        feeds = self.as_feeds(feed_dict)
         step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
         profile = Profile(threads=self.threads)
         values = step.run(feeds, profile)
         write_step_stats(profile, run_metadata.step_stats)
-        return route.pack(values)
+        return values
 
     def _route_for(self, fetches: Any) -> _Route:
         if self._closed:
@@ -105,9 +113,25 @@ class Session:
             if values is not NotImplemented:
                 return values
         step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
+        if step.pulls:
+            inner = _Route(route.fetches)
+            route.remember(entry := functools.partial(self._pull_and_run, inner, step))
+            return entry(feeds)
         values = step.run(feeds)
         route.remember(step.recent.shortcut if step.recent else None)
         return values
+
+    def _pull_and_run(self, route: _Route, step: Step, feed_dict: Any) -> Any:
+        if feed_dict.keys() != step.plan.fed:
+            return NotImplemented
+        feeds = dict(feed_dict)
+        for outputs, pull in step.pulls:
+            feeds.update(zip(outputs, pull(feed_dict), strict=False))
+        for entry in route.entries:
+            values = entry(feeds)
+            if values is not NotImplemented:
+                return values
+        return self._convert_and_run(route, feeds)
 
     @property
     def graph_def(self) -> Any:

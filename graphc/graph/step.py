@@ -16,6 +16,7 @@ from graphc.graph import errors, listing, recompiles
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
 from graphc.graph.plan import Plan
+from graphc.graph.pulls import pulls_of
 from graphc.graph.store import Store
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
@@ -111,6 +112,8 @@ class Step:
         self.uses_locking = any(
             op.attributes.get("use_locking") and op.type != "Assign" for op in walk(plan.operations)
         )
+        # What a session runs first, and then feeds to another step.
+        self.pulls = pulls_of(plan, store)
         self.variants: list[Variant] = []
         # The variant that ran last.
         self.recent: Variant | None = None
@@ -153,7 +156,7 @@ class Step:
         first, second = self._stages
         handed = zip(first.plan.fetches, first.run(feeds, profile), strict=True)
         return second.run(
-            {**feeds, **{x: np.asarray(array, x.dtype.numpy) for x, array in handed}}, profile
+            {**feeds, **{x: np.asarray(array, x.dtype.held_as) for x, array in handed}}, profile
         )
 
     def _find(self, feeds: Feeds) -> Variant | None:
@@ -209,7 +212,7 @@ class Step:
 
         return {
             x: ir.TensorType(
-                x.dtype.numpy, tuple(map(size, zip(*(seen[x] for seen in history), strict=True)))
+                x.dtype.held_as, tuple(map(size, zip(*(seen[x] for seen in history), strict=True)))
             )
             for x in shapes
         }

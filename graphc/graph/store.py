@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from graphc import ir
 from graphc.graph.tensor import Operation
+from graphc.graph.waiting import Monitor
 from graphc.runtime.buffers import aligned_copy
 
 T = TypeVar("T")
@@ -16,10 +18,15 @@ T = TypeVar("T")
 class Store:
     """Compiled code holds the addresses of these arrays; `on_move` hears when one is replaced."""
 
-    def __init__(self, on_move: Callable[[Operation], None] = lambda variable: None) -> None:
+    def __init__(self, *on_move: Callable[[Operation], None], threads: int = 0) -> None:
         self._arrays: dict[Operation, ir.Array] = {}
-        self._objects: dict[Operation, Any] = {}
-        self._on_move = on_move
+        self._objects: dict[Hashable, Any] = {}
+        self._monitors: weakref.WeakSet[Monitor] = weakref.WeakSet()
+        self._monitors_lock = threading.Lock()
+        self._is_closed = False
+        self.on_move = list(on_move)
+        # For code that ops compile themselves.
+        self.threads = threads
         # Held by a run that has an update with `use_locking`.
         self.update_lock = threading.Lock()
 
@@ -34,13 +41,26 @@ class Store:
             old[...] = array
         else:
             self._arrays[variable] = aligned_copy(array)
-            self._on_move(variable)
+            for listener in self.on_move:
+                listener(variable)
 
-    def shared_object(self, owner: Operation, make: Callable[[], T]) -> T:
+    def shared_object(self, owner: Hashable, make: Callable[[], T]) -> T:
         if owner not in self._objects:
             self._objects.setdefault(owner, make())
         return cast("T", self._objects[owner])
 
+    def monitor(self) -> Monitor:
+        monitor = Monitor()
+        with self._monitors_lock:
+            self._monitors.add(monitor)
+            monitor.is_cancelled = self._is_closed
+        return monitor
+
     def clear(self) -> None:
+        with self._monitors_lock:
+            self._is_closed, monitors = True, list(self._monitors)
+        for monitor in monitors:
+            monitor.cancel()
+        self.on_move.clear()
         self._arrays.clear()
         self._objects.clear()

@@ -57,9 +57,10 @@ def host_call(
 
 
 class HostCaller:
-    """Makes the host calls of one run."""
+    """Makes the host calls of one run. Results may be the callee's own memory, unless it `copies`."""
 
-    def __init__(self) -> None:
+    def __init__(self, copies: bool = True) -> None:
+        self._copies = copies
         self._log: dict[tuple[Any, ...], list[Array]] = {}
 
     def __call__(
@@ -67,19 +68,23 @@ class HostCaller:
     ) -> list[Array]:
         """`shapes` are what the results must have, with None where `node` binds the size."""
         function, trips = node["function"], node["trips"]
-        occasion = (function, *map(int, operands[:trips]))
+        occasion = (function, *map(int, operands[:trips])) if function.remembered else ()
         if node["mode"] == "recall":
             return self._log[occasion]
+        copy = self._copies or function.remembered or None
+        results = []
         returned = function.call(*operands[trips:])
-        results = [
-            np.array(x, value.dtype) for x, value in zip(returned, node.results, strict=True)
-        ]
-        for result, shape in zip(results, shapes, strict=True):
-            if result.ndim != len(shape) or any(
-                n not in (None, m) for n, m in zip(shape, result.shape, strict=True)
-            ):
+        for x, value, shape in zip(returned, node.results, shapes, strict=True):
+            results.append(result := np.array(x, value.dtype, copy=copy, order="C"))
+            if result.shape != shape and not _fits(result.shape, shape):
                 message = f"{function.name} returned shape {list(result.shape)}, not {list(shape)}"
                 raise CheckError("INVALID_ARGUMENT", message, node.origin)
         if function.remembered:
             self._log[occasion] = results
         return results
+
+
+def _fits(actual: Sequence[int], shape: Sequence[Size | None]) -> bool:
+    return len(actual) == len(shape) and all(
+        n is None or n == m for n, m in zip(shape, actual, strict=True)
+    )

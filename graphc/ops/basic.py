@@ -127,7 +127,7 @@ def call_with_any_rank(
     shapes = [x.shape.sizes for x in outputs]
     declared: list[tuple[ir.DType, Sequence[int | None]]] = []
     for tensor, shape in zip(outputs, shapes, strict=True):
-        dtype = tensor.dtype.numpy
+        dtype = tensor.dtype.held_as
         declared += [(dtype, [None]), (ir.I64, [None])] if shape is None else [(dtype, shape)]
 
     def call(*arrays: ir.Array) -> list[Any]:

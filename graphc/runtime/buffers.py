@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import sys
 
@@ -11,10 +12,14 @@ from graphc import ir
 
 # A cache line, and the widest vector: an access that straddles two lines costs twice as much.
 ALIGNMENT = 64
+# Where a PyArrayObject keeps the address of its elements. NumPy's own ways to ask take a microsecond.
+_DATA_OFFSET = 16
+_word_at = ctypes.c_int64.from_address
 
 
 def address(array: ir.Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    assert isinstance(array, np.ndarray)
+    return _word_at(id(array) + _DATA_OFFSET).value
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,35 @@ _ENTRY_NAME = ctypes.create_string_buffer(b"entry")
 _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+class _CallSite:
+    """What can be worked out about a host call before it runs. Its words begin at `start`."""
+
+    def __init__(self, node: ir.Node, start: int) -> None:
+        self.node, self.start = node, start
+        self.symbols = host_call_symbols(node)
+        self.end = start + len(node.operands) + len(self.symbols)
+        self.dtypes = [x.dtype for x in node.operands]
+        self.shapes = (
+            [x.shape for x in node.operands],
+            [tuple(None if n in node.binds else n for n in x.shape) for x in node.results],
+        )
+        places = {
+            n: (at, axis) for at, x in enumerate(node.results) for axis, n in enumerate(x.shape)
+        }
+        # For each size that the call chooses, a result and an axis that have it.
+        self.binds = [places[symbol] for symbol in node.binds]
+
+    def shapes_for(self, numbers: Sequence[int]) -> Any:
+        """Those of the operands and of the results, given a number for each of `symbols`."""
+        if not numbers:
+            return self.shapes
+        values = dict(zip(self.symbols, numbers, strict=True))
+        return [
+            [tuple([n and sizes.substitute(n, values) for n in shape]) for shape in shapes]
+            for shapes in self.shapes
+        ]
 
 
 class Executable:
@@ -54,7 +82,7 @@ class Executable:
             word: as_constant(np.asarray(captures[at].constant)) for at, word in frame.constants
         }
         self.checks = [(nodes[at], word) for at, word in frame.checks]
-        self.host_calls = [(nodes[at], word) for at, word in frame.host_calls]
+        self.host_calls = [_CallSite(nodes[at], word) for at, word in frame.host_calls]
 
     def bind(
         self,
@@ -81,10 +109,12 @@ class Bound:
         self._new_instance = functools.partial(_Instance, executable, keys, state, translate, lock)
         self._idle = [self._new_instance()]
         types = [*executable.parameters, *executable.outputs]
+        calls = [site.node for site in executable.host_calls]
+        types += [x.type for node in calls for x in (*node.operands, *node.results)]
         is_plain = (
             lock is None
-            and not executable.frame.host_calls
             and all(x.dtype != ir.STRING for x in types)
+            and not any(node["function"].remembered for node in calls)
         )
         # The native entry itself, where a run needs nothing else. See `graphc.backends.cpu.entry`.
         self.try_run: Callable[[Any], Any] | None = self._idle[0].entry if is_plain else None
@@ -168,30 +198,29 @@ class _Instance:
         owner.kept = [objects, arrays, x.library]
         weakref.finalize(owner, _free_growing, words, frame.growing).atexit = False
         self.keys = keys
+        self.string_state = {word: x for word, x in self.state.items() if x.dtype == ir.STRING}
+        self.string_outputs = [at for at, type in enumerate(x.outputs) if type.dtype == ir.STRING]
         self.entry = _new_builtin(address(words[-4:]), owner, None)
 
     def run(self, feeds: Mapping[Any, ir.Array]) -> Any:
         host = self.host
-        with host.running(self.executable.strings):
-            # The entry compares dtypes by identity, and equal ones need not be the same object.
-            arrays = [host.strings.encode(feeds[key]) for key in self.keys]
-            arrays = [
-                x if x.dtype is dtype else x.view(dtype)
-                for x, dtype in zip(arrays, self.feed_dtypes, strict=True)
-            ]
-            string_state = {
-                word: host.strings.encode(x)
-                for word, x in self.state.items()
-                if x.dtype == ir.STRING
-            }
+        host.begin()
+        try:
+            strings, given = host.strings, {}
+            for key, dtype in zip(self.keys, self.feed_dtypes, strict=True):
+                array = strings.encode(feeds[key])
+                # The entry compares dtypes by identity, and equal ones need not be the same object.
+                given[key] = array if array.dtype is dtype else array.view(dtype)
+            string_state = {word: strings.encode(x) for word, x in self.string_state.items()}
             for word, handles in string_state.items():
                 host.words[word] = address(handles)
-            outputs = self.entry(dict(zip(self.keys, arrays, strict=True)))
-            for at, type in enumerate(self.executable.outputs):
-                if type.dtype == ir.STRING and outputs is not NotImplemented:
-                    strings = host.strings.decode(np.asarray(outputs[at]))
-                    outputs[at] = strings if type.shape else strings[()]
-        return outputs
+            outputs = self.entry(given)
+            for at in self.string_outputs if outputs is not NotImplemented else ():
+                decoded = strings.decode(np.asarray(outputs[at]))
+                outputs[at] = decoded if decoded.ndim else decoded[()]
+            return outputs
+        finally:
+            host.end()
 
 
 class _Host:
@@ -205,25 +234,22 @@ class _Host:
         lock: threading.Lock | None,
     ) -> None:
         self.executable = executable
-        self.words = words
+        self.words = words.data
         self.translate = translate
         self.lock = lock
-        self._clear()
-
-    def _clear(self) -> None:
-        self.strings = _NO_STRINGS
-        self.caller: HostCaller | None = None
+        self.strings, self.caller = _NO_STRINGS, _FORGETFUL_CALLER
         # The last call's results, which the program copies as soon as the call returns.
         self.results: list[ir.Array] = []
 
-    @contextlib.contextmanager
-    def running(self, constants: StringTable) -> Iterator[None]:
-        self.strings, self.caller = StringTable(constants), HostCaller()
-        try:
-            with self.lock or contextlib.nullcontext():
-                yield
-        finally:
-            self._clear()
+    def begin(self) -> None:
+        self.strings, self.caller = StringTable(self.executable.strings), HostCaller(copies=False)
+        if self.lock:
+            self.lock.acquire()
+
+    def end(self) -> None:
+        self.strings, self.caller = _NO_STRINGS, _FORGETFUL_CALLER
+        if self.lock:
+            self.lock.release()
 
     def fail(self, status: int) -> None:
         if status == layout.OUT_OF_MEMORY:
@@ -231,48 +257,37 @@ class _Host:
                 ir.CheckError("RESOURCE_EXHAUSTED", "a tensor is too large to allocate", None)
             )
         node, start = self.executable.checks[status - layout.FIRST_CHECK]
-        details = self.words[start : start + len(node.operands) - 1].tolist()
+        details = list(self.words[start : start + len(node.operands) - 1])
         raise self.translate(
             ir.CheckError(
                 node["code"], ir.checks.fill_message(node["message"], details), node.origin
             )
         )
 
-    def _read(self, type: ir.TensorType, at: int, values: Mapping[ir.Symbol, int]) -> ir.Array:
-        array = np.empty(sizes.substitute(type.shape, values), as_stored(type.dtype))
+    def _read(self, dtype: ir.DType, shape: tuple[int, ...], at: int) -> ir.Array:
+        array = np.empty(shape, as_stored(dtype))
         ctypes.memmove(address(array), at, array.nbytes)
-        return self.strings.decode(array) if type.dtype == ir.STRING else array
+        return self.strings.decode(array) if dtype.hasobject else array
 
     def call(self, number: int) -> None:
-        assert self.caller is not None
-        node, start = self.executable.host_calls[number]
-        symbols, count = host_call_symbols(node), len(node.operands)
-        told = self.words[start : start + count + len(symbols)].tolist()
-        values = dict(zip(symbols, told[count:], strict=True))
-        operands = [
-            self._read(x.type, at, values) for x, at in zip(node.operands, told, strict=False)
-        ]
-        shapes = [
-            [None if n in node.binds else sizes.substitute(n, values) for n in x.shape]
-            for x in node.results
-        ]
+        site, words = self.executable.host_calls[number], self.words
+        told = list(words[site.start : site.end])
+        given, wanted = site.shapes_for(told[len(site.dtypes) :])
+        operands = list(map(self._read, site.dtypes, given, told))
         if self.lock:
             self.lock.release()
         try:
-            results = self.caller(node, operands, shapes)
+            results = self.caller(site.node, operands, wanted)
         except ir.CheckError as failure:
             raise self.translate(failure) from None
         finally:
             if self.lock:
                 self.lock.acquire()
-        self.results = [np.require(self.strings.encode(x), requirements="C") for x in results]
-        found = {
-            size: n
-            for x, array in zip(node.results, results, strict=True)
-            for size, n in zip(x.shape, array.shape, strict=True)
-        }
-        answer = [*map(address, self.results), *(found[symbol] for symbol in node.binds)]
-        self.words[start : start + len(answer)] = answer
+        self.results = results = list(map(self.strings.encode, results))
+        answer = [*map(address, results), *[results[at].shape[axis] for at, axis in site.binds]]
+        for word, value in enumerate(answer, site.start):
+            words[word] = value
 
 
-_NO_STRINGS = StringTable()
+# They serve the runs that go straight to the native entry.
+_NO_STRINGS, _FORGETFUL_CALLER = StringTable(), HostCaller(copies=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from graphc import ir
@@ -13,26 +15,25 @@ class StringTable:
 
     def __init__(self, other: StringTable | None = None) -> None:
         self._handles: dict[bytes, int] = dict(other._handles) if other else {b"": 0}
-        self._strings = list(self._handles)
+        self._strings: list[bytes] = list(other._strings) if other else [b""]
 
     def encode(self, array: ir.Array) -> ir.Array:
-        if array.dtype != ir.STRING:
+        if not array.dtype.hasobject:
             return array
-        handles = np.empty(array.shape, np.int64)
-        for at, string in enumerate(array.flat):
-            handle = handles.flat[at] = self._handles.setdefault(string, len(self._strings))
-            if handle == len(self._strings):
-                self._strings.append(string)
-        return handles
+        strings = array.ravel().tolist()
+        new = dict.fromkeys(itertools.filterfalse(self._handles.__contains__, strings))
+        self._handles.update(zip(new, itertools.count(len(self._strings))))
+        self._strings += new
+        handles = map(self._handles.__getitem__, strings)
+        return np.fromiter(handles, np.int64, len(strings)).reshape(array.shape)
 
     def decode(self, handles: ir.Array) -> ir.Array:
-        return np.array([self._strings[handle] for handle in handles.flat], object).reshape(
-            handles.shape
-        )
+        strings = map(self._strings.__getitem__, handles.ravel().tolist())
+        return np.fromiter(strings, object, handles.size).reshape(handles.shape)
 
 
 def as_stored(dtype: ir.DType) -> ir.DType:
-    return ir.I64 if dtype == ir.STRING else dtype
+    return ir.I64 if dtype.hasobject else dtype
 
 
 def encode_constants(function: ir.Function) -> StringTable:
