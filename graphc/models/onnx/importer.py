@@ -21,7 +21,7 @@ from graphc.graph.graph import get_default_graph
 from graphc.graph.registry import OPS
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
-from graphc.models.onnx import direct, schemas, tensors
+from graphc.models.onnx import control, direct, schemas, tensors  # noqa: F401
 from graphc.models.onnx.nodes import CONVERTERS, Item, Node, apply_rule
 from graphc.models.onnx.schemas import MAX_DEPTH
 from graphc.ops.onnx import rules
@@ -211,19 +211,25 @@ def unsupported(model: onnx.ModelProto, operators: Iterable[str]) -> list[str]:
     return sorted(x for x in operators if x not in known and not schemas.is_defined(x))
 
 
-def import_model(
-    model: onnx.ModelProto, folder: Path | None, input_map: Mapping[str, Item]
-) -> Imported:
-    """`input_map` has what stands in for inputs or weights. The other inputs become placeholders."""
-    graph, functions = model.graph, schemas.functions_of(model)
+def check_supported(model: onnx.ModelProto) -> None:
     counts = schemas.count_operators(model)
     if counts.total() > MAX_NODES:
         raise ValueError(f"the model has {counts.total()} nodes, and the limit is {MAX_NODES}")
     if missing := unsupported(model, counts):
         raise NotImplementedError(f"the model has unsupported operators: {', '.join(missing)}")
-    weights = {x.name for x in graph.initializer} | {
-        x.values.name for x in graph.sparse_initializer
-    }
+
+
+def weight_names(graph: onnx.GraphProto) -> set[str]:
+    return {x.name for x in graph.initializer} | {x.values.name for x in graph.sparse_initializer}
+
+
+def import_model(
+    model: onnx.ModelProto, folder: Path | None, input_map: Mapping[str, Item]
+) -> Imported:
+    """`input_map` has what stands in for inputs or weights. The other inputs become placeholders."""
+    graph, functions = model.graph, schemas.functions_of(model)
+    check_supported(model)
+    weights = weight_names(graph)
     for name in input_map.keys() - weights - {x.name for x in graph.input}:
         raise ValueError(f"the model has no input or weight named {name!r}")
     declared = [x for x in graph.input if x.name not in weights]

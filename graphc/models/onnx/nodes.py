@@ -51,6 +51,11 @@ def constant(value: Any, dtype: Any = None) -> Tensor:
     return tensor
 
 
+def scalar(x: Tensor) -> Tensor:
+    reshaped: Tensor = OPS["Reshape"](x, constant([], np.int64))
+    return reshaped
+
+
 def apply_rule(
     operator: str,
     inputs: Sequence[Tensor | None],

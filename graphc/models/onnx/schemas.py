@@ -46,9 +46,9 @@ def schema_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> defs.OpSchema:
         raise NotImplementedError(f"{operator_of(node)} of operator set {version} is not supported")
     schema = defs.get_schema(node.op_type, version, domain)
     # An older model is fine for as long as its operators still meant the same in the oldest set.
-    if not domain and version < OLDEST_OPSET:
-        if defs.get_schema(node.op_type, OLDEST_OPSET).since_version > version:
-            raise NotImplementedError(f"operator sets before {OLDEST_OPSET} are not supported")
+    is_old = not domain and version < OLDEST_OPSET
+    if is_old and defs.get_schema(node.op_type, OLDEST_OPSET).since_version > version:
+        raise NotImplementedError(f"operator sets before {OLDEST_OPSET} are not supported")
     return schema
 
 

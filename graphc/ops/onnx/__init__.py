@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import json
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -19,7 +20,6 @@ from graphc.ir import Value
 
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 
-_AREAS = ("arrays", "elementwise", "indexing", "normalization", "reductions", "windows")
 # Keyword parameters that are not attributes: the operator set's version, and the results' dtypes.
 _INJECTED = ("opset", "types")
 _RULES: dict[str, Rule] = {}
@@ -52,8 +52,8 @@ def rule(*operators: str, attributes: Sequence[str] = ()) -> Callable[[Lowering]
 
 @functools.cache
 def rules() -> dict[str, Rule]:
-    for area in _AREAS:
-        importlib.import_module(f"{__name__}.{area}")
+    for area in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{area.name}")
     return _RULES
 
 

@@ -19,15 +19,6 @@ from graphc.ops.precision import widen
 _ENDLESS = 2**31 - 2
 
 
-@rule("NamedSizes")
-def named_sizes(x: Value, *others: Value, links: Sequence[tuple[int, int, int]]) -> Value:
-    """An input of the model. A link is an axis, and the input and axis that first had its name."""
-    shape = list(x.shape)
-    for axis, other, other_axis in links:
-        shape[axis] = (x, *others)[other].shape[other_axis]
-    return ir.expect_shape(x, shape, "given the other sizes of the same names, the input")
-
-
 @rule("Shape")
 def shape_of(x: Value, *, start: int = 0, end: int | None = None) -> Value:
     return ir.from_sizes(x.shape[start:end])
