@@ -206,9 +206,9 @@ class Step:
         symbols: dict[Sequence[int], ir.Symbol] = {}
 
         def size(values: Sequence[int]) -> ir.Size:
-            return (
-                values[0] if len(set(values)) == 1 else symbols.setdefault(values, ir.Symbol("n"))
-            )
+            # A size that has settled at 1 is worth code of its own: a prompt, then token by token.
+            is_fixed = len(set(values)) == 1 or values[0] == values[-1] == 1
+            return values[0] if is_fixed else symbols.setdefault(values, ir.Symbol("n"))
 
         return {
             x: ir.TensorType(

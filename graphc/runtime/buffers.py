@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import math
 import sys
+import weakref
+from typing import Any
 
 import numpy as np
 
@@ -36,10 +38,27 @@ def aligned_copy(array: ir.Array) -> ir.Array:
     return copy
 
 
+# The copies that loaded code reads, by shape and a sample of their elements.
+_constants: weakref.WeakValueDictionary[Any, ir.Array] = weakref.WeakValueDictionary()
+_SHARED_BYTES, _SAMPLES = 1 << 14, 64
+
+
 def as_constant(array: ir.Array) -> ir.Array:
-    """`array` itself if generated code can read it well; a second copy of a huge one costs more."""
+    """`array` itself if generated code can read it well; a second copy of a huge one costs more.
+
+    A model is compiled again for other shapes, and all its versions share their packed weights.
+    """
     is_placed = address(array) % ALIGNMENT == 0 or (array.nbytes > 1 << 24 and array.flags.aligned)
-    return array if is_placed and array.flags.c_contiguous else aligned_copy(array)
+    if is_placed and array.flags.c_contiguous:
+        return array
+    if array.nbytes < _SHARED_BYTES or array.dtype.itemsize > 8:
+        return aligned_copy(array)
+    bits = array.view(f"u{array.dtype.itemsize}")
+    key = array.dtype, array.shape, bits.flat[:: bits.size // _SAMPLES + 1].tobytes()
+    copy = _constants.get(key)
+    if copy is None or not np.array_equal(copy.view(bits.dtype), bits):
+        copy = _constants[key] = aligned_copy(array)
+    return copy
 
 
 # The buffers behind recent large results, oldest first.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import functools
 import threading
@@ -27,6 +28,14 @@ _ENTRY_NAME = ctypes.create_string_buffer(b"entry")
 _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+def _detached(node: ir.Node) -> ir.Node:
+    """A copy that does not keep alive what computes its operands, and the weights behind that."""
+    detached = copy.copy(node)
+    detached.operands = [ir.Value(x.type) for x in node.operands]
+    detached.results = [ir.Value(x.type) for x in node.results]
+    return detached
 
 
 class _CallSite:
@@ -81,8 +90,8 @@ class Executable:
         self.constants = {
             word: as_constant(np.asarray(captures[at].constant)) for at, word in frame.constants
         }
-        self.checks = [(nodes[at], word) for at, word in frame.checks]
-        self.host_calls = [_CallSite(nodes[at], word) for at, word in frame.host_calls]
+        self.checks = [(_detached(nodes[at]), word) for at, word in frame.checks]
+        self.host_calls = [_CallSite(_detached(nodes[at]), word) for at, word in frame.host_calls]
 
     def bind(
         self,
