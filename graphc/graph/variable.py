@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
@@ -29,6 +30,21 @@ class VariableAggregation(enum.Enum):
     NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
 
 
+@dataclasses.dataclass
+class SaveSliceInfo:
+    """Where a variable lies in a larger one, which is what a checkpoint names."""
+
+    full_name: str
+    full_shape: list[int]
+    var_offset: list[int]
+    var_shape: list[int]
+
+    @property
+    def spec(self) -> str:
+        extents = (f"{x},{y}" for x, y in zip(self.var_offset, self.var_shape, strict=True))
+        return " ".join([*map(str, self.full_shape), ":".join(extents)])
+
+
 def _scatter_method(definition: OpDef) -> Callable[..., Tensor]:
     def method(
         self: Variable, sparse_delta: Any, use_locking: bool = False, name: str | None = None
@@ -47,6 +63,9 @@ def _scatter_nd_method(definition: OpDef) -> Callable[..., Tensor]:
 
 class Variable(Operators):
     """With one device and one kind of storage, the arguments that choose among them have no effect."""
+
+    SaveSliceInfo = SaveSliceInfo
+    _save_slice_info: Any = None
 
     def __init__(
         self,
@@ -124,6 +143,10 @@ class Variable(Operators):
         initial = definition.initial_value_name
         self.initial_value = find(initial) if initial else None
         self.trainable = definition.trainable
+        if (part := definition.save_slice_info_def).full_name:
+            sizes = map(list, [part.full_shape, part.var_offset, part.var_shape])
+            name = f"{scope}/{part.full_name}" if scope else part.full_name
+            self._save_slice_info = SaveSliceInfo(name, *sizes)
 
     @staticmethod
     def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:

@@ -25,7 +25,14 @@ class Initializer:
     dtype: Any = dtypes.float32
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
-        return self._make(shape, dtypes.as_dtype(self.dtype if dtype is None else dtype).base_dtype)
+        dtype = dtypes.as_dtype(self.dtype if dtype is None else dtype).base_dtype
+        return self._make_part(
+            shape, dtype, shape if partition_info is None else partition_info.full_shape
+        )
+
+    def _make_part(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
+        """For those whose scale follows from the shape of the whole variable."""
+        return self._make(shape, dtype)
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
@@ -106,8 +113,8 @@ class UniformUnitScaling(Initializer):
     seed: int | None = None
     dtype: Any = dtypes.float32
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        limit = self.factor * sqrt(3 / max(prod(TensorShape(shape).as_list()[:-1]), 1))
+    def _make_part(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
+        limit = self.factor * sqrt(3 / max(prod(TensorShape(whole).as_list()[:-1]), 1))
         return random.uniform(shape, -limit, limit, dtype, self.seed)
 
 
@@ -135,8 +142,8 @@ class VarianceScaling(Initializer):
         if self.distribution not in ("normal", "truncated_normal", "untruncated_normal", "uniform"):
             raise ValueError(f"Invalid `distribution` argument: {self.distribution}")
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        stddev = sqrt(self.scale / max(1, _fans(TensorShape(shape).as_list())[self.mode]))
+    def _make_part(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
+        stddev = sqrt(self.scale / max(1, _fans(TensorShape(whole).as_list())[self.mode]))
         if self.distribution == "uniform":
             limit = sqrt(3) * stddev
             return random.uniform(shape, -limit, limit, dtype, self.seed)

@@ -140,11 +140,3 @@ def test_initialiser_configuration(kind):
     initializer = getattr(tf.initializers, kind)()
     config = initializer.from_config(initializer.get_config()).get_config()
     assert config == getattr(tensorflow().initializers, kind)().get_config()
-
-
-def test_a_partitioner_may_only_leave_a_variable_whole():
-    assert tf.get_variable("whole", [4], partitioner=tf.fixed_size_partitioner(1)).shape == [4]
-    with tf.variable_scope("split", partitioner=tf.fixed_size_partitioner(2)):
-        tf.get_variable("scalar", [])
-        with pytest.raises(NotImplementedError, match="split/table would be partitioned"):
-            tf.get_variable("table", [4, 2])

@@ -10,6 +10,7 @@ from graphc.graph.variable import Variable
 from graphc.tf.keras.backend import get_uid
 from graphc.tf.keras.engine import layer as keras
 from graphc.tf.variables import VariableScope, get_variable, variable_scope
+from graphc.tf.variables.partitioned import parts_of
 
 
 def _collect(key: str, items: list[Any]) -> None:
@@ -74,8 +75,7 @@ class Layer(keras.Layer):
         version = get_default_graph().version
         with self._own_scope():
             weight = get_variable(name, shape, dtype, initializer, **options)
-        parts = list(weight) if hasattr(weight, "_get_partitions") else [weight]
-        for part in parts if regularizer else ():
+        for part in parts_of(weight) if regularizer else ():
             # A shared variable got its penalty when it was made.
             if not isinstance(part, Variable) or part.op.position > version:
                 with init_scope():

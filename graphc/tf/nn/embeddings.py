@@ -10,12 +10,13 @@ from graphc.graph.graph import name_scope
 from graphc.graph.structure import as_list
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, math
+from graphc.tf.variables.partitioned import parts_of
 
 __all__ = ["embedding_lookup", "embedding_lookup_sparse", "safe_embedding_lookup_sparse"]
 
 
 def _tables(params: Any) -> list[Any]:
-    tables = as_list(params)
+    tables = [part for table in as_list(params) for part in parts_of(table)]
     if params is None or not tables:
         raise ValueError("Need at least one param")
     return tables

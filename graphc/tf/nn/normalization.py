@@ -27,7 +27,7 @@ __all__ = [
 
 
 # TensorFlow raises a smaller epsilon to this, on every device, because cuDNN needs it.
-_LEAST_EPSILON = 1.001e-5
+LEAST_EPSILON = 1.001e-5
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -183,7 +183,7 @@ def fused_batch_norm(
         scale,
         offset,
         *moments,
-        epsilon=max(epsilon, _LEAST_EPSILON),
+        epsilon=max(epsilon, LEAST_EPSILON),
         data_format=data_format,
         is_training=is_training,
         name=name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from graphc.graph.shapes import TensorShape
@@ -16,9 +17,13 @@ def create_slot(
     """`initializer` is a tensor, or a callable that needs `shape` and `dtype`."""
     known = TensorShape(shape if callable(initializer) else initializer.shape)
     with variable_scope(None, f"{primary.op.name}/{name}"):
-        return get_variable(
-            "", shape, dtype, initializer, trainable=False, validate_shape=known.is_fully_defined()
-        )
+        options: dict[str, Any] = {"trainable": False, "validate_shape": known.is_fully_defined()}
+        slot = get_variable("", shape, dtype, initializer, partitioner=False, **options)
+    if (part := getattr(primary, "_save_slice_info", None)) and slot.shape == primary.shape:
+        # The slots of the parts are saved as slices too, under the name that TensorFlow gives.
+        suffix = slot.op.name[len(primary.op.name) + 1 :]
+        slot._save_slice_info = dataclasses.replace(part, full_name=f"{part.full_name}/{suffix}")
+    return slot
 
 
 def create_filled_slot(primary: Any, name: str, fill: float = 0) -> Variable:

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import GraphKeys, init_scope, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
+from graphc.tf.variables.partitioned import PartitionedVariable, part_of, parts_of, slices_of
 from graphc.tf.variables.per_graph import kept_by_graph
 
 
@@ -22,7 +24,7 @@ class ReuseMode(enum.Enum):
 AUTO_REUSE = ReuseMode.AUTO_REUSE
 
 
-class _Variables(dict[str, Variable]):
+class _Variables(dict[str, Any]):
     pass
 
 
@@ -34,24 +36,27 @@ def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
     return initializers.GlorotUniform if dtype.is_floating else initializers.Zeros
 
 
-def initial_value(name: str, shape: TensorShape, dtype: Any, initializer: Any) -> Any:
+def initial_value(
+    name: str, shape: TensorShape, dtype: Any, initializer: Any, part: Any = None
+) -> Any:
+    """A value, or a callable without arguments that makes one. `part` is a `SaveSliceInfo`."""
     if initializer is None:
         initializer = _default_initializer(name, dtype)
     if not callable(initializer):
-        return initializer
+        return initializer if part is None else part_of(initializer, part)
     initializer = initializer() if isinstance(initializer, type) else initializer
     parameters = inspect.signature(initializer).parameters
     if not parameters:
-        return initializer
+        return initializer if part is None else lambda: part_of(initializer(), part)
     if not shape.is_fully_defined():
         raise ValueError(
             f"Shape of a new variable ({name}) must be fully defined, but instead was {shape}."
         )
-    whole = {"partition_info": None} if "partition_info" in parameters else {}
-    return functools.partial(initializer, shape.as_list(), dtype=dtype, **whole)
+    place = {"partition_info": part} if "partition_info" in parameters else {}
+    return functools.partial(initializer, shape.as_list(), dtype=dtype, **place)
 
 
-def _shared(variable: Variable, name: str, shape: TensorShape, dtype: dtypes.DType) -> Variable:
+def _shared(variable: Any, name: str, shape: TensorShape, dtype: dtypes.DType) -> Any:
     pairs: dict[str, Any] = {
         "shape": (shape, variable.shape),
         "dtype": (dtype, variable.dtype.base_dtype),
@@ -79,7 +84,7 @@ def find_or_create(
     validate_shape: bool = True,
     use_resource: bool | None = None,
     **options: Any,
-) -> Variable:
+) -> Any:
     """The getter that custom getters wrap."""
     variables = kept_by_graph(_Variables)
     is_value = initializer is not None and not callable(initializer)
@@ -88,7 +93,7 @@ def find_or_create(
     shape, dtype = TensorShape(shape), dtypes.as_dtype(dtype).base_dtype
     if name in variables:
         if not reuse:
-            file, line = variables[name].op.origin[1:3]
+            file, line = parts_of(variables[name])[0].op.origin[1:3]
             raise ValueError(
                 f"Variable {name} already exists, disallowed: it was made at {file}:{line}. "
                 "To share it, give its scope reuse=True or reuse=tf.AUTO_REUSE."
@@ -99,22 +104,38 @@ def find_or_create(
             f"Variable {name} does not exist, or was not created with tf.get_variable(). "
             "To create it, give its scope reuse=tf.AUTO_REUSE."
         )
-    if partitioner is not None and shape.rank and max(partitioner(shape=shape, dtype=dtype)) > 1:
-        raise NotImplementedError(
-            f"Variable {name} would be partitioned, which graphc does not do. "
-            "Drop the partitioner, or make a list of variables."
+
+    def create(name: str, shape: TensorShape, part: Any = None) -> Variable:
+        first = initial_value(name, shape, dtype, initializer, part)
+        variables[name] = variable = Variable(
+            first,
+            trainable,
+            collections,
+            validate_shape,
+            name=name,
+            use_resource=use_resource,
+            **options,
         )
-    variables[name] = variable = Variable(
-        initial_value(name, shape, dtype, initializer),
-        trainable,
-        collections,
-        validate_shape,
-        name=name,
-        use_resource=use_resource,
-        **options,
-    )
-    if regularizer is not None:
-        with init_scope(), name_scope(f"{name}/Regularizer/"):
-            if (loss := regularizer(variable)) is not None:
-                variable.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
-    return variable
+        variable._save_slice_info = part
+        if regularizer is not None:
+            with init_scope(), name_scope(f"{name}/Regularizer/"):
+                if (loss := regularizer(variable)) is not None:
+                    variable.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+        return variable
+
+    if partitioner and is_value:
+        initializer = convert_to_tensor(initializer)
+        shape = initializer.shape
+    if not partitioner or shape.rank == 0:
+        return create(name, shape)
+    if not shape.is_fully_defined():
+        raise ValueError(
+            f"Shape of a new partitioned variable ({name}) must be fully defined, not {shape}."
+        )
+    counts = partitioner(shape=shape, dtype=dtype)
+    parts = [
+        create(f"{name}/part_{number}", TensorShape(part.var_shape), part)
+        for number, part in enumerate(slices_of(name, shape.as_list(), counts))
+    ]
+    variables[name] = PartitionedVariable(name, shape, parts, counts)
+    return variables[name]

@@ -19,7 +19,7 @@ from graphc.tf.variables.per_graph import kept_by_graph
 __all__ = [
     "AUTO_REUSE",
     "VariableScope",
-    "fixed_size_partitioner",
+    "create_partitioned_variables",
     "get_local_variable",
     "get_variable",
     "get_variable_scope",
@@ -253,10 +253,25 @@ def no_regularizer(variable: Variable) -> None:
     """Overrides a scope's regulariser with none."""
 
 
-def fixed_size_partitioner(num_shards: int, axis: int = 0) -> Callable[..., list[int]]:
-    def partitioner(shape: Any, **unused: Any) -> list[int]:
-        counts = [1] * len(shape)
-        counts[axis] = min(num_shards, int(shape[axis]))
-        return counts
-
-    return partitioner
+def create_partitioned_variables(
+    shape: Any,
+    slicing: Any,
+    initializer: Any,
+    dtype: Any = dtypes.float32,
+    trainable: bool = True,
+    collections: Any = None,
+    name: str | None = None,
+    reuse: bool | None = None,
+) -> list[Variable]:
+    with variable_scope(name, "PartitionedVariable", reuse=reuse) as scope, name_scope(""):
+        whole = find_or_create(
+            scope.name,
+            shape if callable(initializer) else None,
+            dtype,
+            initializer,
+            reuse=scope.reuse,
+            trainable=trainable,
+            collections=collections,
+            partitioner=lambda **_: slicing,
+        )
+    return list(whole)

@@ -25,6 +25,7 @@ from graphc.tf.keras.engine.input_spec import check_inputs
 from graphc.tf.keras.engine.nodes import Connected, Node, mask_of
 from graphc.tf.keras.engine.tracking import Effect, Tracking
 from graphc.tf.variables.named import initial_value
+from graphc.tf.variables.partitioned import parts_of
 
 
 class _Call(threading.local):
@@ -153,7 +154,7 @@ class Layer(Tracking, Connected):
             constraint=constraints.get(constraint),
             **options,
         )
-        for part in [weight] if isinstance(weight, Variable | Tensor) else weight:
+        for part in parts_of(weight):
             (self._trainable_weights if trainable else self._non_trainable_weights).append(part)
             if isinstance(part, Variable):  # A custom getter may give a tensor.
                 sessions.track_variable(part)
@@ -199,6 +200,8 @@ class Layer(Tracking, Connected):
             return structure.map_structure(_shape_of, self._blank_copy()(inputs))
 
     def _blank_copy(self) -> Layer:
+        if type(self).get_config is Layer.get_config:
+            raise NotImplementedError(f"Layer {self.name} defines no compute_output_shape")
         return self.from_config(self.get_config())
 
     @functools.cached_property
