@@ -21,7 +21,7 @@ from graphc.graph.graph import (
 from graphc.graph.session import InteractiveSession, Session
 from graphc.graph.shapes import Dimension, TensorShape
 from graphc.graph.tensor import Operation, Tensor
-from graphc.tf import aliases
+from graphc.tf import aliases, namespaces, version
 from graphc.tf.arrays import *
 from graphc.tf.basic import *
 from graphc.tf.collections import *
@@ -34,9 +34,11 @@ if TYPE_CHECKING:
     from graphc.api import compile, export_library, load
 
 # Programs ask this to learn which API they have, so it is TensorFlow's number and not graphc's.
-__version__ = VERSION = "1.15.5"
+__version__ = VERSION = version.VERSION
 # Found in `graphc.api` on first use, because it loads the compiler and LLVM.
 _API = ("compile", "export_library", "load")
+
+namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 
 
 def __getattr__(name: str) -> Any:

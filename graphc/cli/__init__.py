@@ -18,6 +18,8 @@ from graphc.graph.errors import OpError
 
 # Each command's summary, and the arguments of an example.
 COMMANDS = {
+    "run": ("run a TensorFlow 1 program on graphc", "train.py --epochs 3"),
+    "check": ("list the TensorFlow names in a code base that graphc lacks", "project/"),
     "compile": ("compile a model into a C library", "model.pb -o out"),
 }
 # What bad input raises. Anything else is a fault in graphc, and keeps its traceback.

@@ -12,6 +12,8 @@ import importlib.util
 import pkgutil
 from typing import Any
 
+from graphc.tf.namespaces import lacking
+
 
 @functools.cache
 def table() -> dict[str, str]:
@@ -26,4 +28,4 @@ def resolve(name: str) -> Any:
         return pkgutil.resolve_name(f"graphc.tf.{table()[name]}")
     if name.isidentifier() and importlib.util.find_spec(f"graphc.tf.{name}"):
         return importlib.import_module(f"graphc.tf.{name}")
-    raise AttributeError(f"graphc does not provide tf.{name}")
+    raise AttributeError(lacking(f"tf.{name}"))

@@ -103,7 +103,7 @@ def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
 
 
 def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
-    image = convert_to_tensor(image, preferred_dtype=dtypes.uint8)
+    image = image if hasattr(image, "dtype") else convert_to_tensor(image, dtypes.uint8)
     return images.EncodePng(image, compression=compression, name=name)
 
 

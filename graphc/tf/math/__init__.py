@@ -1,8 +1,5 @@
 """`tf.math`: arithmetic, reductions and products. `__all__` is what `tf` itself also has."""
 
-import importlib
-from typing import Any
-
 from graphc.tf.arrays import (
     bincount,
     confusion_matrix,
@@ -37,6 +34,7 @@ from graphc.tf.math.elementwise import *
 from graphc.tf.math.products import *
 from graphc.tf.math.reductions import *
 from graphc.tf.math.special import *
+from graphc.tf.namespaces import lazy
 
 __all__ = [
     name
@@ -45,24 +43,10 @@ __all__ = [
 ]
 
 # Names whose homes are built on this package, and so load on first use.
-_BORROWED = {
-    **dict.fromkeys(["is_non_decreasing", "is_strictly_increasing"], "debugging"),
-    **dict.fromkeys(
-        [
-            "in_top_k",
-            "l2_normalize",
-            "log_softmax",
-            "softmax",
-            "softplus",
-            "softsign",
-            "zero_fraction",
-        ],
-        "nn",
-    ),
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _BORROWED:
-        raise AttributeError(f"graphc does not provide tf.math.{name}")
-    return getattr(importlib.import_module(f"graphc.tf.{_BORROWED[name]}"), name)
+__getattr__ = lazy(
+    __name__,
+    {
+        "debugging": "is_non_decreasing is_strictly_increasing",
+        "nn": "in_top_k l2_normalize log_softmax softmax softplus softsign zero_fraction",
+    },
+)

@@ -1,0 +1,1 @@
+"""The folder that `graphc run` puts on the path of child processes, for its `sitecustomize`."""

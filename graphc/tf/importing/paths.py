@@ -1,0 +1,153 @@
+"""TensorFlow's private modules that programs import, and where graphc keeps their names.
+
+Each value lists namespaces to search in order, and single names as `name=path`. `tf` is graphc.
+"""
+
+_CELLS = "tf.nn.rnn_cell tf.contrib.rnn"
+_DATASETS = "tf.contrib.learn.datasets"
+_PREPROCESSING = "tf.contrib.learn.preprocessing"
+_SESSIONS = "tf.train tf.summary"
+
+
+def _under(package: str, modules: dict[str, str]) -> dict[str, str]:
+    return {f"{package}.{x}": sources for names, sources in modules.items() for x in names.split()}
+
+
+def _protos(package: str, names: str) -> dict[str, str]:
+    return {f"core.{package}.{x}_pb2": f"tensorboard.compat.proto.{x}_pb2" for x in names.split()}
+
+
+PATHS = {
+    **_protos(
+        "framework",
+        "attr_value function graph node_def op_def step_stats summary tensor tensor_shape types "
+        "variable versions",
+    ),
+    **_protos("protobuf", "cluster config meta_graph rewriter_config saver"),
+    **_protos("util", "event"),
+    **_under("core.example", {"example_pb2 feature_pb2": "tf.train"}),
+    "python": "tf",
+    **_under(
+        "python.client",
+        {"session": "tf", "device_lib": "tf.test.devices", "timeline": "tf.timeline"},
+    ),
+    **_under(
+        "python.data",
+        {"ops.dataset_ops ops.iterator_ops ops.readers": "tf.data", "util.nest": "tf.nest"},
+    ),
+    **_under(
+        "python.framework",
+        {
+            "constant_op device dtypes importer random_seed sparse_tensor versions": "tf",
+            "errors errors_impl": "tf.errors",
+            "graph_io": "tf.io",
+            "graph_util graph_util_impl": "tf.graph_util",
+            "meta_graph": "tf.train",
+            "ops": "tf tf.internals internal_convert_to_tensor=tf.convert_to_tensor",
+            "smart_cond": "tf.control",
+            "tensor_shape": "tf.internals tf",
+            "tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
+            "test_util": "tf.test TensorFlowTestCase=tf.test.TestCase",
+        },
+    ),
+    **_under(
+        "python.layers",
+        {
+            "base convolutional core layers normalization pooling": "tf.layers",
+            "utils": "smart_cond=tf.control.smart_cond constant_value=tf.control.smart_constant_value",
+        },
+    ),
+    **_under(
+        "python.lib.io", {"file_io": "tf.gfile.file_io", "python_io tf_record": "tf.python_io"}
+    ),
+    **_under(
+        "python.ops",
+        {
+            "array_ops gen_array_ops": "tf.arrays tf",
+            "check_ops logging_ops numerics": "tf.debugging tf",
+            "clip_ops custom_gradient data_flow_ops functional_ops gradients gradients_impl io_ops "
+            "map_fn parsing_ops partitioned_variables script_ops sort_ops standard_ops state_ops "
+            "string_ops template tensor_array_ops": "tf",
+            "control_flow_ops": "tf.control tf",
+            "candidate_sampling_ops ctc_ops embedding_ops gen_nn_ops nn nn_impl nn_ops rnn": "tf.nn",
+            "distributions.distribution distributions.bernoulli distributions.categorical "
+            "distributions.kullback_leibler distributions.normal": "tf.distributions",
+            "gen_image_ops image_ops image_ops_impl": "tf.image",
+            "gen_math_ops math_ops special_math_ops": "tf.math tf",
+            "gen_random_ops random_ops": "tf tf.random",
+            "init_ops": "tf tf.internals",
+            "linalg_ops": "tf tf.linalg",
+            "lookup_ops": "tf.lookup tf.contrib.lookup",
+            "losses.losses losses.losses_impl": "tf.losses",
+            "metrics metrics_impl": "tf.metrics",
+            "resource_variable_ops": "ResourceVariable=tf.Variable",
+            "resources": "tf.internals",
+            "rnn_cell rnn_cell_impl": _CELLS,
+            "sparse_ops": "tf tf.sparse",
+            "variable_scope": "tf variable=tf.Variable",
+            "variables": "tf RefVariable=tf.Variable VariableV1=tf.Variable",
+            "weights_broadcast_ops": "tf.weighting",
+        },
+    ),
+    **_under(
+        "python.platform",
+        {
+            "app": "tf.app",
+            "flags": "tf.flags",
+            "gfile": "tf.gfile",
+            "googletest test": "tf.test",
+            "resource_loader": "tf.resource_loader",
+            "tf_logging": "tf.logging",
+        },
+    ),
+    "python.pywrap_tensorflow": "tf.pywrap_tensorflow NewCheckpointReader=tf.train.NewCheckpointReader",
+    **_under(
+        "python.summary",
+        {"summary writer.writer writer.writer_cache": "tf.summary", "summary_iterator": "tf.train"},
+    ),
+    **_under(
+        "python.training",
+        {
+            "adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils "
+            "coordinator ftrl gradient_descent input learning_rate_decay momentum monitored_session "
+            "optimizer queue_runner queue_runner_impl rmsprop saver session_manager "
+            "session_run_hook summary_io supervisor training training_util": _SESSIONS,
+            "moving_averages": "tf.train.moving_averages",
+            "slot_creator": "tf.train.slots",
+        },
+    ),
+    **_under(
+        "python.util",
+        {
+            "compat": "tf.compat",
+            "deprecation": "tf.internals",
+            "nest": "tf.contrib.framework.nest tf.nest",
+        },
+    ),
+    **_under(
+        "contrib",
+        {
+            "framework.python.ops framework.python.ops.arg_scope framework.python.ops.variables "
+            "framework.python.framework.checkpoint_utils": "tf.contrib.framework",
+            "layers.python.layers layers.python.layers.initializers layers.python.layers.layers "
+            "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
+            "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
+            "learn.python.learn": "tf.contrib.learn",
+            "learn.python.learn.preprocessing.categorical_vocabulary "
+            "learn.python.learn.preprocessing.text": _PREPROCESSING,
+            "legacy_seq2seq.python.ops.seq2seq": "tf.contrib.legacy_seq2seq",
+            "opt.python.training.external_optimizer": "tf.contrib.opt",
+            "rnn.python.ops.core_rnn rnn.python.ops.core_rnn_cell rnn.python.ops.core_rnn_cell_impl "
+            "rnn.python.ops.rnn rnn.python.ops.rnn_cell": _CELLS,
+            "seq2seq.python.ops.attention_wrapper seq2seq.python.ops.basic_decoder "
+            "seq2seq.python.ops.beam_search_decoder seq2seq.python.ops.decoder "
+            "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq",
+            "slim.python.slim": "tf.contrib.slim",
+            "training.python.training.hparam": "tf.contrib.training",
+        },
+    ),
+    **_under("examples.tutorials.mnist", {"input_data": f"{_DATASETS}.mnist"}),
+    **_under(
+        "models.rnn", {"rnn": "tf.nn", "rnn_cell": _CELLS, "seq2seq": "tf.contrib.legacy_seq2seq"}
+    ),
+}
