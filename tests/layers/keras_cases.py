@@ -123,7 +123,7 @@ def case_normalization_in_training(tf):
         ),
         (L.LayerNormalization([1, 3]), IMAGE),
         (L.Dropout(0.5, (None, 1, 3), seed=1), STEPS),
-        (L.SpatialDropout2D(0.5, seed=2), IMAGE),
+        (L.SpatialDropout1D(0.5, seed=2), STEPS),
     )
 
 
