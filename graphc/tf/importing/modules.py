@@ -15,8 +15,6 @@ from graphc.tf.namespaces import lacking
 
 _GRAPHC = sys.modules["graphc"]
 _PACKAGES = {path.rsplit(".", up)[0] for path in PATHS for up in range(path.count(".") + 1)}
-# A private module here has more names than TensorFlow's, and these would replace the program's own.
-_NOT_STARRED = {"tf", "math", "random", "io", "collections", "functools", *vars(builtins)}
 
 
 def _find(path: str) -> Any:
@@ -46,19 +44,20 @@ class Namespace(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            return [
-                x for x in dir(self) if x[0] != "_" and x not in _NOT_STARRED and hasattr(self, x)
-            ]
+            # A module here has more names than TensorFlow's. These would replace the program's own.
+            public = [x for x in dir(self) if x[0] != "_" and not hasattr(builtins, x)]
+            return [x for x in public if not isinstance(getattr(self, x, sys), ModuleType)]
         path = self.__prefix + name
         is_special = name.startswith("__") and name not in ("__version__", "__file__")
         sources = () if is_special else self.__sources()
         found: Any = next((getattr(x, name) for x in sources if hasattr(x, name)), _MISSING)
+        module = found.__name__ if isinstance(found, ModuleType) else ""
         if found is _GRAPHC:
             found = ROOT
-        elif isinstance(found, ModuleType) and found.__name__.startswith("graphc."):
-            found = Namespace(path, found)
         elif path in _PACKAGES:
-            found = Namespace(path, None)
+            found = Namespace(path, found if module.startswith("graphc.tf.") else None)
+        elif module.startswith("graphc."):
+            found = Namespace(path, found)
         elif found is _MISSING:
             raise AttributeError(lacking(f"tf.{path}"))
         setattr(self, name, found)

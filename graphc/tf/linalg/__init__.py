@@ -4,4 +4,13 @@ from graphc.tf.linalg.decompositions import *
 from graphc.tf.linalg.matrices import *
 from graphc.tf.linalg.norms import *
 from graphc.tf.math import cross, einsum, global_norm, matmul, tensordot
+from graphc.tf.namespaces import lazy
 from graphc.tf.nn import l2_normalize
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "linalg.operators": "LinearOperator LinearOperatorDiag LinearOperatorFullMatrix "
+        "LinearOperatorLowerTriangular"
+    },
+)

@@ -281,6 +281,9 @@ class FtrlOptimizer(_RuleOptimizer):
 
 
 class AdamOptimizer(_RuleOptimizer):
+    # The settings whose running powers correct the moments' bias.
+    _powers: tuple[str, ...] = ("beta1", "beta2")
+
     def __init__(
         self,
         learning_rate: Any = 0.001,
@@ -294,7 +297,7 @@ class AdamOptimizer(_RuleOptimizer):
         super().__init__(use_locking, name, "Adam", {"m": 0, "v": 0}, settings)
 
     def _create_slots(self, var_list: list[Variable]) -> None:
-        for key in ("beta1", "beta2"):
+        for key in self._powers:
             first = self._call_if_callable(getattr(self, f"_{key}"))
             self._create_non_slot_variable(first, f"{key}_power", var_list[0])
         super()._create_slots(var_list)
@@ -305,7 +308,7 @@ class AdamOptimizer(_RuleOptimizer):
 
     def _get_beta_accumulators(self) -> list[Variable]:
         graph = get_default_graph()
-        return [self._get_non_slot_variable(x, graph) for x in ("beta1_power", "beta2_power")]
+        return [self._get_non_slot_variable(f"{x}_power", graph) for x in self._powers]
 
     def _scalars(self, var: Variable) -> list[Any]:
         powers = [math.cast(x, var.dtype.base_dtype) for x in self._get_beta_accumulators()]
@@ -323,7 +326,9 @@ class AdamOptimizer(_RuleOptimizer):
         return self._apply_dense(dense, var)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
-        pairs = zip(self._get_beta_accumulators(), (self._beta1_t, self._beta2_t), strict=True)
+        pairs = zip(
+            self._get_beta_accumulators(), map(self._tensors.get, self._powers), strict=True
+        )
         with control_dependencies(update_ops):
             decays = [power.assign(power * beta, self._use_locking) for power, beta in pairs]
         return super()._finish(update_ops + decays, name_scope)

@@ -1,0 +1,16 @@
+"""`tf.contrib.distributions`."""
+
+from graphc.tf.namespaces import lazy
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "distributions": "Bernoulli Beta Categorical Dirichlet Distribution Exponential "
+        "FULLY_REPARAMETERIZED Gamma Laplace Multinomial NOT_REPARAMETERIZED Normal RegisterKL "
+        "ReparameterizationType StudentT Uniform kl=kl_divergence kl_divergence",
+        "distributions.discrete": "OneHotCategorical Poisson",
+        "distributions.located": "Logistic",
+        "distributions.vectors": "Independent Mixture MultivariateNormalDiag "
+        "MultivariateNormalFullCovariance MultivariateNormalTriL",
+    },
+)
