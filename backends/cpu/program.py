@@ -69,13 +69,13 @@ def call_run(b: Builder, frame: Var) -> Var:
 def lower_to_loops(function: ir.Function, target: Target, timed: bool = False) -> Program:
     """If `timed`, the function's last parameter is a log: see `graphc.backends.cpu.timing`."""
     kernels = Kernels(target)
-    launches = {node: kernels.launches(node) for node in _launched(function)}
+    launches = {node: kernels.launches(node) for node in launched_nodes(function)}
     memory = plan_memory(function, kernels.can_overwrite)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
     if scratch_bytes and target.threads > 1:
         scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
     timer = Timer(function) if timed else None
-    main = _Main(function, target, launches, memory, scratch_bytes, timer)
+    main = Main(function, target, launches, memory, scratch_bytes, timer)
     procedures = [kernel.procedure for kernel in kernels] + (timer.procedures if timer else [])
     return Program(
         [*procedures, main.b.procedure],
@@ -88,16 +88,18 @@ def lower_to_loops(function: ir.Function, target: Target, timed: bool = False) -
     )
 
 
-def _launched(region: Region) -> Iterable[Node]:
+def launched_nodes(region: Region) -> Iterable[Node]:
     for node in region.nodes:
         if node.primitive in (ir.FUSED, ir.TILED):
             yield node
         else:
             for inner in node.regions:
-                yield from _launched(inner)
+                yield from launched_nodes(inner)
 
 
-class _Main:
+class Main:
+    """Builds `run`. The GPU's back end overrides how it launches kernels and reaches memory."""
+
     def __init__(
         self,
         function: ir.Function,
@@ -224,18 +226,28 @@ class _Main:
     def _region(self, region: Region) -> None:
         for node in region.nodes:
             start = self.timer.start(self.b) if self.timer and node in self.timer.numbers else None
-            if node in self.launches:
-                for x in node.results:
-                    self._reserve(self.memory.buffer(x), [*x.shape, x.dtype.itemsize])
-                for launch in self.launches[node]:
-                    self._launch(launch)
-            elif node.primitive.type_rule is None:
-                getattr(self, f"_{node.primitive.name}")(node)
+            self._node(node)
             if self.timer and start is not None:
                 log = self.b.load(self.words, POINTER, self.frame.arguments[-1])
                 self.timer.stop(self.b, log, node, start)
         for move in self.memory.moves[region]:
             self._move(move)
+
+    def _node(self, node: Node) -> None:
+        if node in self.launches:
+            for x in node.results:
+                self._reserve(self.memory.buffer(x), [*x.shape, x.dtype.itemsize])
+            for launch in self.launches[node]:
+                self._launch(launch)
+        elif node.primitive.type_rule is None:
+            getattr(self, f"_{node.primitive.name}")(node)
+
+    def _workspace(self, launch: Launch) -> list[Var]:
+        if launch.workspace == 0:
+            return []
+        buffer = Buffer("growing", self.memory.growing_count)
+        self._reserve(buffer, [launch.workspace])
+        return [self._address(buffer)]
 
     def _is_in_place(self, launch: Launch) -> bool:
         if launch.copies is None or is_literal(launch.copies):
@@ -249,12 +261,7 @@ class _Main:
         b, kernel = self.b, launch.kernel
         if kernel.tasks == 0 or self._is_in_place(launch):
             return
-        workspace = []
-        if launch.workspace != 0:
-            buffer = Buffer("growing", self.memory.growing_count)
-            self._reserve(buffer, [launch.workspace])
-            workspace.append(self._address(buffer))
-        launch.pass_arguments(b, self.arguments, self._pointer, *workspace)
+        launch.pass_arguments(b, self.arguments, self._pointer, *self._workspace(launch))
         self.work += nominal(kernel.work) + _LAUNCH_WORK
         self.is_bounded &= isinstance(kernel.work, int)
         threads = self.target.threads
@@ -332,17 +339,20 @@ class _Main:
             self._save_sizes(node, if_false.results)
         self._reload(node.binds)
 
+    def _condition_of(self, loop: Node) -> Var:
+        """The address of the byte that says whether a loop goes on."""
+        return self._address(self.memory.conditions[loop])
+
     def _while(self, node: Node) -> None:
         b, (body,) = self.b, node.regions
         start, *initial = node.operands
-        condition = self.memory.conditions[node]
         self.is_bounded = False
-        b.store(self._address(condition), 0, self._scalar(start).convert(ir.U8))
+        b.store(self._condition_of(node), 0, self._scalar(start).convert(ir.U8))
         for x, result in zip(initial, node.results, strict=True):
             self._move(Move(x, self.memory.buffer(x), self.memory.buffer(result)))
         self._save_sizes(node, initial)
         with b.repeat():
-            b.break_if(b.load(self._address(condition), ir.U8).equals(0))
+            b.break_if(b.load(self._condition_of(node), ir.U8).equals(0))
             self._reload(node.binds)
             before = self.work
             self._region(body)

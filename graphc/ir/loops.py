@@ -111,6 +111,12 @@ class Block:
     def __post_init__(self) -> None:
         self.depth: int = 0 if self.parent is None else self.parent.depth + 1
 
+    def walk(self) -> Iterator[Instruction]:
+        for item in self.instructions:
+            yield item
+            for block in item.blocks:
+                yield from block.walk()
+
 
 @dataclass(eq=False)
 class Procedure:

@@ -170,7 +170,7 @@ class _Instance:
         frame = x.frame
         # CPython's PyMethodDef takes the last four words.
         words = np.zeros(frame.size + 4, np.int64)
-        self.host = host = _Host(x, words, translate, lock)
+        self.host = host = Host(x, words, translate, lock)
         self.state = dict(zip(frame.arguments[len(keys) :], state, strict=True))
         self.feed_dtypes = [as_stored(type.dtype) for type in x.parameters[: len(keys)]]
         objects = {
@@ -232,7 +232,7 @@ class _Instance:
             host.end()
 
 
-class _Host:
+class Host:
     """What generated code calls back."""
 
     def __init__(

@@ -83,7 +83,7 @@ def scan(
         output.store(x.dtype, index, total[0], mask)
 
 
-def _sort_key(x: Var) -> Var:
+def sort_key(x: Var) -> Var:
     """An i64 that orders as `x` does, with NaN last and the two zeros equal."""
     if x.dtype.kind != "f":
         return x.convert(ir.I64) ^ -(2**63) if x.dtype == ir.U64 else x.convert(ir.I64)
@@ -124,7 +124,7 @@ def argsort(
     for i, mask in vector_loop(
         b, (0, sizes.ceil_div(count, lanes)), count, lanes, always_masked=True
     ):
-        b.store(other_keys, i, _sort_key(Elements(b, places, mask).at(x, (*outer, i))), mask)
+        b.store(other_keys, i, sort_key(Elements(b, places, mask).at(x, (*outer, i))), mask)
     for run in b.loop(0, sizes.ceil_div(count, _RUN)):
         _sort_run(b, arrays, run * _RUN, sizes.minimum(run * _RUN + _RUN, count), lanes)
     for level in b.loop(0, passes, arrays, name="level"):

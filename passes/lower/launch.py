@@ -33,7 +33,7 @@ class Launch:
     inputs: Sequence[Value]
     outputs: Sequence[Value]
     # See `Stage.picks`.
-    picks: Sequence[int] = ()
+    picks: Sequence[Size] = ()
     # How many elements into the output it starts writing.
     offset: Size = 0
     # It only copies this input to the output, so it is not needed if it is there already.

@@ -34,7 +34,7 @@ def _call_host() -> Procedure:
     return b.procedure
 
 
-def _remainder(name: str, dtype: ir.DType) -> Procedure:
+def remainder(name: str, dtype: ir.DType) -> Procedure:
     """Long division in base two, in which every subtraction is exact."""
     b = Builder(name, {"x": dtype, "y": dtype}, dtype, straight=True)
     x, y = b.parameters
@@ -61,5 +61,5 @@ def _remainder(name: str, dtype: ir.DType) -> Procedure:
 
 def procedures() -> list[Procedure]:
     """LLVM spells a float remainder as a call to `fmod`, which then finds these."""
-    remainders = [_remainder("fmodf", ir.F32), _remainder("fmod", ir.F64)]
+    remainders = [remainder("fmodf", ir.F32), remainder("fmod", ir.F64)]
     return [_launch(), _reserve(), _call_host(), *remainders]
