@@ -19,8 +19,9 @@ from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place, all_of
 from graphc.passes.lower.schedule import Axes, Schedule
 from graphc.passes.lower.words import add_word_products
+from graphc.passes.plan_memory import LINE
 from graphc.passes.stage import Index, unsqueezed
-from graphc.passes.tuning import lanes_for, nominal
+from graphc.passes.tuning import ceil_div, lanes_for, nominal
 
 Range = tuple[Size, Size]
 # A loop body this costly is not worth a second copy without masks, where masks are cheap.
@@ -190,13 +191,16 @@ class Nest:
         dtype = self.schedule.accumulator
         return self.b.constant(identity_of(self.stage.combine, dtype), dtype, lanes)
 
+    def _reduced_index(self, positions: Sequence[Size]) -> list[Size]:
+        index = list(self.extent.reduced_origin)
+        for axes, position in zip(self.schedule.reduced, positions, strict=False):
+            axes.fill(index, position)
+        return index
+
     def _accumulate(
         self, total: Var, elements: Elements, index: Index, positions: Sequence[Size]
     ) -> Var:
-        reduced = list(self.extent.reduced_origin)
-        for axes, position in zip(self.schedule.reduced, positions, strict=True):
-            axes.fill(reduced, position)
-        terms = self.stage.terms(index, reduced)
+        terms = self.stage.terms(index, self._reduced_index(positions))
         (x, at), *_ = terms
         if (
             len(terms) == 1
@@ -272,7 +276,9 @@ class Nest:
             masks = [b.is_below(column, s.columns.count) for column in columns]
             indices = [self._index(row, column) for row in rows for column in columns]
             totals = [self._identity(s.lanes)] * len(indices)
+            prefetch = self._prefetcher(tile, panel, part)
             for positions in self._reduction_loops(s.reduced, part, totals, unroll):
+                prefetch(positions)
                 elements = [
                     Elements(b, self.places, mask, sizes.symbols_in(panel)) for mask in masks
                 ]
@@ -287,6 +293,46 @@ class Nest:
                 continue
             for at, total in enumerate(totals):
                 self._set_aside(tile * height + at // width, columns[at % width], total, is_partial)
+
+    def _prefetcher(self, tile: Size, panel: Size, part: Range) -> Callable[[Sequence[Size]], None]:
+        """Each step of a register tile asks for a little of the next panel, which may be far away."""
+        b, s, read = self.b, self.schedule, self.schedule.panels
+        if read is None or read.source is None or s.goes_by_rows or s.block_rows == s.tile[0]:
+            return lambda positions: None
+        dtype, pointer = (
+            arithmetic.memory_dtype(read.source.dtype),
+            self.places[read.source].pointer,
+        )
+        (height, vectors), line = s.tile, LINE // dtype.itemsize
+        width = vectors * s.lanes
+
+        def offset(panel: Size, *positions: Size) -> Size:
+            index = [*self._index(0, panel * width), *self._reduced_index(positions)]
+            symbols = [*self.stage.kept, *self.stage.reduced]
+            return sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
+
+        following = b.index(offset(panel + 1, part[0]))
+        if s.reduction_step() is not None:
+            first, end = (sizes.ceil_div(at, vectors) for at in self.vectors)
+            after_block = b.select(
+                b.index(part[1]) < b.index(s.reduced[0].count),
+                b.index(offset(first, part[1])),
+                b.index(offset(panel + 1, 0)),
+            )
+            following = b.select(b.index(panel + 1) < b.index(end), following, after_block)
+        lines = ceil_div(width, line)
+        each = ceil_div(lines, s.block_rows // height)
+        steps = (part[1] - part[0]) * sizes.product(axes.count for axes in s.reduced[1:])
+        share = sizes.minimum(tile - self._row_tiles()[0], ceil_div(lines, each) - 1)
+        start = b.symbol(following, signed=True) + share * steps * each * line
+
+        def prefetch(positions: Sequence[Size]) -> None:
+            step = (offset(panel, *positions) - offset(panel, part[0])) // width
+            for at in range(each):
+                address = b.address(pointer, dtype, start + (step * each + at) * line)
+                b.emit("prefetch", None, 1, address)
+
+        return prefetch
 
     def _groups(self, within: Range, size: int, axes: Axes) -> Iterator[list[Size]]:
         """Loops over a range `size` positions at a time. The last group may repeat one."""

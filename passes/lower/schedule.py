@@ -282,7 +282,7 @@ class Schedule:
             wanted = min(wanted, threads)  # Rows that come from memory are best read in long runs.
         # Each thread keeps to the panels that it packed, or that it used in the last run.
         self.columns_first = (
-            wanted > 1 and panels >= threads and self.outer.count == 1 and self._reads_panels()
+            wanted > 1 and panels >= threads and self.outer.count == 1 and bool(self.panels)
         )
         if self.columns_first:
             wide = ceil_div(panels, round_up(ceil_div(panels, wide), threads))
@@ -316,11 +316,13 @@ class Schedule:
             sizes.ceil_div(self.vectors, self.block_vectors),
         )
 
-    def _reads_panels(self) -> bool:
+    @functools.cached_property
+    def panels(self) -> Read | None:
+        """The read of the operand that has been packed in panels, if one has."""
         columns = [self.stage.kept[axis] for axis in self.columns.positions]
-        reads = (read.offset for read in self.reads if read.in_reduction and self.kind == "across")
-        return any(
-            sizes.stride_of(offset, column) is None for offset in reads for column in columns
+        reads = (read for read in self.reads if read.in_reduction and self.kind == "across")
+        return next(
+            (x for x in reads if any(sizes.stride_of(x.offset, c) is None for c in columns)), None
         )
 
     def block_of(self, task: Size) -> list[Size]:
