@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
@@ -101,6 +102,17 @@ class Plan:
                 self._roots, lambda op: self._must_run(op) and op.type != "Gradients", self.fed
             )
         )
+
+    @functools.cached_property
+    def users(self) -> dict[Tensor, list[Operation | None]]:
+        """The operations that take each tensor. None stands for a fetch or a feed."""
+        users: dict[Tensor, list[Operation | None]] = collections.defaultdict(list)
+        for op in self.operations:
+            for tensor in op.inputs:
+                users[tensor].append(op)
+        for tensor in (*self.fetches, *self.fed):
+            users[tensor].append(None)
+        return users
 
     @functools.cached_property
     def counts_gathers(self) -> bool:

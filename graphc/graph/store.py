@@ -40,9 +40,13 @@ class Store:
         if old is not None and old.shape == array.shape:
             old[...] = array
         else:
-            self._arrays[variable] = aligned_copy(array)
-            for listener in self.on_move:
-                listener(variable)
+            self.adopt(variable, aligned_copy(array))
+
+    def adopt(self, variable: Operation, array: ir.Array) -> None:
+        """Take an aligned array as the variable's storage, with no copy."""
+        self._arrays[variable] = array
+        for listener in self.on_move:
+            listener(variable)
 
     def shared_object(self, owner: Hashable, make: Callable[[], T]) -> T:
         if owner not in self._objects:

@@ -11,6 +11,7 @@ from graphc.graph.conversion import convert_to_tensor, register_tensor_conversio
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
 from graphc.graph.indexed_slices import IndexedSlices
+from graphc.graph.messages import CONVERTERS
 from graphc.graph.operators import IMPLEMENTATIONS, Operators
 from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
@@ -147,6 +148,9 @@ class Variable(Operators):
             sizes = map(list, [part.full_shape, part.var_offset, part.var_shape])
             name = f"{scope}/{part.full_name}" if scope else part.full_name
             self._save_slice_info = SaveSliceInfo(name, *sizes)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        return CONVERTERS["variable_proto"](self, export_scope)
 
     @staticmethod
     def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.formats import protos
+from graphc.formats.tensor_fields import list_values, listed_values
 from graphc.graph import dtypes
 from graphc.graph.conversion import to_filled_array
 from graphc.graph.dtypes import DType
@@ -18,22 +19,6 @@ from graphc.graph.shapes import TensorShape
 MAX_BYTES = 2**31
 # One repeated value takes no memory until it is used, so it gets more room.
 MAX_UNIFORM_BYTES = 2**36
-
-# The field that lists each dtype's values, and the type of its items, which may be bits or parts.
-_FIELDS: dict[ir.DType, tuple[str, ir.DType]] = {
-    ir.F32: ("float_val", ir.F32),
-    ir.F64: ("double_val", ir.F64),
-    ir.F16: ("half_val", ir.U16),
-    ir.BF16: ("half_val", ir.U16),
-    ir.C64: ("scomplex_val", ir.F32),
-    ir.C128: ("dcomplex_val", ir.F64),
-    ir.I64: ("int64_val", ir.I64),
-    ir.U32: ("uint32_val", ir.U32),
-    ir.U64: ("uint64_val", ir.U64),
-    ir.BOOL: ("bool_val", ir.BOOL),
-    ir.STRING: ("string_val", ir.STRING),
-    **{dtype: ("int_val", dtype) for dtype in (ir.I8, ir.I16, ir.I32, ir.U8, ir.U16)},
-}
 
 
 def dtype_from_enum(enum: int) -> DType:
@@ -62,9 +47,7 @@ def to_array(tensor: Any) -> ir.Array:
             raise ValueError(f"{len(content)} bytes cannot be a {dtype} tensor of shape {shape}")
         array = np.frombuffer(content, dtype).reshape(shape)
         return array.view(ir.U8) != 0 if dtype == ir.BOOL else array
-    field, item = _FIELDS[dtype]
-    values = np.array(list(getattr(tensor, field)), item if item not in ir.BITS else None)
-    values = values if dtype == ir.STRING else values.astype(item).view(dtype)
+    values = listed_values(tensor, dtype)
     limit = MAX_BYTES if values.size > 1 else MAX_UNIFORM_BYTES
     if math.prod(filter(None, shape)) * dtype.itemsize > limit:
         raise ValueError(f"a constant of shape {shape} is too large")
@@ -79,11 +62,10 @@ def from_array(array: ir.Array) -> Any:
     tensor = protos.TensorProto(
         dtype=dtypes.as_dtype(array.dtype).as_datatype_enum, tensor_shape=shape_proto(array.shape)
     )
-    field, item = _FIELDS[array.dtype]
     if array.dtype == ir.STRING:
-        tensor.string_val.extend(array.flat)
+        list_values(tensor, array)
     elif array.size == 1 or (array.size and not any(array.strides)):
-        getattr(tensor, field).extend(array.flat[:1].view(item).tolist())
+        list_values(tensor, array.flat[:1])
     elif array.nbytes >= MAX_BYTES:
         raise ValueError("Cannot create a tensor proto whose content is larger than 2GB.")
     else:

@@ -156,14 +156,13 @@ HashTable = StaticHashTable
 
 
 class MutableHashTable(_Table):
-    """Its contents are not saved in checkpoints."""
-
     def __init__(
         self,
         key_dtype: Any,
         value_dtype: Any,
         default_value: Any,
         name: str | None = "MutableHashTable",
+        checkpoint: bool = True,
     ) -> None:
         types = {
             "key_dtype": dtypes.as_dtype(key_dtype),
@@ -178,6 +177,8 @@ class MutableHashTable(_Table):
                     **types, value_shape=default.shape, name=scope
                 )
         super().__init__(handle, default)
+        if checkpoint:
+            handle.graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, self)
 
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation:
         with name_scope(name, f"{self.name}_lookup_table_insert", [self.resource_handle]):

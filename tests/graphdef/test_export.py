@@ -153,7 +153,10 @@ def test_ops_have_tensorflows_attributes_and_defaults():
             elif has_default and key in {*definition.attribute_names} - attributes.HARMLESS:
                 default = definition.defaults.get(key)
                 encoded = None if default is None else attributes.encode(default, ours[key])
-                wanted = attribute.default_value.SerializeToString()
+                wanted = attribute.default_value
+                if wanted.HasField("tensor"):  # It has more than one spelling.
+                    wanted = attributes.encode(attributes.decode(wanted))
+                wanted = wanted.SerializeToString()
                 if encoded is None or encoded.SerializeToString() != wanted:
                     problems.append(f"{name} has another default for {key}")
         for key in {*ours} - {x.name for x in theirs.attr}:

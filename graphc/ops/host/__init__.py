@@ -1,3 +1,12 @@
 """Strings and tables, which run in Python."""
 
-from graphc.ops.host import encodings, hashes, images, patterns, strings, tables
+from graphc.ops.host import (
+    checkpoints,
+    encodings,
+    hashes,
+    images,
+    patterns,
+    strings,
+    summaries,
+    tables,
+)

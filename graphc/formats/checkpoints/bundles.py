@@ -1,0 +1,216 @@
+"""The V2 format: PREFIX.index is a table of entries, which point into PREFIX.data-* files."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import itertools
+import math
+import os
+import struct
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from graphc import ir
+from graphc.formats.checkpoints import messages, slices
+from graphc.formats.checkpoints.messages import BundleEntry, BundleHeader
+from graphc.formats.checkpoints.reader import Reader, Stored, allocate
+from graphc.formats.checkpoints.slices import Part
+from graphc.formats.checksums import crc32c, mask
+from graphc.formats.files import replacing
+from graphc.formats.streams import DamagedFileError
+from graphc.formats.tables import Table, read_varints, varint, write_table
+
+# Data passes in pieces that stay in cache between the copy and the checksum.
+_CHUNK_BYTES = 1 << 19
+
+
+def _data_path(prefix: str, shard: int = 0, shards: int = 1) -> str:
+    return f"{prefix}.data-{shard:05}-of-{shards:05}"
+
+
+def _staged_index(prefix: str, data: os.stat_result) -> str:
+    """Where a new index waits while its data takes the old data's place.
+
+    It is named after that data. So if a save is killed between the two renames, a reader finds it.
+    """
+    return f"{prefix}.index.tmp{data.st_size}-{data.st_mtime_ns}"
+
+
+def _bytes_of(array: ir.Array) -> ir.Array:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _sum_lengths(lengths: Sequence[int]) -> tuple[bytes, int]:
+    """The checksum that follows the strings' lengths, and the running one after it."""
+    crc = crc32c(np.array(lengths, np.uint64).astype("<u4"))
+    stored = struct.pack("<I", mask(crc))
+    return stored, crc32c(stored, crc)
+
+
+def _stored(name: str, entries: Mapping[bytes, Any]) -> Stored:
+    entry = entries[name.encode()]
+    shape = messages.shape_of(entry)
+    keys = {x: slices.slice_key(name, x) for x in map(slices.from_message, entry.slices)}
+    places = {region: entries[key] for region, key in keys.items() if key in entries}
+    return Stored(entry.dtype, shape, places if keys else {slices.whole(len(shape)): entry})
+
+
+@functools.lru_cache(maxsize=1)
+def _parsed(index: bytes) -> tuple[Any, dict[bytes, Any], dict[str, Stored]]:
+    """The header, entries and tensors. Many graphs open the checkpoint once for each variable."""
+    table = dict(Table(lambda count, at: index[at : at + count], len(index)).items())
+    header = BundleHeader.FromString(table.pop(b"", b""))
+    entries = {key: BundleEntry.FromString(value) for key, value in table.items()}
+    names = [key.decode() for key in entries if not key.startswith(b"\0")]
+    return header, entries, {name: _stored(name, entries) for name in names}
+
+
+class BundleReader(Reader):
+    def __init__(self, prefix: str) -> None:
+        super().__init__(prefix)
+        index, self._shards = f"{prefix}.index", {}
+        with contextlib.suppress(FileNotFoundError):
+            self._shards[_data_path(prefix)] = data = self._open(_data_path(prefix))
+            staged = _staged_index(prefix, os.fstat(data))
+            index = staged if os.path.exists(staged) else index
+        with self._blaming(index):
+            header, self.entries, self.tensors = _parsed(Path(index).read_bytes())
+        if header.is_big_endian or header.version.min_consumer > 1:
+            raise NotImplementedError(f"{index} is big-endian, or in a later version of the format")
+        self.shard_count = header.num_shards
+
+    def _descriptor(self, entry: Any, least_bytes: int) -> int:
+        path = _data_path(self.prefix, entry.shard_id, self.shard_count)
+        if path not in self._shards:
+            self._shards[path] = self._open(path)
+        size = os.fstat(self._shards[path]).st_size
+        if entry.size < least_bytes or not 0 <= entry.offset <= size - entry.size:
+            raise DamagedFileError(f"{path} is too short")
+        return self._shards[path]
+
+    def _stream(self, entry: Any, size: int, room: Callable[[int, int], ir.Array]) -> None:
+        """Read and check an entry of `size` bytes. `room(start, count)` takes each piece."""
+        descriptor, crc, done = self._descriptor(entry, size), 0, 0
+        while done < size:
+            piece = room(done, min(_CHUNK_BYTES, size - done))
+            if not (count := os.preadv(descriptor, [piece.data], entry.offset + done)):
+                break
+            crc, done = crc32c(piece[:count], crc), done + count
+        if (done, mask(crc)) != (entry.size, entry.crc32c):
+            raise DamagedFileError("its checksum does not match")
+
+    def _fill(self, entry: Any, out: ir.Array) -> ir.Array:
+        data = _bytes_of(out)
+        self._stream(entry, data.size, lambda start, count: data[start : start + count])
+        return out
+
+    def _load(self, place: Any, shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
+        count = math.prod(shape)
+        if dtype != ir.STRING:
+            self._descriptor(place, count * dtype.itemsize)
+            return self._fill(place, allocate(shape, dtype))
+        data = os.pread(self._descriptor(place, count), place.size, place.offset)
+        lengths, at = read_varints(data, 0, count)
+        stored, crc = _sum_lengths([min(x, len(data)) for x in lengths])
+        if data[at : at + 4] != stored or mask(crc32c(data[at + 4 :], crc)) != place.crc32c:
+            raise DamagedFileError("its checksum does not match")
+        ends = itertools.accumulate(lengths, initial=at + 4)
+        return np.array([data[a:b] for a, b in itertools.pairwise(ends)], dtype).reshape(shape)
+
+    def _verified_loader(self, place: Any, out: ir.Array) -> Callable[[], object]:
+        """Reading twice from the system's cache costs less than fresh memory does."""
+        if out.dtype == ir.STRING or out.nbytes <= _CHUNK_BYTES:
+            return super()._verified_loader(place, out)
+        scratch = np.empty(_CHUNK_BYTES, np.uint8)
+        self._stream(place, out.nbytes, lambda _, count: scratch[:count])
+        return lambda: self._fill(place, out)
+
+
+def _write_values(file: BinaryIO, values: ir.Array) -> int:
+    """Gives the checksum of what it wrote."""
+    if values.dtype == ir.STRING:
+        strings = values.ravel().tolist()
+        lengths, text = list(map(len, strings)), b"".join(strings)
+        stored, crc = _sum_lengths(lengths)
+        file.writelines([b"".join(map(varint, lengths)), stored, text])
+        return mask(crc32c(text, crc))
+    data, crc = _bytes_of(np.ascontiguousarray(values)), 0
+    scratch = np.empty(min(data.size, _CHUNK_BYTES), np.uint8)
+    for start in range(0, data.size, _CHUNK_BYTES):
+        # Another thread may be training. A copy keeps the checksum true to the bytes written.
+        piece = scratch[: data.size - start]
+        piece[:] = data[start : start + _CHUNK_BYTES]
+        crc = crc32c(piece, crc)
+        file.write(piece.data)
+    return mask(crc)
+
+
+def _add_entry(entries: dict[bytes, Any], key: bytes, entry: Any) -> None:
+    """The entries that list one tensor's slices join."""
+    first = entries.setdefault(key, entry)
+    if first is not entry:
+        is_alike = (first.dtype, first.shape) == (entry.dtype, entry.shape)
+        if not (key and first.slices and entry.slices and is_alike):
+            raise ValueError(f"Two tensors are to be saved under the key {key!r}")
+        first.slices.extend(entry.slices)
+
+
+def _publish(prefix: str, data_files: Sequence[str], entries: Mapping[bytes, Any]) -> None:
+    """Give complete data files an index and their final names."""
+    header = BundleHeader(num_shards=len(data_files), version=messages.VERSION)
+    staged = _staged_index(prefix, os.stat(data_files[0]))
+    with replacing(staged) as file:
+        items = sorted({b"": header, **entries}.items())
+        write_table(file, ((key, message.SerializeToString()) for key, message in items))
+    for shard, path in enumerate(data_files):
+        os.replace(path, _data_path(prefix, shard, len(data_files)))
+    os.replace(staged, f"{prefix}.index")
+
+
+def write_bundle(prefix: str, parts: Iterable[Part]) -> None:
+    entries: dict[bytes, Any] = {}
+    partial = Path(f"{_data_path(prefix)}.tmp{uuid.uuid4().hex}")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            for name, values, shape, region in parts:
+                if not (key := name.encode()):
+                    raise ValueError("A tensor cannot be saved under an empty name")
+                if shape != values.shape:
+                    listing = BundleEntry(**messages.describe(values.dtype, shape))
+                    listing.slices.add(**slices.to_message(region))
+                    _add_entry(entries, key, listing)
+                    key = slices.slice_key(name, region)
+                entry = BundleEntry(**messages.describe(values.dtype, values.shape))
+                entry.offset, entry.crc32c = file.tell(), _write_values(file, values)
+                entry.size = file.tell() - entry.offset
+                _add_entry(entries, key, entry)
+        _publish(prefix, [str(partial)], entries)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def merge_bundles(prefixes: Sequence[str], merged: str) -> None:
+    """Make one bundle of several, by renaming their data files."""
+    entries: dict[bytes, Any] = {}
+    data_files: list[str] = []
+    for prefix in prefixes:
+        reader = BundleReader(prefix)
+        for key, entry in copy.deepcopy(reader.entries).items():
+            entry.shard_id += 0 if entry.slices else len(data_files)
+            _add_entry(entries, key, entry)
+        for shard in range(reader.shard_count):
+            data_files.append(_data_path(prefix, shard, reader.shard_count))
+            os.stat(data_files[-1])
+    if not data_files:
+        raise ValueError(f"There is no checkpoint to merge into {merged}")
+    Path(merged).parent.mkdir(parents=True, exist_ok=True)
+    _publish(merged, data_files, entries)
+    for prefix in set(prefixes) - {merged}:
+        os.remove(f"{prefix}.index")

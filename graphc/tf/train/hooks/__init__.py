@@ -1,0 +1,1 @@
+"""Hooks, which a monitored session calls round each step."""
