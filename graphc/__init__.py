@@ -31,12 +31,12 @@ from graphc.tf.math import *
 from graphc.tf.variables import *
 
 if TYPE_CHECKING:
-    from graphc.api import compile, export_library, load
+    from graphc.api import compile, compile_ir, export_library, load
 
 # Programs ask this to learn which API they have, so it is TensorFlow's number and not graphc's.
 __version__ = VERSION = version.VERSION
 # Found in `graphc.api` on first use, because it loads the compiler and LLVM.
-_API = ("compile", "export_library", "load")
+_API = ("compile", "compile_ir", "export_library", "load")
 
 namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 

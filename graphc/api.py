@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +19,15 @@ from graphc.graph.lowering import NeedsValueError
 from graphc.graph.session import Session
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Tensor
-from graphc.ir import TensorType
+from graphc.ir import TensorType, parse
 from graphc.models.formats import open_model
 from graphc.models.model import Model
 
 if TYPE_CHECKING:
+    from graphc.explain.report import Report
+    from graphc.explain.subjects import Subject
     from graphc.export.loader import Loaded
+    from graphc.probes.profiles import Profile
 
 STAGES = ("graph", *compiler.STAGES)
 
@@ -44,10 +47,7 @@ class Compiled:
 
     def __call__(self, *values: Any, out: Any = None) -> Any:
         """`out` is an array to fill for each distinct output."""
-        if len(values) != len(self.inputs):
-            names = ", ".join(x.name for x in self.inputs)
-            raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
-        feeds = dict(zip(self.inputs, map(arrays.as_numpy, values), strict=False))
+        feeds = self._feeds(values)
         if out is None:
             return self.session.run(self.outputs, feeds)
         tensors = list(self._fetches.tensors)
@@ -56,6 +56,12 @@ class Compiled:
         for item, result in zip(given, map(np.asarray, results), strict=False):
             arrays.as_destination(item, result.dtype, result.shape)[...] = result
         return self._fetches.pack(given)
+
+    def _feeds(self, values: Sequence[Any]) -> dict[Tensor, Any]:
+        if len(values) != len(self.inputs):
+            names = ", ".join(x.name for x in self.inputs)
+            raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
+        return dict(zip(self.inputs, map(arrays.as_numpy, values), strict=False))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The copy has a graph and variables of its own."""
@@ -74,7 +80,7 @@ class Compiled:
         """Write a library whose one entry point is `run`. See `export_library` for the options."""
         export_library({"run": self}, folder, name, **options)
 
-    def ir(self, stage: str = "optimized") -> str:
+    def ir(self, stage: str = "optimized", full: bool = False) -> str:
         """The text of a stage, for the shapes of the last call, or before any, the declared ones."""
         if stage not in STAGES:
             raise ValueError(f"{stage!r} is not a stage; the stages are {', '.join(STAGES)}")
@@ -90,7 +96,31 @@ class Compiled:
             raise ValueError(
                 f"there is no one function to show: its ranks depend on the value of {need.tensor.name}"
             ) from None
-        return compiler.stage_text(function, stage, self.session.threads)
+        return compiler.stage_text(function, stage, self.session.threads, full=full)
+
+    def explain(self, *values: Any, profile: bool | None = None) -> Report:
+        """A page on what the compiler did. It has a profile if there are `values` to run on."""
+        from graphc.explain.report import Report
+
+        subject = self.subject(self._feeds(values) if values else {})
+        return Report(
+            subject, subject.profile() if profile or (values and profile is None) else None
+        )
+
+    def profile(self, *values: Any, runs: int | None = None) -> Profile:
+        """Each kernel's time. The runs update copies of the variables."""
+        return self.subject(self._feeds(values) if values else {}).profile(runs)
+
+    def subject(self, samples: Mapping[Tensor, Any]) -> Subject:
+        """This function for inspection. Inputs without samples are as in the last call, if any."""
+        from graphc.explain.subjects import of_step
+
+        shapes = dict(self.shapes)
+        if (last := self._step.recent) is not None:
+            samples = {**last.constants, **samples}
+            for x, type in last.types.items():
+                shapes[x] = [n if isinstance(n, int) else str(n) for n in type.shape]
+        return of_step(self._step, self.inputs, samples, shapes)
 
     def _declared_types(self) -> dict[Tensor, TensorType]:
         for x in self.inputs:
@@ -146,6 +176,13 @@ def compile_model(model: Model, inputs: Any = (), fetches: Any = None) -> Compil
     function = compile(outputs, model.inputs_of(wanted, fed), model.session)
     function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
     return function
+
+
+def compile_ir(text: str, host_functions: Any = None, threads: int = 0) -> Callable[..., list[Any]]:
+    """IR text as a function from arrays to a list: its outputs, then its updated parameters."""
+    from graphc.explain.subjects import of_function
+
+    return of_function("IR text", parse(text, host_functions), {}, threads).compile()
 
 
 def _restore(

@@ -259,9 +259,15 @@ def _lifetimes(region: Region, plan: MemoryPlan, spans: dict[Buffer, list[int]],
     return time + 1
 
 
-def _share_memory(function: ir.Function, plan: MemoryPlan) -> None:
+def lifetimes(function: ir.Function, plan: MemoryPlan) -> dict[Buffer, list[int]]:
+    """The first and the last step at which each buffer is in use."""
     spans: dict[Buffer, list[int]] = {}
     _lifetimes(function, plan, spans, 0)
+    return spans
+
+
+def _share_memory(function: ir.Function, plan: MemoryPlan) -> None:
+    spans = lifetimes(function, plan)
     events = [
         (time, ends, buffer) for buffer, span in spans.items() for ends, time in enumerate(span)
     ]

@@ -21,6 +21,10 @@ COMMANDS = {
     "run": ("run a TensorFlow 1 program on graphc", "train.py --epochs 3"),
     "check": ("list the TensorFlow names in a code base that graphc lacks", "project/"),
     "compile": ("compile a model into a C library", "model.pb -o out"),
+    "explain": ("write a page on what the compiler made of a model", "model.pb -o report.html"),
+    "profile": ("time each kernel of a model", "model.pb --trace trace.json"),
+    "ir": ("print a model at any stage of the compiler", "model.pb --stage asm"),
+    "opt": ("run passes on IR text, and print it or run it", "model.ir --passes fold,cse,fuse"),
 }
 # What bad input raises. Anything else is a fault in graphc, and keeps its traceback.
 _EXPECTED = (OSError, OpError, ValueError, NotImplementedError, ImportError, MemoryError)

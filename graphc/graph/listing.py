@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from graphc.graph.plan import Plan
+from graphc.graph.shapes import TensorShape
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
 
@@ -27,7 +29,10 @@ def _declare(tensors: Sequence[Tensor]) -> str:
 def _attribute(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return " ".join(np.array2string(value, separator=", ", threshold=8, edgeitems=2).split())
-    return getattr(value, "__name__", None) or repr(value)
+    if isinstance(value, TensorShape):
+        return str(value)
+    # An object's address would differ from run to run.
+    return getattr(value, "__name__", None) or re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
 def _operations(operations: Sequence[Operation], indent: str) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,13 @@ def as_arguments(function: ir.Function, given: Sequence[Any]) -> list[ir.Array]:
     return arrays
 
 
-def unchanged(failure: ir.CheckError) -> Exception:
-    return failure
-
-
-def run_compiled(executable: Any, updated: Sequence[int], arrays: Sequence[ir.Array]) -> list[Any]:
+def run_compiled(
+    executable: Any,
+    updated: Sequence[int],
+    arrays: Sequence[ir.Array],
+    translate: Callable[[ir.CheckError], Exception] = lambda failure: failure,
+) -> list[Any]:
     """What `ir.interpret` gives: the outputs, then the updated parameters. Overwrites `arrays`."""
     feeds: Mapping[int, ir.Array] = dict(enumerate(arrays))
-    outputs = executable.bind(list(feeds), [], unchanged).run(feeds)
+    outputs = executable.bind(list(feeds), [], translate).run(feeds)
     return [*outputs, *(arrays[position] for position in updated)]

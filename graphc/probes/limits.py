@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -21,8 +22,8 @@ from graphc.runtime.library import Library
 
 # Enough independent sums to hide a multiply-add's latency on two units.
 _CHAINS = 12
-_TRIPS = 2_000_000
-_TRIES = 7
+_TRIPS = 500_000
+_TRIES = 50
 # Bytes moved by one kernel: from the first-level cache to main memory.
 _WORKING_SETS = (32 << 10, 512 << 10, 8 << 20, 256 << 20)
 
@@ -67,14 +68,18 @@ def _gflops(target: Target) -> float:
         b.store(memory, at * lanes + b.lane(lanes), total)
     library = Library(to_object(to_llvm([b.procedure], target), target), ["spin"])
     spin = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.addresses["spin"])
-    zeros = [(ctypes.c_float * (lanes * (_CHAINS + 1)))() for _ in range(target.threads)]
-    times = []
-    with ThreadPoolExecutor(target.threads) as pool:
+
+    def rate(thread: int) -> float:
+        zeros, times = (ctypes.c_float * (lanes * (_CHAINS + 1)))(), []
         for _ in range(_TRIES):
             start = time.perf_counter_ns()
-            list(pool.map(spin, zeros))
+            spin(zeros)
             times.append(time.perf_counter_ns() - start)
-    return 2 * lanes * _CHAINS * _TRIPS * target.threads / min(times)
+        # The best would be one that had a shared core to itself.
+        return 2 * lanes * _CHAINS * _TRIPS / statistics.median(times)
+
+    with ThreadPoolExecutor(target.threads) as pool:
+        return sum(pool.map(rate, range(target.threads)))
 
 
 def _gbytes(size: int, threads: int) -> float:
@@ -85,6 +90,6 @@ def _gbytes(size: int, threads: int) -> float:
     function.updated = [0]
     timed = Timed(function, threads, [], [array], lambda failure: failure)
     profile = Profile()
-    for _ in range(_TRIES * (10 if size < _WORKING_SETS[-1] else 1)):
+    for _ in range(_TRIES if size < _WORKING_SETS[-1] else 5):
         timed.run({}, profile)
     return size / max(min(event.end - event.start for event in profile.events), 1)

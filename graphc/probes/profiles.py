@@ -17,7 +17,7 @@ def op_name(origin: Origin) -> str:
 
 
 def line_of(origin: Origin) -> str:
-    return f"{os.path.basename(origin.file)}:{origin.line}"
+    return f"{os.path.basename(origin.file)}:{origin.line}" if origin.line else ""
 
 
 def members(node: Node) -> list[Node]:
