@@ -101,7 +101,7 @@ class Dataflow:
         edges: dict[Value, dict[str, Any]] = {}
         for value in node.inputs:
             for x in self._sources(value):
-                if x.node in self.numbers:
+                if x.node in self.numbers and x.node is not node:
                     edges[x] = {
                         "from": self.numbers[x.node],
                         "to": self.numbers[node],

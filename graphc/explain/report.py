@@ -35,7 +35,8 @@ class Report:
     """`data` is all that the page shows. A notebook displays the page in a frame."""
 
     def __init__(self, subject: Subject, profile: Profile | None = None) -> None:
-        self.data = _collect(subject) | {"profile": profile and profile.summary()}
+        self.data = _collect(subject)
+        self.data["profile"] = profile.summary() if profile else None
 
     def html(self) -> str:
         page = resources.files("graphc.explain") / "page"
@@ -71,9 +72,10 @@ def _collect(subject: Subject) -> dict[str, Any]:
         end = listing.places[node.regions[0]] + 1 if node.regions else listing.places[node]
         kernel["ir"] = [listing.places[node], end + 1]
         kernel["procedures"] = _called(program, node, procedures)
+    threads = f"{target.threads} threads" if target.threads > 1 else "1 thread"
     return {
         "title": subject.title,
-        "target": f"{target.cpu}, {8 * target.vector_bytes}-bit vectors, {target.threads} thread(s)",
+        "target": f"{target.cpu}, {8 * target.vector_bytes}-bit vectors, {threads}",
         "nodes": record.first_nodes,
         "kernels": flow.kernels,
         "edges": flow.edges,

@@ -42,7 +42,7 @@ class _NoisyRun(Run):
             # What cancels in a sum leaves its error behind.
             terms = np.nan_to_num(np.abs(_widened(operands[0])), posinf=0)
             size = size + (terms.sum() / x.size if node.primitive is ir.REDUCE else size.mean())
-        noise = self.random.uniform(-_ULPS, _ULPS, x.shape) * _epsilon(x) * size
+        noise = self.random.uniform(-_ULPS, _ULPS, x.shape) * _limit(x, "eps") * size
         return [np.asarray(x + noise).astype(x.dtype)]
 
 
@@ -50,8 +50,8 @@ def _widened(x: ir.Array) -> ir.Array:
     return x.astype(np.complex128 if x.dtype in ir.COMPLEX else np.float64)
 
 
-def _epsilon(x: ir.Array) -> float:
-    return float(ml_dtypes.finfo(x.dtype).eps)
+def _limit(x: ir.Array, name: str) -> float:
+    return float(getattr(ml_dtypes.finfo(x.dtype), name))  # type: ignore[no-untyped-call]
 
 
 def noisy_results(function: ir.Function, arguments: Sequence[ir.Array]) -> list[ir.Array]:
@@ -82,8 +82,10 @@ def _is_far(got: ir.Array, want: ir.Array, noisy: ir.Array) -> Any:
     allowed = _MARGIN * np.nan_to_num(np.abs(c - b), posinf=0).max(initial=0)
     if want.dtype in ir.INEXACT:
         # Generated code flushes denormals.
-        tiny = float(ml_dtypes.finfo(want.dtype).tiny)
-        allowed = allowed + _ULPS * (_epsilon(want) * np.nan_to_num(np.abs(b), posinf=0) + tiny)
+        tiny = _limit(want, "tiny")
+        allowed = allowed + _ULPS * (
+            _limit(want, "eps") * np.nan_to_num(np.abs(b), posinf=0) + tiny
+        )
     elif not allowed:
         return True
     is_stable = np.isfinite(b) == np.isfinite(c)

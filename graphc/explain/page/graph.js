@@ -85,8 +85,18 @@ function openFirst(root) {
   }
 }
 
+// Where a wire meets a box: on the side that faces its next bend.
+function port(box, bend, rankdir) {
+  const within = (offset, reach) => Math.max(-reach, Math.min(offset, reach));
+  const [insetX, insetY] = rankdir === "TB" ? [24, 0] : [0, 16];
+  return {
+    x: box.x + within(bend.x - box.x, box.width / 2 - insetX),
+    y: box.y + within(bend.y - box.y, box.height / 2 - insetY),
+  };
+}
+
 function arrange(scope, sizes, rankdir) {
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 14, ranksep: 26, edgesep: 8 });
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 14, ranksep: 30, edgesep: 8 });
   sizes.forEach(({ width, height }, at) => graph.setNode(`${at}`, { width, height }));
   const wires = [...scope.wires.values()];
   const isBack = (wire) => wire.edges.every((edge) => edge.to < edge.from);
@@ -95,7 +105,9 @@ function arrange(scope, sizes, rankdir) {
   dagre.layout(graph);
   const centres = scope.children.map((_, at) => graph.node(`${at}`));
   const routes = wires.map((wire, at) => {
-    const points = [...graph.edge(...pairs[at]).points];
+    const bends = graph.edge(...pairs[at]).points.slice(1, -1);
+    const [from, to] = pairs[at].map((end) => graph.node(end));
+    const points = [port(from, bends[0], rankdir), ...bends, port(to, bends.at(-1), rankdir)];
     return { ...wire, isBack: isBack(wire), points: isBack(wire) ? points.reverse() : points };
   });
   const boxes = [...centres, ...routes.flatMap((route) => route.points)];
@@ -240,8 +252,9 @@ addView("Graph", (section) => {
 
   function contents(scope) {
     const [left, top] = [scope.left + PAD, scope.top + HEAD];
-    const wire = ({ points, isBack, edges }) =>
-      svg("path", { class: isBack ? "wire back" : "wire", d: curve(points) },
+    const isLit = (ends) => ends.some((at) => scope.children[at] === selected) && ends.every((at) => !scope.children[at].open);
+    const wire = ({ ends, points, isBack, edges }) =>
+      svg("path", { class: `wire ${isBack ? "back" : ""} ${isLit(ends) ? "lit" : ""}`, d: curve(points) },
         svg("title", {}, edges.slice(0, 5).map((edge) => `${edge.type}: ${edge.why}`).join("\n")));
     const child = (item, at) => {
       const layout = scope.layout.sizes[at];
@@ -278,11 +291,10 @@ addView("Graph", (section) => {
     if (!selected) return;
     const showing = (id) => kernels[id].path.find((item) => !item.open);
     const own = showing(selected.id);
-    const others = (edges, end) => [...new Set(edges.map((edge) => showing(edge[end])))].filter((x) => x !== own);
-    filled(stage, {}, [
+    const others = (edges, end) => [...new Set(edges.map((edge) => showing(edge[end])))].filter((x) => x.path.at(-2) !== own.path.at(-2));
+    stage.prepend(svg("g", {},
       others(selected.ins, "from").map((other) => directWire(other, own)),
-      others(selected.outs, "to").map((other) => directWire(own, other)),
-    ]);
+      others(selected.outs, "to").map((other) => directWire(own, other))));
   }
 
   function select(kernel) {

@@ -70,7 +70,7 @@ addView("Memory", (section) => {
     return [
       svg("rect", { ...box, class: `block kind-${kernel?.kind}`, onclick: () => kernel && show("Graph", kernel) },
         svg("title", {}, `${text}, ${size(block.size)}`)),
-      box.height > 18 && box.width > 70 && svg("text", { x: box.x + 5, y: box.y + 14, "pointer-events": "none" }, fitted(text, box.width - 8)),
+      box.height > 18 && box.width > 70 && svg("text", { x: box.x + 5, y: box.y + 14 }, fitted(text, box.width - 8)),
     ];
   };
   const grid = [0, 0.25, 0.5, 0.75, 1].map((part) => [
