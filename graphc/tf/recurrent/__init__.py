@@ -1,0 +1,1 @@
+"""Recurrent cells and the loops that run them, for `tf.nn`, `tf.contrib` and Keras alike."""
