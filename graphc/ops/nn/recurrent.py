@@ -1,4 +1,4 @@
-"""The fused LSTM and GRU cells."""
+"""The fused LSTM and GRU cells, and the paths of a beam search."""
 
 from __future__ import annotations
 
@@ -151,3 +151,27 @@ def GRUBlockCell(
     r, u = map(ir.logistic, _affine(x, h_prev, w_ru, b_ru, 2))
     (c,) = map(ir.tanh, _affine(x, h_prev * r, w_c, b_c, 1))
     return [r, u, c, u * (h_prev - c) + c]
+
+
+@op("GatherTree", "T, T, int32, T -> T", ranks={"step_ids": 3, "parent_ids": 3, "end_token": 0})
+def GatherTree(
+    step_ids: Value, parent_ids: Value, max_sequence_lengths: Value, end_token: Value
+) -> Value:
+    """Each beam's whole path, traced back through its parents, and `end_token` once it has ended."""
+    steps, batch, width = ir.expect_rank(step_ids, 3, "step_ids").shape
+    parent_ids = ir.expect_shape(parent_ids, step_ids.shape, "parent_ids")
+    lengths = ir.expect_shape(max_sequence_lengths, [batch], "max_sequence_lengths")
+    lengths, rows = ir.convert(ir.expand_dims(lengths, 1), ir.I64), ir.iota([batch, width])
+
+    def step_back(trip: Value, beams: Value, paths: Value) -> list[Value]:
+        time = -trip + (steps - 1)
+        ir.check_indices(beams, width, "parent id")
+        place, inside = [time, rows, beams], time < lengths
+        tokens = ir.select(inside, ir.gather(step_ids, place), end_token)
+        beams = ir.select(inside, ir.gather(parent_ids, place), beams)
+        return [beams, ir.scatter(paths, [time], tokens)]
+
+    start = [ir.iota([batch, width], 1, step_ids.dtype), ir.zeros_like(step_ids)]
+    _, paths = ir.repeat(steps, step_back, start)
+    ends = ir.convert(ir.equal(paths, end_token), ir.I32)
+    return ir.select(ir.cumulative(ends, "add", 0) > 0, end_token, paths)
