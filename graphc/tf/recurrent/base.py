@@ -89,7 +89,7 @@ class RNNCell(Layer):
         return self.zero_state(batch_size, dtype)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """The copy has cells and lists of its own, and shares what belongs to the graph."""
+        """A cell with the same settings that has never been called, so it finds its own variables."""
 
         def copied(x: Any) -> Any:
             if isinstance(x, RNNCell):
@@ -100,6 +100,8 @@ class RNNCell(Layer):
 
         twin = memo[id(self)] = copy.copy(self)
         vars(twin).update({name: copied(x) for name, x in vars(self).items()})
+        twin.built, twin._scope = False, None
+        twin._trainable_weights, twin._non_trainable_weights = [], []
         return twin
 
 

@@ -1,0 +1,178 @@
+"""Layers that run another at every step, or in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from graphc.graph import structure
+from graphc.graph.graph import name_scope
+from graphc.graph.shapes import TensorShape
+from graphc.graph.tensor import Tensor
+from graphc.tf import arrays, math
+from graphc.tf.keras import layers
+from graphc.tf.keras.engine.layer import Layer
+from graphc.tf.keras.engine.nodes import mask_of
+from graphc.tf.keras.layers.recurrent.layer import TakesStates
+from graphc.tf.keras.layers.recurrent.steps import rnn
+from graphc.tf.keras.serialization import custom_object_scope, serialize_keras_object
+from graphc.tf.recurrent.sequences import each, size_of
+
+
+class Wrapper(Layer):
+    def __init__(self, layer: Any, **kwargs: Any) -> None:
+        if not isinstance(layer, Layer):
+            raise ValueError(f"{type(self).__name__} needs a Layer, but got {layer!r}.")
+        super().__init__(**kwargs)
+        self.layer: Any = layer
+
+    def _build_inner(self, layer: Any, input_shape: Any) -> None:
+        if not layer.built:
+            layer._dtype = layer.dtype or self.dtype
+            layer.build(input_shape)
+            layer.built = True
+
+    def build(self, input_shape: Any = None) -> None:
+        self._build_inner(self.layer, input_shape)
+        self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "layer": serialize_keras_object(self.layer)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        inner = {key: layers.deserialize(config[key], custom_objects) for key in ("layer", "backward_layer") if key in config}
+        return cls(**{**config, **inner})
+
+
+def _regrouped(x: Tensor, leading: list[Any], skipped: int) -> Tensor:
+    return arrays.reshape(x, [*leading, *(size_of(x, at) for at in range(skipped, len(x.shape)))])
+
+
+class TimeDistributed(Wrapper):
+    """All steps pass through the layer as one batch, unless the layer keeps states."""
+
+    supports_masking = True
+
+    def _step_shape(self, input_shape: Any) -> TensorShape:
+        shape = TensorShape(input_shape)
+        if (shape.rank or 0) < 3:
+            raise ValueError(f"Layer {self.name} needs inputs of rank 3 or more, but got {shape}.")
+        return (shape[:1] if self.layer.stateful else TensorShape([None])).concatenate(shape[2:])
+
+    def build(self, input_shape: Any = None) -> None:
+        super().build(self._step_shape(input_shape))
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        step = TensorShape(self.layer.compute_output_shape(self._step_shape(input_shape)))
+        return TensorShape(input_shape)[:2].concatenate(step[1:])
+
+    def call(self, inputs: Tensor, training: Any = None, mask: Any = None) -> Any:
+        if self.layer.stateful:
+            return rnn(lambda x, _: (self.layer(x), []), inputs, [], unroll=True)[1]
+        leading = [size_of(inputs, 0), size_of(inputs, 1)]
+        rows = [leading[0] * leading[1]]
+        merged = _regrouped(inputs, rows, 2)
+        if mask is not None:
+            vars(merged)["_keras_mask"] = _regrouped(mask, rows, 2)
+
+        def apart(y: Tensor) -> Tensor:
+            output = _regrouped(y, leading, 1)
+            if mask_of(y) is not None:
+                vars(output)["_keras_mask"] = _regrouped(mask_of(y), leading, 1)
+            return output
+
+        return each(apart, self.layer(merged))
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return None if mask is None else math.reduce_any(mask, list(range(2, len(mask.shape))))
+
+
+_MERGES: dict[str | None, Callable[[Tensor, Tensor], Any]] = {
+    "sum": math.add,
+    "mul": math.multiply,
+    "ave": lambda a, b: (a + b) / 2,
+    "concat": lambda a, b: arrays.concat([a, b], -1),
+    None: lambda a, b: [a, b],
+}
+
+
+def _copy_of(layer: Any, **changes: Any) -> Any:
+    with custom_object_scope({type(x).__name__: type(x) for x in layer._family()}):
+        return layer.from_config({**layer.get_config(), **changes})
+
+
+class Bidirectional(Wrapper, TakesStates):
+    def __init__(
+        self, layer: Any, merge_mode: str | None = "concat", weights: Any = None, backward_layer: Any = None,
+        *, num_constants: int = 0, **kwargs: Any,
+    ) -> None:
+        if merge_mode not in _MERGES:
+            raise ValueError(f"merge_mode must be one of {list(_MERGES)}, but is {merge_mode!r}.")
+        super().__init__(layer, weights=weights, **kwargs)
+        self.merge_mode, self._num_constants = merge_mode, num_constants
+        self._backward_config = serialize_keras_object(backward_layer)
+        self.forward_layer = _copy_of(layer)
+        self.backward_layer = backward_layer or _copy_of(layer, go_backwards=not layer.go_backwards)
+        if self.backward_layer.go_backwards == layer.go_backwards:
+            raise ValueError("The forward and backward layers must differ in go_backwards.")
+        for name in ("stateful", "return_sequences", "return_state"):
+            if getattr(self.backward_layer, name) != getattr(layer, name):
+                raise ValueError(f"The forward and backward layers must agree in {name}.")
+            setattr(self, name, getattr(layer, name))
+        for prefix, own in {"forward": self.forward_layer, "backward": self.backward_layer}.items():
+            own._name, own.zero_output_for_mask = f"{prefix}_{own.name}", layer.return_sequences
+        if not hasattr(self, "_batch_input_shape") and hasattr(layer, "_batch_input_shape"):
+            self._batch_input_shape = layer._batch_input_shape
+
+    @property
+    def _layers(self) -> list[Any]:
+        return [self.forward_layer, self.backward_layer]
+
+    def build(self, input_shape: Any = None) -> None:
+        for layer in self._layers:
+            with name_scope(layer.name):
+                self._build_inner(layer, input_shape)
+        self.built = True
+
+    def reset_states(self) -> None:
+        for layer in self._layers:
+            layer.reset_states()
+
+    def _joined(self, merge: Any, forward: Any, backward: Any) -> Any:
+        if not self.layer.return_state:
+            return merge(forward, backward)
+        return [*structure.as_list(merge(forward[0], backward[0])), *forward[1:], *backward[1:]]
+
+    def call(
+        self, inputs: Any, training: Any = None, mask: Any = None, initial_state: Any = None, constants: Any = None
+    ) -> Any:
+        inputs, states, constants = self._apart(inputs, initial_state, constants)
+        halves = [None, None] if states is None else [states[: len(states) // 2], states[len(states) // 2 :]]
+        results = [
+            layer(inputs, initial_state=half, constants=constants, mask=structure.flatten(mask)[0])
+            for layer, half in zip(self._layers, halves, strict=True)
+        ]
+
+        def merge(forward: Tensor, backward: Tensor) -> Any:
+            if self.layer.return_sequences:
+                backward = arrays.reverse(backward, [0 if self.layer.time_major else 1])
+            return _MERGES[self.merge_mode](forward, backward)
+
+        return self._joined(merge, *results)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        masks = [layer.compute_mask(inputs, mask) for layer in self._layers]
+        return self._joined(lambda a, b: a if self.merge_mode else [a, b], *masks)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        def merge(a: TensorShape, b: TensorShape) -> Any:
+            if self.merge_mode == "concat":
+                return a[:-1].concatenate([a[-1] + b[-1]])
+            return a if self.merge_mode else [a, b]
+
+        return self._joined(merge, *(layer.compute_output_shape(input_shape) for layer in self._layers))
+
+    def get_config(self) -> dict[str, Any]:
+        backward = {"backward_layer": self._backward_config} if self._backward_config else {}
+        return {**super().get_config(), "merge_mode": self.merge_mode, **backward}
