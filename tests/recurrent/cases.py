@@ -50,7 +50,9 @@ def through_cells(tf, *cells, lengths=LENGTHS):
 
 def case_basic_cells(tf):
     rnn = tf.nn.rnn_cell
-    return through_cells(tf, rnn.BasicRNNCell(2, "relu"), rnn.GRUCell(2), rnn.BasicLSTMCell(2), lengths=None)
+    return through_cells(
+        tf, rnn.BasicRNNCell(2, "relu"), rnn.GRUCell(2), rnn.BasicLSTMCell(2), lengths=None
+    )
 
 
 def case_lstm_options(tf):
@@ -61,10 +63,12 @@ def case_lstm_options(tf):
 
 def case_wrappers(tf):
     rnn = tf.contrib.rnn
-    stack = rnn.MultiRNNCell([
-        rnn.DropoutWrapper(rnn.ResidualWrapper(rnn.GRUCell(3))),
-        rnn.HighwayWrapper(rnn.DeviceWrapper(rnn.BasicLSTMCell(3), "/cpu:0"), False),
-    ])
+    stack = rnn.MultiRNNCell(
+        [
+            rnn.DropoutWrapper(rnn.ResidualWrapper(rnn.GRUCell(3))),
+            rnn.HighwayWrapper(rnn.DeviceWrapper(rnn.BasicLSTMCell(3), "/cpu:0"), False),
+        ]
+    )
     flat = rnn.MultiRNNCell([rnn.GRUCell(2), rnn.BasicRNNCell(3)], state_is_tuple=False)
     projected = rnn.OutputProjectionWrapper(rnn.InputProjectionWrapper(flat, 4), 2, tf.tanh)
     return through_cells(tf, stack, projected, rnn.AttentionCellWrapper(rnn.LSTMCell(2), 3, 4, 5))
@@ -73,22 +77,34 @@ def case_wrappers(tf):
 def case_contrib_cells(tf):
     rnn = tf.contrib.rnn
     return through_cells(
-        tf, rnn.NASCell(3, 2, True), rnn.UGRNNCell(2), rnn.SRUCell(2), rnn.IndRNNCell(2), rnn.IndyGRUCell(2), rnn.IndyLSTMCell(2)
+        tf,
+        rnn.NASCell(3, 2, True),
+        rnn.UGRNNCell(2),
+        rnn.SRUCell(2),
+        rnn.IndRNNCell(2),
+        rnn.IndyGRUCell(2),
+        rnn.IndyLSTMCell(2),
     )
 
 
 def case_contrib_lstms(tf):
     rnn = tf.contrib.rnn
     return through_cells(
-        tf, rnn.LayerNormBasicLSTMCell(4), rnn.LayerNormBasicLSTMCell(2, layer_norm=False),
-        rnn.CoupledInputForgetGateLSTMCell(3, True, num_proj=2), rnn.LSTMBlockCell(2, 0.5, 0.2, True),
-        rnn.GRUBlockCell(2), rnn.GRUBlockCellV2(2),
+        tf,
+        rnn.LayerNormBasicLSTMCell(4),
+        rnn.LayerNormBasicLSTMCell(2, layer_norm=False),
+        rnn.CoupledInputForgetGateLSTMCell(3, True, num_proj=2),
+        rnn.LSTMBlockCell(2, 0.5, 0.2, True),
+        rnn.GRUBlockCell(2),
+        rnn.GRUBlockCellV2(2),
     )
 
 
 def case_convolutional_cell(tf):
     x, feeds = sequences(tf, shape=(2, 3, 4, 4, 2))
-    cell = tf.contrib.rnn.Conv2DLSTMCell(input_shape=[4, 4, 2], output_channels=3, kernel_shape=[3, 3])
+    cell = tf.contrib.rnn.Conv2DLSTMCell(
+        input_shape=[4, 4, 2], output_channels=3, kernel_shape=[3, 3]
+    )
     return answers(tf, tf.nn.dynamic_rnn(cell, x, dtype=tf.float32), feeds)
 
 
@@ -96,7 +112,9 @@ def case_fused_cells(tf):
     rnn, (x, feeds) = tf.contrib.rnn, sequences(tf, shape=(5, 3, 3))
     backward = rnn.TimeReversedFusedRNN(rnn.FusedRNNCellAdaptor(rnn.GRUCell(2), True))
     cells = [rnn.LSTMBlockFusedCell(2, use_peephole=True), backward]
-    return answers(tf, [cell(x, dtype=tf.float32, sequence_length=[4, 2, 1]) for cell in cells], feeds)
+    return answers(
+        tf, [cell(x, dtype=tf.float32, sequence_length=[4, 2, 1]) for cell in cells], feeds
+    )
 
 
 def case_seeded_dropout(tf):
@@ -123,7 +141,9 @@ def case_own_cells_and_sharing(tf):
     results = [tf.nn.static_rnn(stack, steps(tf), dtype=tf.float32, sequence_length=LENGTHS)]
     for reuse in (False, True):
         with tf.variable_scope("model", reuse=reuse):
-            results.append(tf.nn.static_rnn(tf.nn.rnn_cell.LSTMCell(2), steps(tf), dtype=tf.float32))
+            results.append(
+                tf.nn.static_rnn(tf.nn.rnn_cell.LSTMCell(2), steps(tf), dtype=tf.float32)
+            )
     return answers(tf, results), [x.name for x in stack.trainable_weights]
 
 
@@ -160,7 +180,9 @@ def attending(tf, kinds, beams=1, **options):
     memory = tf.get_variable("memory", [3, 4, 3]) * 3
     memory, lengths = s2s.tile_batch((memory, tf.constant([4, 2, 1])), beams)
     mechanisms = [kind(4, memory, lengths, True) for kind in kinds]
-    cell = s2s.AttentionWrapper(tf.nn.rnn_cell.LSTMCell(4), mechanisms if kinds[1:] else mechanisms[0], **options)
+    cell = s2s.AttentionWrapper(
+        tf.nn.rnn_cell.LSTMCell(4), mechanisms if kinds[1:] else mechanisms[0], **options
+    )
     return cell, cell.zero_state(3 * beams, tf.float32), tf.get_variable("table", [6, 3]) * 8
 
 
@@ -172,20 +194,28 @@ def taught(tf, kinds, impute=False, **options):
 
 
 def case_luong_attention(tf):
-    return taught(tf, [tf.contrib.seq2seq.LuongAttention], attention_layer_size=2, alignment_history=True)
+    return taught(
+        tf, [tf.contrib.seq2seq.LuongAttention], attention_layer_size=2, alignment_history=True
+    )
 
 
 def case_several_mechanisms(tf):
     s2s = tf.contrib.seq2seq
-    return taught(tf, [s2s.BahdanauAttention, s2s.LuongAttention], True, attention_layer_size=[2, 3])
+    return taught(
+        tf, [s2s.BahdanauAttention, s2s.LuongAttention], True, attention_layer_size=[2, 3]
+    )
 
 
 def case_monotonic_attention(tf):
     s2s = tf.contrib.seq2seq
     chance, previous = sample("p", 2, 5) + 0.5, np.eye(5, dtype=np.float32)[:2]
-    modes = [s2s.monotonic_attention(chance, previous, x) for x in ("recursive", "parallel", "hard")]
+    modes = [
+        s2s.monotonic_attention(chance, previous, x) for x in ("recursive", "parallel", "hard")
+    ]
     kinds = [s2s.BahdanauMonotonicAttention, s2s.LuongMonotonicAttention]
-    return taught(tf, kinds, output_attention=False), answers(tf, [modes, s2s.hardmax(chance)], None, False)
+    return taught(tf, kinds, output_attention=False), answers(
+        tf, [modes, s2s.hardmax(chance)], None, False
+    )
 
 
 def case_helpers(tf):
@@ -201,13 +231,19 @@ def case_helpers(tf):
     ]
     cell = tf.nn.rnn_cell.GRUCell(6)
     decoders = [s2s.BasicDecoder(cell, helper, x[:, 1]) for helper in helpers]
-    return answers(tf, [s2s.dynamic_decode(x, True, maximum_iterations=6) for x in decoders], None, False)
+    return answers(
+        tf, [s2s.dynamic_decode(x, True, maximum_iterations=6) for x in decoders], None, False
+    )
 
 
 def searched(tf, **penalties):
     s2s = tf.contrib.seq2seq
-    cell, state, table = attending(tf, [s2s.BahdanauAttention], 3, alignment_history=True, output_attention=False)
-    decoder = s2s.BeamSearchDecoder(cell, table, [0, 1, 2], 4, state, 3, tf.layers.Dense(6), **penalties)
+    cell, state, table = attending(
+        tf, [s2s.BahdanauAttention], 3, alignment_history=True, output_attention=False
+    )
+    decoder = s2s.BeamSearchDecoder(
+        cell, table, [0, 1, 2], 4, state, 3, tf.layers.Dense(6), **penalties
+    )
     return answers(tf, s2s.dynamic_decode(decoder, maximum_iterations=5), None, False)
 
 
@@ -222,7 +258,10 @@ def case_beam_search_with_penalties(tf):
 def case_sequence_loss(tf):
     arguments = tf.get_variable("logits", [2, 3, 4]), tf.constant([[0, 1, 2], [3, 2, 1]])
     weights = tf.constant([[1, 0.5, 0], [2, 1, 0]])
-    flags = [[x == "1" for x in bits] for bits in "1100 1000 0100 0000 0011 0010 0001 1001".split()]
+    flags = [
+        [x == "1" for x in bits]
+        for bits in ["1100", "1000", "0100", "0000", "0011", "0010", "0001", "1001"]
+    ]
     return answers(tf, [tf.contrib.seq2seq.sequence_loss(*arguments, weights, *x) for x in flags])
 
 
@@ -248,7 +287,9 @@ def case_legacy_attention_with_buckets(tf):
 
     def model(x, y):
         cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.BasicLSTMCell(2)])
-        return legacy.embedding_attention_seq2seq(x, y, cell, 4, 5, 2, 2, initial_state_attention=True)
+        return legacy.embedding_attention_seq2seq(
+            x, y, cell, 4, 5, 2, 2, initial_state_attention=True
+        )
 
     ids, weights = symbols(tf, 3), [tf.constant([1.0, 0.5])] * 3
     return answers(tf, legacy.model_with_buckets(ids, ids, ids, weights, [(1, 1), (3, 2)], model))
@@ -274,24 +315,35 @@ def through_layers(tf, layers, masked=False, **options):
 
 def case_keras_layers(tf):
     k = tf.keras.layers
-    return through_layers(tf, [
-        k.SimpleRNN(2, name="a", go_backwards=True, return_sequences=True),
-        k.GRU(2, name="b", return_state=True),
-        k.GRU(2, name="c", reset_after=True, recurrent_activation="sigmoid", unroll=True),
-        k.LSTM(2, name="d", return_sequences=True, return_state=True, dropout=0.5, time_major=True),
-        k.RNN(tf.keras.experimental.PeepholeLSTMCell(2), name="e"),
-        k.TimeDistributed(k.Dense(2), name="f"),
-    ])
+    return through_layers(
+        tf,
+        [
+            k.SimpleRNN(2, name="a", go_backwards=True, return_sequences=True),
+            k.GRU(2, name="b", return_state=True),
+            k.GRU(2, name="c", reset_after=True, recurrent_activation="sigmoid", unroll=True),
+            k.LSTM(
+                2, name="d", return_sequences=True, return_state=True, dropout=0.5, time_major=True
+            ),
+            k.RNN(tf.keras.experimental.PeepholeLSTMCell(2), name="e"),
+            k.TimeDistributed(k.Dense(2), name="f"),
+        ],
+    )
 
 
 def case_keras_masks(tf):
     k = tf.keras.layers
-    return through_layers(tf, [
-        k.LSTM(2, name="a", return_sequences=True, return_state=True),
-        k.GRU(2, name="b", go_backwards=True, use_bias=False),
-        k.Bidirectional(k.LSTM(2, name="l", return_sequences=True, return_state=True), name="c"),
-        k.Bidirectional(k.SimpleRNN(2, name="s"), "ave", name="d"),
-    ], True)
+    return through_layers(
+        tf,
+        [
+            k.LSTM(2, name="a", return_sequences=True, return_state=True),
+            k.GRU(2, name="b", go_backwards=True, use_bias=False),
+            k.Bidirectional(
+                k.LSTM(2, name="l", return_sequences=True, return_state=True), name="c"
+            ),
+            k.Bidirectional(k.SimpleRNN(2, name="s"), "ave", name="d"),
+        ],
+        True,
+    )
 
 
 def case_keras_cells_and_states(tf):
@@ -314,6 +366,11 @@ def case_keras_stateful(tf):
 
 def case_keras_configs_and_shapes(tf):
     k = tf.keras.layers
-    layers = [k.SimpleRNN(2), k.GRU(2, return_state=True), k.LSTM(2, return_sequences=True), k.Bidirectional(k.GRU(3))]
+    layers = [
+        k.SimpleRNN(2),
+        k.GRU(2, return_state=True),
+        k.LSTM(2, return_sequences=True),
+        k.Bidirectional(k.GRU(3)),
+    ]
     shapes = [tf.nest.flatten(x.compute_output_shape((4, 5, 3))) for x in layers]
     return [sorted(x.get_config()) for x in layers], [[x.as_list() for x in y] for y in shapes]

@@ -53,17 +53,25 @@ def _sum_within(scores: Tensor, lengths: Any) -> Tensor:
 
 
 def crf_unary_score(tag_indices: Any, sequence_lengths: Any, inputs: Any) -> Tensor:
-    tags = arrays.where_v2(arrays.sequence_mask(sequence_lengths, arrays.shape(tag_indices)[1]), tag_indices, 0)
-    return _sum_within(arrays.gather(inputs, tags[:, :, None], batch_dims=2)[:, :, 0], sequence_lengths)
+    tags = arrays.where_v2(
+        arrays.sequence_mask(sequence_lengths, arrays.shape(tag_indices)[1]), tag_indices, 0
+    )
+    return _sum_within(
+        arrays.gather(inputs, tags[:, :, None], batch_dims=2)[:, :, 0], sequence_lengths
+    )
 
 
 def crf_binary_score(tag_indices: Any, sequence_lengths: Any, transition_params: Any) -> Tensor:
-    tags = arrays.where_v2(arrays.sequence_mask(sequence_lengths, arrays.shape(tag_indices)[1]), tag_indices, 0)
+    tags = arrays.where_v2(
+        arrays.sequence_mask(sequence_lengths, arrays.shape(tag_indices)[1]), tag_indices, 0
+    )
     scores = arrays.gather_nd(transition_params, arrays.stack([tags[:, :-1], tags[:, 1:]], 2))
     return _sum_within(scores, convert_to_tensor(sequence_lengths) - 1)
 
 
-def crf_sequence_score(inputs: Any, tag_indices: Any, sequence_lengths: Any, transition_params: Any) -> Tensor:
+def crf_sequence_score(
+    inputs: Any, tag_indices: Any, sequence_lengths: Any, transition_params: Any
+) -> Tensor:
     unary = crf_unary_score(tag_indices, sequence_lengths, inputs)
     return math.add(unary, crf_binary_score(tag_indices, sequence_lengths, transition_params))
 
@@ -78,9 +86,13 @@ def crf_log_norm(inputs: Any, sequence_lengths: Any, transition_params: Any) -> 
     return arrays.where_v2(math.greater(sequence_lengths, 0), math.reduce_logsumexp(totals, 1), 0)
 
 
-def crf_multitag_sequence_score(inputs: Any, tag_bitmap: Any, sequence_lengths: Any, transition_params: Any) -> Tensor:
+def crf_multitag_sequence_score(
+    inputs: Any, tag_bitmap: Any, sequence_lengths: Any, transition_params: Any
+) -> Tensor:
     """The log of the total weight of the paths that keep to the tags allowed at each step."""
-    return crf_log_norm(arrays.where_v2(tag_bitmap, inputs, -np.inf), sequence_lengths, transition_params)
+    return crf_log_norm(
+        arrays.where_v2(tag_bitmap, inputs, -np.inf), sequence_lengths, transition_params
+    )
 
 
 def crf_log_likelihood(
@@ -93,7 +105,9 @@ def crf_log_likelihood(
     return score - crf_log_norm(inputs, sequence_lengths, transition_params), transition_params
 
 
-def crf_decode(potentials: Any, transition_params: Any, sequence_length: Any) -> tuple[Tensor, Tensor]:
+def crf_decode(
+    potentials: Any, transition_params: Any, sequence_length: Any
+) -> tuple[Tensor, Tensor]:
     """The best tags, with zeros past each sequence's end, and their score."""
     potentials, rest = convert_to_tensor(potentials), _after_first(sequence_length)
     forward, backward = CrfDecodeForwardRnnCell(transition_params), CrfDecodeBackwardRnnCell(None)

@@ -41,7 +41,11 @@ def assert_like_rnncell(cell_name: str, cell: Any) -> None:
 
 
 def linear(
-    args: Any, output_size: Any, bias: bool, bias_initializer: Any = None, kernel_initializer: Any = None
+    args: Any,
+    output_size: Any,
+    bias: bool,
+    bias_initializer: Any = None,
+    kernel_initializer: Any = None,
 ) -> Tensor:
     """Tensors side by side, times the current scope's `kernel`, plus its `bias`."""
     x = arrays.concat(structure.flatten(args), 1)
@@ -80,7 +84,9 @@ class RNNCell(Layer):
         with name_scope(f"{type(self).__name__}ZeroState"):
             return zeros_for(self.state_size, batch_size, dtype)
 
-    def get_initial_state(self, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
+    def get_initial_state(
+        self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
+    ) -> Any:
         if inputs is not None:
             inputs = convert_to_tensor(inputs, dtype)
             batch_size, dtype = size_of(inputs, 0), inputs.dtype

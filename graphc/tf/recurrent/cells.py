@@ -25,7 +25,13 @@ def _initializer(given: Any, default: Any = None) -> Any:
 
 class BasicRNNCell(SizedCell):
     def __init__(
-        self, num_units: int, activation: Any = None, reuse: Any = None, name: str | None = None, dtype: Any = None, **kwargs: Any
+        self,
+        num_units: int,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(num_units, num_units, reuse, name=name, dtype=dtype, **kwargs)
         self._num_units, self._activation = num_units, activations.get(activation or math.tanh)
@@ -45,8 +51,15 @@ class GRUCell(SizedCell):
     _names = ("gates/kernel", "gates/bias", "candidate/kernel", "candidate/bias")
 
     def __init__(
-        self, num_units: int, activation: Any = None, reuse: Any = None, kernel_initializer: Any = None,
-        bias_initializer: Any = None, name: str | None = None, dtype: Any = None, **kwargs: Any,
+        self,
+        num_units: int,
+        activation: Any = None,
+        reuse: Any = None,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(num_units, num_units, reuse, name=name, dtype=dtype, **kwargs)
         self._num_units, self._activation = num_units, activations.get(activation or math.tanh)
@@ -79,10 +92,22 @@ class GRUCell(SizedCell):
 
 class LSTMCell(SizedCell):
     def __init__(
-        self, num_units: int, use_peepholes: bool = False, cell_clip: Any = None, initializer: Any = None,
-        num_proj: int | None = None, proj_clip: Any = None, num_unit_shards: int | None = None,
-        num_proj_shards: int | None = None, forget_bias: float = 1.0, state_is_tuple: bool = True,
-        activation: Any = None, reuse: Any = None, name: str | None = None, dtype: Any = None, **kwargs: Any,
+        self,
+        num_units: int,
+        use_peepholes: bool = False,
+        cell_clip: Any = None,
+        initializer: Any = None,
+        num_proj: int | None = None,
+        proj_clip: Any = None,
+        num_unit_shards: int | None = None,
+        num_proj_shards: int | None = None,
+        forget_bias: float = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        **kwargs: Any,
     ) -> None:
         width = num_proj or num_units
         state_size = LSTMStateTuple(num_units, width) if state_is_tuple else num_units + width
@@ -134,8 +159,17 @@ class LSTMCell(SizedCell):
 
 class BasicLSTMCell(LSTMCell):
     def __init__(
-        self, num_units: int, forget_bias: float = 1.0, state_is_tuple: bool = True, activation: Any = None,
-        reuse: Any = None, name: str | None = None, dtype: Any = None, **kwargs: Any,
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        **kwargs: Any,
     ) -> None:
         kwargs.update(activation=activation, reuse=reuse, name=name, dtype=dtype)
-        super().__init__(num_units, forget_bias=forget_bias, state_is_tuple=state_is_tuple, **kwargs)
+        super().__init__(
+            num_units, forget_bias=forget_bias, state_is_tuple=state_is_tuple, **kwargs
+        )

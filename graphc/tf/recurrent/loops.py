@@ -191,7 +191,9 @@ def static_bidirectional_rnn(
         if sequence_length is None:
             return steps[::-1]
         columns = zip(*map(structure.flatten, steps), strict=True)
-        flipped = [arrays.unstack(reversed_in_time(arrays.stack(x), sequence_length, 0)) for x in columns]
+        flipped = [
+            arrays.unstack(reversed_in_time(arrays.stack(x), sequence_length, 0)) for x in columns
+        ]
         return [structure.pack_sequence_as(steps[0], row) for row in zip(*flipped, strict=True)]
 
     def run(name: str, cell: Any, inputs: Any, state: Any) -> tuple[list[Any], Any]:
@@ -245,6 +247,13 @@ def raw_rnn(
         *_, written, state, last = while_loop(
             lambda time, finished, *_: ~math.reduce_all(finished),
             body,
-            [start, finished, inputs, each(growing, sizes, types), state, 0 if extra is None else extra],
+            [
+                start,
+                finished,
+                inputs,
+                each(growing, sizes, types),
+                state,
+                0 if extra is None else extra,
+            ],
         )
         return written, state, None if extra is None else last

@@ -61,7 +61,7 @@ class MultiRNNCell(RNNCell):
 
 def _keep_probability(name: str, given: Any) -> Any:
     known = constant_value(given) if isinstance(given, Tensor) else given
-    if known is None or not isinstance(given, Tensor) and hasattr(given, "op"):
+    if known is None or (not isinstance(given, Tensor) and hasattr(given, "op")):
         return convert_to_tensor(given)
     if not 0 <= known <= 1:
         raise ValueError(f"{name}_keep_prob must be between 0 and 1, but is {known}.")
@@ -89,9 +89,17 @@ class DropoutWrapper(Wrapper):
     """With `variational_recurrent`, one mask serves all the steps and rows of a run."""
 
     def __init__(
-        self, cell: Any, input_keep_prob: Any = 1.0, output_keep_prob: Any = 1.0, state_keep_prob: Any = 1.0,
-        variational_recurrent: bool = False, input_size: Any = None, dtype: Any = None, seed: int | None = None,
-        dropout_state_filter_visitor: Callable[[Any], Any] | None = None, **kwargs: Any,
+        self,
+        cell: Any,
+        input_keep_prob: Any = 1.0,
+        output_keep_prob: Any = 1.0,
+        state_keep_prob: Any = 1.0,
+        variational_recurrent: bool = False,
+        input_size: Any = None,
+        dtype: Any = None,
+        seed: int | None = None,
+        dropout_state_filter_visitor: Callable[[Any], Any] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(cell, dtype=dtype, **kwargs)
         given = {"input": input_keep_prob, "state": state_keep_prob, "output": output_keep_prob}
@@ -102,11 +110,15 @@ class DropoutWrapper(Wrapper):
         if not variational_recurrent:
             return
         if dtype is None or (input_size is None and "input" in self._keep):
-            raise ValueError("variational_recurrent needs a dtype, and an input_size to drop inputs.")
+            raise ValueError(
+                "variational_recurrent needs a dtype, and an input_size to drop inputs."
+            )
         sizes = {"input": input_size, "state": cell.state_size, "output": cell.output_size}
         for site in self._keep:
             self._noise[site] = [
-                random.uniform([1, *static_shape(size).as_list()], dtype=dtype, seed=self._seed_at(site, at))
+                random.uniform(
+                    [1, *static_shape(size).as_list()], dtype=dtype, seed=self._seed_at(site, at)
+                )
                 for at, size in enumerate(structure.flatten(sizes[site]))
             ]
 
@@ -161,7 +173,12 @@ class DeviceWrapper(Wrapper):
 
 class EmbeddingWrapper(Wrapper):
     def __init__(
-        self, cell: Any, embedding_classes: int, embedding_size: int, initializer: Any = None, reuse: Any = None
+        self,
+        cell: Any,
+        embedding_classes: int,
+        embedding_size: int,
+        initializer: Any = None,
+        reuse: Any = None,
     ) -> None:
         super().__init__(cell, _reuse=reuse)
         if min(embedding_classes, embedding_size) < 1:
@@ -171,13 +188,20 @@ class EmbeddingWrapper(Wrapper):
     def call(self, inputs: Tensor, state: Any) -> Any:
         unit_variance = initializers.RandomUniform(-(3**0.5), 3**0.5)
         initializer = self._initializer or get_variable_scope().initializer or unit_variance
-        table = get_variable("embedding", self._shape, structure.flatten(state)[0].dtype, initializer)
+        table = get_variable(
+            "embedding", self._shape, structure.flatten(state)[0].dtype, initializer
+        )
         return self._cell(nn.embedding_lookup(table, arrays.reshape(inputs, [-1])), state)
 
 
 class InputProjectionWrapper(Wrapper):
     def __init__(
-        self, cell: Any, num_proj: int, activation: Any = None, input_size: Any = None, reuse: Any = None
+        self,
+        cell: Any,
+        num_proj: int,
+        activation: Any = None,
+        input_size: Any = None,
+        reuse: Any = None,
     ) -> None:
         super().__init__(cell, _reuse=reuse)
         self._num_proj, self._activation = num_proj, activation or (lambda x: x)
@@ -187,7 +211,9 @@ class InputProjectionWrapper(Wrapper):
 
 
 class OutputProjectionWrapper(Wrapper):
-    def __init__(self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None) -> None:
+    def __init__(
+        self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None
+    ) -> None:
         super().__init__(cell, _reuse=reuse)
         if output_size < 1:
             raise ValueError(f"output_size must be positive, but is {output_size}.")

@@ -6,7 +6,11 @@ from graphc.tf.contrib.legacy_seq2seq.decoders import (
     embedding_rnn_decoder,
     rnn_decoder,
 )
-from graphc.tf.contrib.legacy_seq2seq.losses import model_with_buckets, sequence_loss, sequence_loss_by_example
+from graphc.tf.contrib.legacy_seq2seq.losses import (
+    model_with_buckets,
+    sequence_loss,
+    sequence_loss_by_example,
+)
 from graphc.tf.contrib.legacy_seq2seq.models import (
     basic_rnn_seq2seq,
     embedding_attention_seq2seq,

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, math, nn
+from graphc.tf import math, nn
 from graphc.tf.basic import stop_gradient
 from graphc.tf.recurrent.attention import additive_score, weighted_sum
 from graphc.tf.recurrent.base import linear
@@ -39,8 +39,15 @@ def rnn_decoder(
 
 
 def attention_decoder(
-    decoder_inputs: Sequence[Any], initial_state: Any, attention_states: Any, cell: Any, output_size: int | None = None,
-    num_heads: int = 1, loop_function: Any = None, dtype: Any = None, scope: Any = None,
+    decoder_inputs: Sequence[Any],
+    initial_state: Any,
+    attention_states: Any,
+    cell: Any,
+    output_size: int | None = None,
+    num_heads: int = 1,
+    loop_function: Any = None,
+    dtype: Any = None,
+    scope: Any = None,
     initial_state_attention: bool = False,
 ) -> Decoded:
     if not decoder_inputs or num_heads < 1:
@@ -51,7 +58,9 @@ def attention_decoder(
     def attend(query: Any) -> list[Tensor]:
         contexts = []
         for head, (keys, vector) in enumerate(heads):
-            with variable_scope(f"Attention_{head}", reuse=get_variable_scope().reuse or AUTO_REUSE):
+            with variable_scope(
+                f"Attention_{head}", reuse=get_variable_scope().reuse or AUTO_REUSE
+            ):
                 score = additive_score(keys, linear(query, depth, True), vector)
             contexts.append(weighted_sum(nn.softmax(score), memory))
         return contexts
@@ -61,15 +70,22 @@ def attention_decoder(
         output, state = cell(linear([inputs, *contexts], width_of(inputs), True), state)
         contexts = attend(state)
         with variable_scope("AttnOutputProjection"):
-            return linear([output, *contexts], output_size or cell.output_size, True), (state, contexts)
+            return linear([output, *contexts], output_size or cell.output_size, True), (
+                state,
+                contexts,
+            )
 
     with variable_scope(scope or "attention_decoder", dtype=dtype):
         for head in range(num_heads):
             kernel = get_variable(f"AttnW_{head}", [1, 1, depth, depth])
-            heads.append((math.tensordot(memory, kernel[0, 0], 1), get_variable(f"AttnV_{head}", [depth])))
+            heads.append(
+                (math.tensordot(memory, kernel[0, 0], 1), get_variable(f"AttnV_{head}", [depth]))
+            )
         zeros = zeros_for([depth] * num_heads, size_of(decoder_inputs[0], 0), memory.dtype)
         contexts = attend(initial_state) if initial_state_attention else zeros
-        outputs, (state, _) = _decode(step, decoder_inputs, (initial_state, contexts), loop_function)
+        outputs, (state, _) = _decode(
+            step, decoder_inputs, (initial_state, contexts), loop_function
+        )
     return outputs, state
 
 
@@ -95,26 +111,50 @@ def embedding_table(num_symbols: int, embedding_size: int, output_projection: An
 
 
 def embedding_rnn_decoder(
-    decoder_inputs: Any, initial_state: Any, cell: Any, num_symbols: int, embedding_size: int,
-    output_projection: Any = None, feed_previous: bool = False, update_embedding_for_previous: bool = True,
+    decoder_inputs: Any,
+    initial_state: Any,
+    cell: Any,
+    num_symbols: int,
+    embedding_size: int,
+    output_projection: Any = None,
+    feed_previous: bool = False,
+    update_embedding_for_previous: bool = True,
     scope: Any = None,
 ) -> Decoded:
     with variable_scope(scope or "embedding_rnn_decoder"):
         table = embedding_table(num_symbols, embedding_size, output_projection)
         loop = feeding_back(table, output_projection, update_embedding_for_previous)
-        return rnn_decoder(embedded(table, decoder_inputs), initial_state, cell, loop if feed_previous else None)
+        return rnn_decoder(
+            embedded(table, decoder_inputs), initial_state, cell, loop if feed_previous else None
+        )
 
 
 def embedding_attention_decoder(
-    decoder_inputs: Any, initial_state: Any, attention_states: Any, cell: Any, num_symbols: int, embedding_size: int,
-    num_heads: int = 1, output_size: int | None = None, output_projection: Any = None, feed_previous: bool = False,
-    update_embedding_for_previous: bool = True, dtype: Any = None, scope: Any = None,
+    decoder_inputs: Any,
+    initial_state: Any,
+    attention_states: Any,
+    cell: Any,
+    num_symbols: int,
+    embedding_size: int,
+    num_heads: int = 1,
+    output_size: int | None = None,
+    output_projection: Any = None,
+    feed_previous: bool = False,
+    update_embedding_for_previous: bool = True,
+    dtype: Any = None,
+    scope: Any = None,
     initial_state_attention: bool = False,
 ) -> Decoded:
     with variable_scope(scope or "embedding_attention_decoder", dtype=dtype):
         table = embedding_table(num_symbols, embedding_size, output_projection)
         loop = feeding_back(table, output_projection, update_embedding_for_previous)
         return attention_decoder(
-            embedded(table, decoder_inputs), initial_state, attention_states, cell, output_size, num_heads,
-            loop if feed_previous else None, initial_state_attention=initial_state_attention,
+            embedded(table, decoder_inputs),
+            initial_state,
+            attention_states,
+            cell,
+            output_size,
+            num_heads,
+            loop if feed_previous else None,
+            initial_state_attention=initial_state_attention,
         )

@@ -17,7 +17,12 @@ class NASCell(SizedCell):
     """The cell that Zoph and Le (2017) found by search: a tree over eight pairs of sums."""
 
     def __init__(
-        self, num_units: int, num_proj: int | None = None, use_bias: bool = False, reuse: Any = None, **kwargs: Any
+        self,
+        num_units: int,
+        num_proj: int | None = None,
+        use_bias: bool = False,
+        reuse: Any = None,
+        **kwargs: Any,
     ) -> None:
         width = num_proj or num_units
         super().__init__(LSTMStateTuple(num_units, width), width, reuse, **kwargs)
@@ -52,10 +57,19 @@ class UGRNNCell(SizedCell):
     """A plain recurrent cell with an update gate."""
 
     def __init__(
-        self, num_units: int, initializer: Any = None, forget_bias: float = 1.0, activation: Any = math.tanh, reuse: Any = None
+        self,
+        num_units: int,
+        initializer: Any = None,
+        forget_bias: float = 1.0,
+        activation: Any = math.tanh,
+        reuse: Any = None,
     ) -> None:
         super().__init__(num_units, num_units, reuse)
-        self._initializer, self._forget_bias, self._activation = initializer, forget_bias, activation
+        self._initializer, self._forget_bias, self._activation = (
+            initializer,
+            forget_bias,
+            activation,
+        )
 
     def call(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         sums = linear([inputs, state], 2 * self.output_size, True, None, self._initializer)
@@ -70,12 +84,16 @@ class SRUCell(BasicRNNCell):
 
     def build(self, inputs_shape: TensorShape) -> None:
         self._kernel = self.add_weight("kernel", [width_of(inputs_shape), 4 * self._num_units])
-        self._bias = self.add_weight("bias", [2 * self._num_units], initializer=initializers.Zeros())
+        self._bias = self.add_weight(
+            "bias", [2 * self._num_units], initializer=initializers.Zeros()
+        )
         self.built = True
 
     def call(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         units = self._num_units
-        new, sums, skip = arrays.split(math.matmul(inputs, self._kernel), [units, 2 * units, units], 1)
+        new, sums, skip = arrays.split(
+            math.matmul(inputs, self._kernel), [units, 2 * units, units], 1
+        )
         kept, shown = arrays.split(math.sigmoid(sums + self._bias), 2, 1)
         c = gates.blend(kept, state, new)
         return gates.blend(shown, self._activation(c), skip), c
@@ -122,8 +140,15 @@ class IndyGRUCell(GRUCell):
 
 class IndyLSTMCell(BasicLSTMCell):
     def __init__(
-        self, num_units: int, forget_bias: float = 1.0, activation: Any = None, reuse: Any = None,
-        kernel_initializer: Any = None, bias_initializer: Any = None, name: str | None = None, dtype: Any = None,
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        activation: Any = None,
+        reuse: Any = None,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
     ) -> None:
         super().__init__(num_units, forget_bias, True, activation, reuse, name, dtype)
         self._initializer = kernel_initializer

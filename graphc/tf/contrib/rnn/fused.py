@@ -19,11 +19,23 @@ class LSTMBlockCell(LSTMCell):
     """Unlike `LSTMCell`'s, its gradient passes straight through `cell_clip`."""
 
     def __init__(
-        self, num_units: int, forget_bias: float = 1.0, cell_clip: float | None = None, use_peephole: bool = False,
-        dtype: Any = None, reuse: Any = None, name: str = "lstm_cell",
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        cell_clip: float | None = None,
+        use_peephole: bool = False,
+        dtype: Any = None,
+        reuse: Any = None,
+        name: str = "lstm_cell",
     ) -> None:
         super().__init__(
-            num_units, use_peephole, cell_clip, forget_bias=forget_bias, reuse=reuse, name=name, dtype=dtype
+            num_units,
+            use_peephole,
+            cell_clip,
+            forget_bias=forget_bias,
+            reuse=reuse,
+            name=name,
+            dtype=dtype,
         )
 
     def _next(self, inputs: Tensor, c: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,7 +53,11 @@ class LSTMBlockCell(LSTMCell):
 
 class GRUBlockCellV2(GRUCell):
     def __init__(
-        self, num_units: int | None = None, cell_size: int | None = None, reuse: Any = None, name: str = "gru_cell"
+        self,
+        num_units: int | None = None,
+        cell_size: int | None = None,
+        reuse: Any = None,
+        name: str = "gru_cell",
     ) -> None:
         if (num_units is None) == (cell_size is None):
             raise ValueError("Give exactly one of num_units and cell_size.")
@@ -61,15 +77,27 @@ class FusedRNNCellAdaptor(FusedRNNCell):
         self._cell, self._use_dynamic_rnn = cell, use_dynamic_rnn
 
     def __call__(
-        self, inputs: Any, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None, scope: Any = None
+        self,
+        inputs: Any,
+        initial_state: Any = None,
+        dtype: Any = None,
+        sequence_length: Any = None,
+        scope: Any = None,
     ) -> tuple[Any, Any]:
         is_list = isinstance(inputs, list)
-        options = {"initial_state": initial_state, "dtype": dtype, "sequence_length": sequence_length, "scope": scope}
+        options = {
+            "initial_state": initial_state,
+            "dtype": dtype,
+            "sequence_length": sequence_length,
+            "scope": scope,
+        }
         if self._use_dynamic_rnn:
             whole = arrays.stack(inputs) if is_list else inputs
             stacked, state = dynamic_rnn(self._cell, whole, time_major=True, **options)
             return arrays.unstack(stacked) if is_list else stacked, state
-        steps, state = static_rnn(self._cell, inputs if is_list else arrays.unstack(inputs), **options)
+        steps, state = static_rnn(
+            self._cell, inputs if is_list else arrays.unstack(inputs), **options
+        )
         return steps if is_list else arrays.stack(steps), state
 
 
@@ -78,7 +106,12 @@ class TimeReversedFusedRNN(FusedRNNCell):
         self._cell = cell
 
     def __call__(
-        self, inputs: Any, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None, scope: Any = None
+        self,
+        inputs: Any,
+        initial_state: Any = None,
+        dtype: Any = None,
+        sequence_length: Any = None,
+        scope: Any = None,
     ) -> tuple[Any, Any]:
         def flip(x: Any) -> Any:
             if isinstance(x, list):
@@ -86,15 +119,25 @@ class TimeReversedFusedRNN(FusedRNNCell):
             return reversed_in_time(x, sequence_length, 0)
 
         outputs, state = self._cell(
-            flip(inputs), initial_state=initial_state, dtype=dtype, sequence_length=sequence_length, scope=scope
+            flip(inputs),
+            initial_state=initial_state,
+            dtype=dtype,
+            sequence_length=sequence_length,
+            scope=scope,
         )
         return flip(outputs), state
 
 
 class LSTMBlockFusedCell(Layer):
     def __init__(
-        self, num_units: int, forget_bias: float = 1.0, cell_clip: float | None = None, use_peephole: bool = False,
-        reuse: Any = None, dtype: Any = None, name: str = "lstm_fused_cell",
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        cell_clip: float | None = None,
+        use_peephole: bool = False,
+        reuse: Any = None,
+        dtype: Any = None,
+        name: str = "lstm_fused_cell",
     ) -> None:
         super().__init__(_reuse=reuse, name=name, dtype=dtype)
         self.num_units = num_units

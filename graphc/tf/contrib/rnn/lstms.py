@@ -32,9 +32,17 @@ class LayerNormBasicLSTMCell(SizedCell):
     """Normalises each gate and the cell state, and drops out the candidate."""
 
     def __init__(
-        self, num_units: int, forget_bias: float = 1.0, input_size: Any = None, activation: Any = math.tanh,
-        layer_norm: bool = True, norm_gain: float = 1.0, norm_shift: float = 0.0, dropout_keep_prob: Any = 1.0,
-        dropout_prob_seed: int | None = None, reuse: Any = None,
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        input_size: Any = None,
+        activation: Any = math.tanh,
+        layer_norm: bool = True,
+        norm_gain: float = 1.0,
+        norm_shift: float = 0.0,
+        dropout_keep_prob: Any = 1.0,
+        dropout_prob_seed: int | None = None,
+        reuse: Any = None,
     ) -> None:
         super().__init__(LSTMStateTuple(num_units, num_units), num_units, reuse)
         self._forget_bias, self._activation, self._layer_norm = forget_bias, activation, layer_norm
@@ -60,10 +68,21 @@ class LayerNormBasicLSTMCell(SizedCell):
 
 class CoupledInputForgetGateLSTMCell(LSTMCell):
     def __init__(
-        self, num_units: int, use_peepholes: bool = False, initializer: Any = None, num_proj: int | None = None,
-        proj_clip: Any = None, num_unit_shards: int = 1, num_proj_shards: int = 1, forget_bias: float = 1.0,
-        state_is_tuple: bool = True, activation: Any = math.tanh, reuse: Any = None, layer_norm: bool = False,
-        norm_gain: float = 1.0, norm_shift: float = 0.0,
+        self,
+        num_units: int,
+        use_peepholes: bool = False,
+        initializer: Any = None,
+        num_proj: int | None = None,
+        proj_clip: Any = None,
+        num_unit_shards: int = 1,
+        num_proj_shards: int = 1,
+        forget_bias: float = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = math.tanh,
+        reuse: Any = None,
+        layer_norm: bool = False,
+        norm_gain: float = 1.0,
+        norm_shift: float = 0.0,
     ) -> None:
         projection = num_proj, proj_clip, num_unit_shards, num_proj_shards
         rest = forget_bias, state_is_tuple, activation, reuse
@@ -96,8 +115,16 @@ class CoupledInputForgetGateLSTMCell(LSTMCell):
 
 class ConvLSTMCell(SizedCell):
     def __init__(
-        self, conv_ndims: int, input_shape: Any, output_channels: int, kernel_shape: Any, use_bias: bool = True,
-        skip_connection: bool = False, forget_bias: float = 1.0, initializers: Any = None, name: str = "conv_lstm_cell",
+        self,
+        conv_ndims: int,
+        input_shape: Any,
+        output_channels: int,
+        kernel_shape: Any,
+        use_bias: bool = True,
+        skip_connection: bool = False,
+        forget_bias: float = 1.0,
+        initializers: Any = None,
+        name: str = "conv_lstm_cell",
     ) -> None:
         *space, channels = input_shape
         if len(space) != conv_ndims:

@@ -27,8 +27,14 @@ def _stack(
 
 
 def stack_bidirectional_rnn(
-    cells_fw: Any, cells_bw: Any, inputs: Any, initial_states_fw: Any = None, initial_states_bw: Any = None,
-    dtype: Any = None, sequence_length: Any = None, scope: Any = None,
+    cells_fw: Any,
+    cells_bw: Any,
+    inputs: Any,
+    initial_states_fw: Any = None,
+    initial_states_bw: Any = None,
+    dtype: Any = None,
+    sequence_length: Any = None,
+    scope: Any = None,
 ) -> tuple[Any, Any, Any]:
     def layer(fw: Any, bw: Any, x: Any, start_fw: Any, start_bw: Any) -> Any:
         own = get_variable_scope()
@@ -38,9 +44,17 @@ def stack_bidirectional_rnn(
 
 
 def stack_bidirectional_dynamic_rnn(
-    cells_fw: Any, cells_bw: Any, inputs: Any, initial_states_fw: Any = None, initial_states_bw: Any = None,
-    dtype: Any = None, sequence_length: Any = None, parallel_iterations: int | None = None,
-    time_major: bool = False, scope: Any = None, swap_memory: bool = False,
+    cells_fw: Any,
+    cells_bw: Any,
+    inputs: Any,
+    initial_states_fw: Any = None,
+    initial_states_bw: Any = None,
+    dtype: Any = None,
+    sequence_length: Any = None,
+    parallel_iterations: int | None = None,
+    time_major: bool = False,
+    scope: Any = None,
+    swap_memory: bool = False,
 ) -> tuple[Any, Any, Any]:
     def layer(fw: Any, bw: Any, x: Any, start_fw: Any, start_bw: Any) -> Any:
         outputs, states = bidirectional_dynamic_rnn(

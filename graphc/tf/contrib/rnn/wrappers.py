@@ -24,7 +24,9 @@ class CompiledWrapper(Wrapper):
 
 
 class HighwayWrapper(Wrapper):
-    def __init__(self, cell: Any, couple_carry_transform_gates: bool = True, carry_bias_init: float = 1.0) -> None:
+    def __init__(
+        self, cell: Any, couple_carry_transform_gates: bool = True, carry_bias_init: float = 1.0
+    ) -> None:
         super().__init__(cell)
         self._coupled, self._carry_bias = couple_carry_transform_gates, carry_bias_init
 
@@ -36,7 +38,9 @@ class HighwayWrapper(Wrapper):
 
         x.shape.assert_is_compatible_with(output.shape)
         carry = gate("carry", self._carry_bias)
-        return x * carry + output * (1 - carry if self._coupled else gate("transform", -self._carry_bias))
+        return x * carry + output * (
+            1 - carry if self._coupled else gate("transform", -self._carry_bias)
+        )
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
         output, state = self._inner(inputs, state, scope, **kwargs)
@@ -49,8 +53,14 @@ class AttentionCellWrapper(Wrapper):
     zero_state = RNNCell.zero_state
 
     def __init__(
-        self, cell: Any, attn_length: int, attn_size: int | None = None, attn_vec_size: int | None = None,
-        input_size: int | None = None, state_is_tuple: bool = True, reuse: Any = None,
+        self,
+        cell: Any,
+        attn_length: int,
+        attn_size: int | None = None,
+        attn_vec_size: int | None = None,
+        input_size: int | None = None,
+        state_is_tuple: bool = True,
+        reuse: Any = None,
     ) -> None:
         super().__init__(cell, _reuse=reuse)
         if attn_length < 1:
@@ -65,7 +75,9 @@ class AttentionCellWrapper(Wrapper):
 
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
         size = self.output_size
-        state, context, window = state if self._state_is_tuple else arrays.split(state, self._sizes, 1)
+        state, context, window = (
+            state if self._state_is_tuple else arrays.split(state, self._sizes, 1)
+        )
         inputs = linear([inputs, context], self._input_size or width_of(inputs), True)
         output, state = self._cell(inputs, state)
         memory = arrays.reshape(window, [-1, self._length, size])

@@ -33,25 +33,44 @@ class AttentionWrapperState(NamedTuple):
 def _attend(mechanism: Any, query: Tensor, state: Any, layer: Any) -> tuple[Tensor, Tensor, Any]:
     alignments, state = mechanism(query, state=state)
     context = weighted_sum(alignments, mechanism.values)
-    return context if layer is None else layer(arrays.concat([query, context], 1)), alignments, state
+    return (
+        context if layer is None else layer(arrays.concat([query, context], 1)),
+        alignments,
+        state,
+    )
 
 
 class AttentionWrapper(Wrapper):
     def __init__(
-        self, cell: Any, attention_mechanism: Any, attention_layer_size: Any = None, alignment_history: bool = False,
-        cell_input_fn: Any = None, output_attention: bool = True, initial_cell_state: Any = None,
-        name: str | None = None, attention_layer: Any = None, attention_fn: Any = None, dtype: Any = None,
+        self,
+        cell: Any,
+        attention_mechanism: Any,
+        attention_layer_size: Any = None,
+        alignment_history: bool = False,
+        cell_input_fn: Any = None,
+        output_attention: bool = True,
+        initial_cell_state: Any = None,
+        name: str | None = None,
+        attention_layer: Any = None,
+        attention_fn: Any = None,
+        dtype: Any = None,
     ) -> None:
         super().__init__(cell, name=name, dtype=dtype)
         self._is_multi = isinstance(attention_mechanism, list | tuple)
         mechanisms: list[Any] = structure.as_list(attention_mechanism)
-        if not all(isinstance(x, AttentionMechanism) for x in structure.as_list(attention_mechanism)):
-            raise TypeError(f"attention_mechanism must be AttentionMechanisms, but is {attention_mechanism!r}.")
+        if not all(
+            isinstance(x, AttentionMechanism) for x in structure.as_list(attention_mechanism)
+        ):
+            raise TypeError(
+                f"attention_mechanism must be AttentionMechanisms, but is {attention_mechanism!r}."
+            )
         if attention_layer_size is not None:
             if attention_layer is not None:
                 raise ValueError("Give only one of attention_layer_size and attention_layer.")
             attention_layer = [
-                layers.Dense(size, name="attention_layer", use_bias=False, dtype=mechanisms[0].dtype)
+                layers.Dense(
+                    size, name="attention_layer", use_bias=False, dtype=mechanisms[0].dtype
+                )
                 for size in structure.as_list(attention_layer_size)
             ]
         self._attention_mechanisms = mechanisms
@@ -78,7 +97,10 @@ class AttentionWrapper(Wrapper):
             "The memory's batch size is not the decoder's. For a beam search, tile_batch the "
             "memory, its lengths and the first state, and give zero_state batch_size * beam_width."
         )
-        checks = [assert_equal(batch_size, x.batch_size, message=message) for x in self._attention_mechanisms]
+        checks = [
+            assert_equal(batch_size, x.batch_size, message=message)
+            for x in self._attention_mechanisms
+        ]
         with control_dependencies(checks):
             return each(identity, nest)
 
@@ -104,7 +126,9 @@ class AttentionWrapper(Wrapper):
             cell_state = self._cell.get_initial_state(batch_size=batch_size, dtype=dtype)
         alignments = [x.initial_alignments(batch_size, dtype) for x in self._attention_mechanisms]
         histories = [
-            TensorArray(dtype, 0, dynamic_size=True, element_shape=x.shape) if self._alignment_history else ()
+            TensorArray(dtype, 0, dynamic_size=True, element_shape=x.shape)
+            if self._alignment_history
+            else ()
             for x in alignments
         ]
         return AttentionWrapperState(
@@ -122,12 +146,18 @@ class AttentionWrapper(Wrapper):
                 f"The state must be an AttentionWrapperState, but is {state!r}. "
                 "Use cell.zero_state(...).clone(cell_state=...)."
             )
-        output, cell_state = self._cell(self._cell_input_fn(inputs, state.attention), state.cell_state)
+        output, cell_state = self._cell(
+            self._cell_input_fn(inputs, state.attention), state.cell_state
+        )
         output = self._checked(size_of(output, 0), output)
-        states, histories = (x if self._is_multi else [x] for x in (state.attention_state, state.alignment_history))
+        states, histories = (
+            x if self._is_multi else [x] for x in (state.attention_state, state.alignment_history)
+        )
         attended = [
             self._attention_fn(mechanism, output, own, layer)
-            for mechanism, own, layer in zip(self._attention_mechanisms, states, self._attention_layers, strict=True)
+            for mechanism, own, layer in zip(
+                self._attention_mechanisms, states, self._attention_layers, strict=True
+            )
         ]
         contexts, alignments, states = zip(*attended, strict=True)
         if self._alignment_history:

@@ -42,7 +42,11 @@ class FinalBeamSearchDecoderOutput(NamedTuple):
 
 
 def gather_tree(
-    step_ids: Any, parent_ids: Any, max_sequence_lengths: Any, end_token: Any, name: str | None = None
+    step_ids: Any,
+    parent_ids: Any,
+    max_sequence_lengths: Any,
+    end_token: Any,
+    name: str | None = None,
 ) -> Tensor:
     return GatherTree(step_ids, parent_ids, max_sequence_lengths, end_token, name=name)
 
@@ -68,7 +72,9 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
 
 def _on_batches(function: Callable[[Tensor], Tensor], nest: Any) -> Any:
     """Scalars and TensorArrays stay as they are."""
-    return each(lambda x: x if isinstance(x, TensorArray) or x.shape.rank == 0 else function(x), nest)
+    return each(
+        lambda x: x if isinstance(x, TensorArray) or x.shape.rank == 0 else function(x), nest
+    )
 
 
 def _picked(x: Tensor, beams: Tensor) -> Tensor:
@@ -76,7 +82,11 @@ def _picked(x: Tensor, beams: Tensor) -> Tensor:
 
 
 def _mean_alignments(cell_state: Any) -> Any:
-    states = [x for x in [cell_state, *structure.as_list(cell_state)] if isinstance(x, AttentionWrapperState)]
+    states = [
+        x
+        for x in [cell_state, *structure.as_list(cell_state)]
+        if isinstance(x, AttentionWrapperState)
+    ]
     if not states:
         raise ValueError("A coverage penalty needs a cell with an AttentionWrapper.")
     means = [math.reduce_mean(arrays.stack(structure.flatten(x.alignments)), 0) for x in states]
@@ -89,14 +99,28 @@ class BeamSearchDecoder(Decoder):
     tracks_own_finished = True
 
     def __init__(
-        self, cell: Any, embedding: Any, start_tokens: Any, end_token: Any, initial_state: Any, beam_width: int,
-        output_layer: Any = None, length_penalty_weight: Any = 0.0, coverage_penalty_weight: Any = 0.0,
+        self,
+        cell: Any,
+        embedding: Any,
+        start_tokens: Any,
+        end_token: Any,
+        initial_state: Any,
+        beam_width: int,
+        output_layer: Any = None,
+        length_penalty_weight: Any = 0.0,
+        coverage_penalty_weight: Any = 0.0,
         reorder_tensor_arrays: bool = True,
     ) -> None:
         assert_like_rnncell("cell", cell)
         self._cell, self._output_layer, self._beam_width = cell, output_layer, beam_width
-        self._length_penalty_weight, self._coverage_penalty_weight = length_penalty_weight, coverage_penalty_weight
-        self._reorder_tensor_arrays, self._embedding_fn = reorder_tensor_arrays, as_embedding(embedding)
+        self._length_penalty_weight, self._coverage_penalty_weight = (
+            length_penalty_weight,
+            coverage_penalty_weight,
+        )
+        self._reorder_tensor_arrays, self._embedding_fn = (
+            reorder_tensor_arrays,
+            as_embedding(embedding),
+        )
         self._end_token = ranked(end_token, dtypes.int32, "end_token", 0)
         tokens = ranked(start_tokens, dtypes.int32, "start_tokens", 1)
         self._batch_size = size_of(tokens, 0)
@@ -106,13 +130,19 @@ class BeamSearchDecoder(Decoder):
         self._dtype = structure.flatten(initial_state)[0].dtype
 
     batch_size = property(lambda self: self._batch_size)
-    output_size = property(lambda self: BeamSearchDecoderOutput(*[TensorShape([self._beam_width])] * 3))
-    output_dtype = property(lambda self: BeamSearchDecoderOutput(self._dtype, dtypes.int32, dtypes.int32))
+    output_size = property(
+        lambda self: BeamSearchDecoderOutput(*[TensorShape([self._beam_width])] * 3)
+    )
+    output_dtype = property(
+        lambda self: BeamSearchDecoderOutput(self._dtype, dtypes.int32, dtypes.int32)
+    )
 
     def _split(self, x: Tensor) -> Tensor:
         rows, wanted = x.shape[0].value, self._batch_size * self._beam_width
         if isinstance(wanted, int) and rows not in (None, wanted):
-            raise ValueError(f"{x!r} must have batch_size * beam_width = {wanted} rows: use tile_batch.")
+            raise ValueError(
+                f"{x!r} must have batch_size * beam_width = {wanted} rows: use tile_batch."
+            )
         return arrays.reshape(x, [self._batch_size, self._beam_width, *_sizes_from(x, 1)])
 
     def _merged(self, x: Tensor) -> Tensor:
@@ -123,9 +153,13 @@ class BeamSearchDecoder(Decoder):
         zeros = arrays.zeros_like(self._start_tokens)
         finished = zeros + arrays.range(self._beam_width) > 0
         log_probs = arrays.where_v2(finished, convert_to_tensor(-np.inf, self._dtype), 0)
-        attended = _mean_alignments(self._initial_cell_state) if self._coverage_penalty_weight != 0 else ()
+        attended = (
+            _mean_alignments(self._initial_cell_state) if self._coverage_penalty_weight != 0 else ()
+        )
         lengths = math.cast(zeros, dtypes.int64)
-        state = BeamSearchDecoderState(self._initial_cell_state, log_probs, finished, lengths, attended)
+        state = BeamSearchDecoderState(
+            self._initial_cell_state, log_probs, finished, lengths, attended
+        )
         return finished, self._start_inputs, state
 
     def _scores(self, log_probs: Tensor, is_end: Tensor, state: BeamSearchDecoderState) -> Tensor:
@@ -133,7 +167,8 @@ class BeamSearchDecoder(Decoder):
         if self._length_penalty_weight != 0:
             # A candidate has one of two lengths, so the powers are taken for those alone.
             ended, longer = (
-                ((math.cast(state.lengths, dtype)[:, :, None] + 5 + more) / 6) ** self._length_penalty_weight
+                ((math.cast(state.lengths, dtype)[:, :, None] + 5 + more) / 6)
+                ** self._length_penalty_weight
                 for more in (0, math.cast(~state.finished, dtype)[:, :, None])
             )
             scores /= arrays.where_v2(is_end, ended, longer)
@@ -151,8 +186,12 @@ class BeamSearchDecoder(Decoder):
             logits = self._output_layer(logits)
         state = state._replace(cell_state=cell_state)
         if self._coverage_penalty_weight != 0:
-            added = _mean_alignments(cell_state) * math.cast(~state.finished, logits.dtype)[:, :, None]
-            state = state._replace(accumulated_attention_probs=state.accumulated_attention_probs + added)
+            added = (
+                _mean_alignments(cell_state) * math.cast(~state.finished, logits.dtype)[:, :, None]
+            )
+            state = state._replace(
+                accumulated_attention_probs=state.accumulated_attention_probs + added
+            )
 
         # A finished beam can only repeat the end token, at no cost.
         tokens = size_of(logits, 2)
@@ -172,7 +211,11 @@ class BeamSearchDecoder(Decoder):
             finished=state.finished | math.equal(ids, self._end_token),
             lengths=state.lengths + math.cast(~state.finished, dtypes.int64),
         )
-        inputs = cond(math.reduce_all(state.finished), lambda: self._start_inputs, lambda: self._embedding_fn(ids))
+        inputs = cond(
+            math.reduce_all(state.finished),
+            lambda: self._start_inputs,
+            lambda: self._embedding_fn(ids),
+        )
         return BeamSearchDecoderOutput(scores, ids, parents), state, inputs, state.finished
 
     def finalize(self, outputs: Any, final_state: Any, sequence_lengths: Any) -> Any:
@@ -188,7 +231,9 @@ class BeamSearchDecoder(Decoder):
             beams = arrays.where(inside, gather_tree(own, parents, longest, self._beam_width), own)
             history = array.stack()
             split = arrays.reshape(history, [*_sizes_from(parents, 0), -1])
-            return arrays.reshape(arrays.gather(split, beams, batch_dims=2), _sizes_from(history, 0))
+            return arrays.reshape(
+                arrays.gather(split, beams, batch_dims=2), _sizes_from(history, 0)
+            )
 
         if self._reorder_tensor_arrays:
             final_state = final_state._replace(cell_state=each(along_paths, final_state.cell_state))

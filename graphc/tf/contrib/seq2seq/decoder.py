@@ -13,7 +13,13 @@ from graphc.tf import arrays, math
 from graphc.tf.contrib.seq2seq.helper import Helper
 from graphc.tf.control import TensorArray, while_loop
 from graphc.tf.recurrent.base import assert_like_rnncell
-from graphc.tf.recurrent.sequences import each, in_form_of, static_shape, transpose_batch_time, where_rows
+from graphc.tf.recurrent.sequences import (
+    each,
+    in_form_of,
+    static_shape,
+    transpose_batch_time,
+    where_rows,
+)
 from graphc.tf.variables import variable_scope
 
 
@@ -41,7 +47,9 @@ class BasicDecoderOutput(NamedTuple):
 
 
 class BasicDecoder(Decoder):
-    def __init__(self, cell: Any, helper: Any, initial_state: Any, output_layer: Any = None) -> None:
+    def __init__(
+        self, cell: Any, helper: Any, initial_state: Any, output_layer: Any = None
+    ) -> None:
         assert_like_rnncell("cell", cell)
         if not isinstance(helper, Helper):
             raise TypeError(f"helper must be a Helper, but is {helper!r}.")
@@ -57,7 +65,9 @@ class BasicDecoder(Decoder):
     def _rnn_output_size(self) -> Any:
         if self._output_layer is None:
             return self._cell.output_size
-        shapes = each(lambda x: TensorShape([None]).concatenate(static_shape(x)), self._cell.output_size)
+        shapes = each(
+            lambda x: TensorShape([None]).concatenate(static_shape(x)), self._cell.output_size
+        )
         return each(lambda x: x[1:], self._output_layer.compute_output_shape(shapes))
 
     @property
@@ -86,8 +96,13 @@ class BasicDecoder(Decoder):
 
 
 def dynamic_decode(
-    decoder: Any, output_time_major: bool = False, impute_finished: bool = False, maximum_iterations: Any = None,
-    parallel_iterations: int = 32, swap_memory: bool = False, scope: Any = None,
+    decoder: Any,
+    output_time_major: bool = False,
+    impute_finished: bool = False,
+    maximum_iterations: Any = None,
+    parallel_iterations: int = 32,
+    swap_memory: bool = False,
+    scope: Any = None,
 ) -> tuple[Any, Any, Tensor]:
     """Step until all sequences have finished. Gives the outputs, the last state and the lengths."""
     if not isinstance(decoder, Decoder):
@@ -98,10 +113,14 @@ def dynamic_decode(
         known = constant_value(convert_to_tensor(interface.batch_size))
 
         def growing(size: Any, dtype: Any) -> TensorArray:
-            shape = TensorShape([None if known is None else int(known)]).concatenate(static_shape(size))
+            shape = TensorShape([None if known is None else int(known)]).concatenate(
+                static_shape(size)
+            )
             return TensorArray(dtype, 0, dynamic_size=True, element_shape=shape)
 
-        def body(time: Tensor, written: Any, state: Any, inputs: Any, finished: Tensor, lengths: Tensor) -> list[Any]:
+        def body(
+            time: Tensor, written: Any, state: Any, inputs: Any, finished: Tensor, lengths: Tensor
+        ) -> list[Any]:
             outputs, next_state, next_inputs, done = decoder.step(time, inputs, state)
             if impute_finished:
                 outputs = where_rows(~finished, outputs, each(arrays.zeros_like, outputs))

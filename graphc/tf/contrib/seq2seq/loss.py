@@ -11,19 +11,31 @@ from graphc.tf import arrays, math, nn
 
 
 def sequence_loss(
-    logits: Any, targets: Any, weights: Any, average_across_timesteps: bool = True,
-    average_across_batch: bool = True, sum_over_timesteps: bool = False, sum_over_batch: bool = False,
-    softmax_loss_function: Any = None, name: str | None = None,
+    logits: Any,
+    targets: Any,
+    weights: Any,
+    average_across_timesteps: bool = True,
+    average_across_batch: bool = True,
+    sum_over_timesteps: bool = False,
+    sum_over_batch: bool = False,
+    softmax_loss_function: Any = None,
+    name: str | None = None,
 ) -> Tensor:
     """An average divides by the weights' sum, and a sum by the number that are not zero."""
-    averaged = [axis for axis, x in enumerate([average_across_batch, average_across_timesteps]) if x]
+    averaged = [
+        axis for axis, x in enumerate([average_across_batch, average_across_timesteps]) if x
+    ]
     summed = [axis for axis, x in enumerate([sum_over_batch, sum_over_timesteps]) if x]
     if set(averaged) & set(summed):
         raise ValueError("sequence_loss cannot both average and sum over the same axis.")
     with name_scope(name, "sequence_loss", [logits, targets, weights]):
         logits, targets = convert_to_tensor(logits), convert_to_tensor(targets)
         weights = convert_to_tensor(weights, logits.dtype)
-        if [x.shape.rank or rank for x, rank in ((logits, 3), (targets, 2), (weights, 2))] != [3, 2, 2]:
+        if [x.shape.rank or rank for x, rank in ((logits, 3), (targets, 2), (weights, 2))] != [
+            3,
+            2,
+            2,
+        ]:
             raise ValueError(
                 "sequence_loss takes logits of [batch, time, classes], and targets and weights of "
                 f"[batch, time], but got {logits.shape}, {targets.shape} and {weights.shape}."

@@ -57,8 +57,15 @@ class _Mechanism(AttentionMechanism):
     query_layer: Any = None
 
     def __init__(
-        self, num_units: int, memory: Any, lengths: Any, probability_fn: Any, score_mask_value: Any,
-        dtype: Any, custom_key_value_fn: Any, name: str,
+        self,
+        num_units: int,
+        memory: Any,
+        lengths: Any,
+        probability_fn: Any,
+        score_mask_value: Any,
+        dtype: Any,
+        custom_key_value_fn: Any,
+        name: str,
     ) -> None:
         self._num_units, self._name, self.dtype = num_units, name, dtype or dtypes.float32
         self._probability_fn = probability_fn or nn.softmax
@@ -98,7 +105,9 @@ class _Mechanism(AttentionMechanism):
     def _masked(self, score: Tensor) -> Tensor:
         if self._mask is None:
             return score
-        return arrays.where_v2(self._mask, score, convert_to_tensor(self._masked_score, score.dtype))
+        return arrays.where_v2(
+            self._mask, score, convert_to_tensor(self._masked_score, score.dtype)
+        )
 
     def __call__(self, query: Tensor, state: Any) -> tuple[Tensor, Tensor]:
         with variable_scope(None, self._scope_name, [query]):
@@ -110,9 +119,16 @@ class LuongAttention(_Mechanism):
     _scope_name = "luong_attention"
 
     def __init__(
-        self, num_units: int, memory: Any, memory_sequence_length: Any = None, scale: bool = False,
-        probability_fn: Any = None, score_mask_value: Any = None, dtype: Any = None,
-        custom_key_value_fn: Any = None, name: str = "LuongAttention",
+        self,
+        num_units: int,
+        memory: Any,
+        memory_sequence_length: Any = None,
+        scale: bool = False,
+        probability_fn: Any = None,
+        score_mask_value: Any = None,
+        dtype: Any = None,
+        custom_key_value_fn: Any = None,
+        name: str = "LuongAttention",
     ) -> None:
         options = probability_fn, score_mask_value, dtype, custom_key_value_fn, name
         super().__init__(num_units, memory, memory_sequence_length, *options)
@@ -134,9 +150,16 @@ class BahdanauAttention(_Mechanism):
     _scope_name = "bahdanau_attention"
 
     def __init__(
-        self, num_units: int, memory: Any, memory_sequence_length: Any = None, normalize: bool = False,
-        probability_fn: Any = None, score_mask_value: Any = None, dtype: Any = None,
-        custom_key_value_fn: Any = None, name: str = "BahdanauAttention",
+        self,
+        num_units: int,
+        memory: Any,
+        memory_sequence_length: Any = None,
+        normalize: bool = False,
+        probability_fn: Any = None,
+        score_mask_value: Any = None,
+        dtype: Any = None,
+        custom_key_value_fn: Any = None,
+        name: str = "BahdanauAttention",
     ) -> None:
         options = probability_fn, score_mask_value, dtype, custom_key_value_fn, name
         super().__init__(num_units, memory, memory_sequence_length, *options)
@@ -158,11 +181,15 @@ class _Monotonic(_Mechanism):
     _settings: tuple[float, int | None, float, str]
 
     def initial_alignments(self, batch_size: Any, dtype: Any) -> Any:
-        return arrays.one_hot(arrays.zeros([batch_size], dtypes.int32), self.alignments_size, dtype=dtype)
+        return arrays.one_hot(
+            arrays.zeros([batch_size], dtypes.int32), self.alignments_size, dtype=dtype
+        )
 
     def _alignments(self, score: Tensor, state: Any) -> Any:
         noise, seed, first_bias, mode = self._settings
-        bias = get_variable("attention_score_bias", (), score.dtype, initializers.Constant(first_bias))
+        bias = get_variable(
+            "attention_score_bias", (), score.dtype, initializers.Constant(first_bias)
+        )
         score = self._masked(score + bias)
         if noise > 0:
             score += noise * random.normal(arrays.shape(score), dtype=score.dtype, seed=seed)
@@ -174,11 +201,29 @@ class LuongMonotonicAttention(_Monotonic, LuongAttention):
     _scope_name = "luong_monotonic_attention"
 
     def __init__(
-        self, num_units: int, memory: Any, memory_sequence_length: Any = None, scale: bool = False,
-        score_mask_value: Any = None, sigmoid_noise: float = 0.0, sigmoid_noise_seed: int | None = None,
-        score_bias_init: float = 0.0, mode: str = "parallel", dtype: Any = None, name: str = "LuongMonotonicAttention",
+        self,
+        num_units: int,
+        memory: Any,
+        memory_sequence_length: Any = None,
+        scale: bool = False,
+        score_mask_value: Any = None,
+        sigmoid_noise: float = 0.0,
+        sigmoid_noise_seed: int | None = None,
+        score_bias_init: float = 0.0,
+        mode: str = "parallel",
+        dtype: Any = None,
+        name: str = "LuongMonotonicAttention",
     ) -> None:
-        super().__init__(num_units, memory, memory_sequence_length, scale, None, score_mask_value, dtype, name=name)
+        super().__init__(
+            num_units,
+            memory,
+            memory_sequence_length,
+            scale,
+            None,
+            score_mask_value,
+            dtype,
+            name=name,
+        )
         self._settings = sigmoid_noise, sigmoid_noise_seed, score_bias_init, mode
 
 
@@ -186,9 +231,27 @@ class BahdanauMonotonicAttention(_Monotonic, BahdanauAttention):
     _scope_name = "bahdanau_monotonic_attention"
 
     def __init__(
-        self, num_units: int, memory: Any, memory_sequence_length: Any = None, normalize: bool = False,
-        score_mask_value: Any = None, sigmoid_noise: float = 0.0, sigmoid_noise_seed: int | None = None,
-        score_bias_init: float = 0.0, mode: str = "parallel", dtype: Any = None, name: str = "BahdanauMonotonicAttention",
+        self,
+        num_units: int,
+        memory: Any,
+        memory_sequence_length: Any = None,
+        normalize: bool = False,
+        score_mask_value: Any = None,
+        sigmoid_noise: float = 0.0,
+        sigmoid_noise_seed: int | None = None,
+        score_bias_init: float = 0.0,
+        mode: str = "parallel",
+        dtype: Any = None,
+        name: str = "BahdanauMonotonicAttention",
     ) -> None:
-        super().__init__(num_units, memory, memory_sequence_length, normalize, None, score_mask_value, dtype, name=name)
+        super().__init__(
+            num_units,
+            memory,
+            memory_sequence_length,
+            normalize,
+            None,
+            score_mask_value,
+            dtype,
+            name=name,
+        )
         self._settings = sigmoid_noise, sigmoid_noise_seed, score_bias_init, mode

@@ -43,7 +43,9 @@ def run_cell(cell: Any, inputs: Any, states: Sequence[Any], **options: Any) -> A
     if hasattr(cell, "zero_state"):
         return cell(inputs, structure.pack_sequence_as(cell.state_size, structure.flatten(states)))
     taken = inspect.signature(cell.call).parameters
-    return cell.call(inputs, states, **{key: x for key, x in options.items() if key in taken and x is not None})
+    return cell.call(
+        inputs, states, **{key: x for key, x in options.items() if key in taken and x is not None}
+    )
 
 
 def require_cell(cell: Any) -> None:
@@ -52,7 +54,9 @@ def require_cell(cell: Any) -> None:
 
 
 class AbstractRNNCell(Layer):
-    def get_initial_state(self, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
+    def get_initial_state(
+        self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
+    ) -> Any:
         if inputs is not None:
             batch_size, dtype = size_of(inputs, 0), inputs.dtype
         if batch_size is None or dtype is None:
@@ -64,7 +68,9 @@ class AbstractRNNCell(Layer):
 
 
 class StackedRNNCells(AbstractRNNCell):
-    def __init__(self, cells: Sequence[Any], reverse_state_order: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, cells: Sequence[Any], reverse_state_order: bool = False, **kwargs: Any
+    ) -> None:
         if reverse_state_order:
             raise NotImplementedError("graphc has no StackedRNNCells with reverse_state_order=True")
         super().__init__(**kwargs)
@@ -89,7 +95,9 @@ class StackedRNNCells(AbstractRNNCell):
         following = []
         nested = structure.pack_sequence_as(self.state_size, structure.flatten(states))
         for cell, own in zip(self.cells, nested, strict=True):
-            inputs, own = run_cell(cell, inputs, structure.as_list(own), constants=constants, training=training)
+            inputs, own = run_cell(
+                cell, inputs, structure.as_list(own), constants=constants, training=training
+            )
             following += structure.flatten(own)
         return inputs, structure.pack_sequence_as(self.state_size, following)
 
@@ -98,11 +106,15 @@ class StackedRNNCells(AbstractRNNCell):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(**{**config, "cells": [layers.deserialize(x, custom_objects) for x in config["cells"]]})
+        return cls(
+            **{**config, "cells": [layers.deserialize(x, custom_objects) for x in config["cells"]]}
+        )
 
 
 def cell_options(gated: bool, unit_forget_bias: bool = False) -> dict[str, Any]:
-    weights = list(weight_options(False, kernel="glorot_uniform", recurrent="orthogonal", bias="zeros").items())
+    weights = list(
+        weight_options(False, kernel="glorot_uniform", recurrent="orthogonal", bias="zeros").items()
+    )
     return {
         "units": REQUIRED,
         "activation": "tanh",
@@ -153,23 +165,34 @@ class StandardCell(StandardLayer, AbstractRNNCell):
         if kind not in self._masks or not _is_visible(self._masks[kind][0]):
             ones = arrays.ones_like(x)
             count = self._gates if getattr(self, "implementation", 1) == 1 else 1
-            self._masks[kind] = [in_train_phase(lambda: nn.dropout(ones, rate=rate), ones, training) for _ in range(count)]
+            self._masks[kind] = [
+                in_train_phase(lambda: nn.dropout(ones, rate=rate), ones, training)
+                for _ in range(count)
+            ]
         return [x * mask for mask in self._masks[kind]]
 
-    def _sums(self, copies: list[Tensor], kernel: Any, bias: Any, first: int = 0, end: int | None = None) -> list[Tensor]:
+    def _sums(
+        self, copies: list[Tensor], kernel: Any, bias: Any, first: int = 0, end: int | None = None
+    ) -> list[Tensor]:
         """The products for these gates, each from its own copy of the operand if there are several."""
         end = self._gates if end is None else end
-        spans = [(first, end)] if len(copies) == 1 else [(gate, gate + 1) for gate in range(first, end)]
+        spans = (
+            [(first, end)] if len(copies) == 1 else [(gate, gate + 1) for gate in range(first, end)]
+        )
         sums = []
         for low, high in spans:
             columns = slice(low * self.units, high * self.units)
             product = math.matmul(copies[low % len(copies)], kernel[:, columns])
-            sums += arrays.split(product if bias is None else product + bias[columns], high - low, 1)
+            sums += arrays.split(
+                product if bias is None else product + bias[columns], high - low, 1
+            )
         return sums
 
     def _gate_sums(self, inputs: Tensor, h: Tensor, training: Any, bias: Any) -> list[Tensor]:
         direct = self._sums(self._dropped("dropout", inputs, training), self.kernel, bias)
-        recurrent = self._sums(self._dropped("recurrent_dropout", h, training), self.recurrent_kernel, None)
+        recurrent = self._sums(
+            self._dropped("recurrent_dropout", h, training), self.recurrent_kernel, None
+        )
         return list(map(math.add, direct, recurrent))
 
 
@@ -207,7 +230,11 @@ class GRUCell(StandardCell):
         copies = self._dropped("recurrent_dropout", h, training)
         recurrent = self._sums(copies, kernel, recurrent_bias, 0, 3 if self.reset_after else 2)
         kept, reset = (self.recurrent_activation(direct[at] + recurrent[at]) for at in range(2))
-        last = reset * recurrent[2] if self.reset_after else self._sums([reset * copies[-1]], kernel, None, 2)[0]
+        last = (
+            reset * recurrent[2]
+            if self.reset_after
+            else self._sums([reset * copies[-1]], kernel, None, 2)[0]
+        )
         output = gates.blend(kept, h, self.activation(direct[2] + last))
         return output, [output]
 
@@ -229,11 +256,18 @@ class LSTMCell(StandardCell):
             return self._weight("bias", [count * units])
 
         def initializer(shape: Any, dtype: Any = None) -> Tensor:
-            before, after = (self.bias_initializer([n * units], dtype=dtype) for n in (count - 3, 2))
+            before, after = (
+                self.bias_initializer([n * units], dtype=dtype) for n in (count - 3, 2)
+            )
             return arrays.concat([before, arrays.ones([units], dtype), after], 0)
 
         return self.add_weight(
-            "bias", [count * units], None, initializer, self.bias_regularizer, constraint=self.bias_constraint
+            "bias",
+            [count * units],
+            None,
+            initializer,
+            self.bias_regularizer,
+            constraint=self.bias_constraint,
         )
 
     def call(self, inputs: Tensor, states: Any, training: Any = None) -> Any:
@@ -249,6 +283,8 @@ class PeepholeLSTMCell(LSTMCell):
     def build(self, input_shape: Any) -> None:
         super().build(input_shape)
         self._peepholes = [
-            self.add_weight(f"{gate}_gate_peephole_weights", [self.units], initializer=self.kernel_initializer)
+            self.add_weight(
+                f"{gate}_gate_peephole_weights", [self.units], initializer=self.kernel_initializer
+            )
             for gate in ("input", "forget", "output")
         ]

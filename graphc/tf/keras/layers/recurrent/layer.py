@@ -28,8 +28,12 @@ class TakesStates(Layer):
     supports_masking = True
     _num_constants = 0
 
-    def __call__(self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
-        states, constants = ([] if x is None else structure.flatten(x) for x in (initial_state, constants))
+    def __call__(
+        self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
+    ) -> Any:  # type: ignore[override]
+        states, constants = (
+            [] if x is None else structure.flatten(x) for x in (initial_state, constants)
+        )
         self._num_constants = len(constants) or self._num_constants
         if any(hasattr(x, "_keras_history") for x in states + constants):
             return super().__call__([inputs, *states, *constants], **kwargs)
@@ -55,16 +59,31 @@ def sequence_shape(input_shape: Any) -> Any:
 
 class RNN(TakesStates):
     def __init__(
-        self, cell: Any, return_sequences: bool = False, return_state: bool = False, go_backwards: bool = False,
-        stateful: bool = False, unroll: bool = False, time_major: bool = False, *,
-        zero_output_for_mask: bool = False, num_constants: int = 0, **kwargs: Any,
+        self,
+        cell: Any,
+        return_sequences: bool = False,
+        return_state: bool = False,
+        go_backwards: bool = False,
+        stateful: bool = False,
+        unroll: bool = False,
+        time_major: bool = False,
+        *,
+        zero_output_for_mask: bool = False,
+        num_constants: int = 0,
+        **kwargs: Any,
     ) -> None:
         if "input_dim" in kwargs or "input_length" in kwargs:
-            kwargs.setdefault("input_shape", (kwargs.pop("input_length", None), kwargs.pop("input_dim", None)))
+            kwargs.setdefault(
+                "input_shape", (kwargs.pop("input_length", None), kwargs.pop("input_dim", None))
+            )
         super().__init__(**kwargs)
         self.cell = cells.StackedRNNCells(cell) if isinstance(cell, list | tuple) else cell
         cells.require_cell(self.cell)
-        self.return_sequences, self.return_state, self.go_backwards = return_sequences, return_state, go_backwards
+        self.return_sequences, self.return_state, self.go_backwards = (
+            return_sequences,
+            return_state,
+            go_backwards,
+        )
         self.stateful, self.unroll, self.time_major = stateful, unroll, time_major
         self.zero_output_for_mask, self._num_constants = zero_output_for_mask, num_constants
         # In a holder, or the variables would count as weights.
@@ -92,16 +111,26 @@ class RNN(TakesStates):
         shapes, batch_axis = sequence_shape(input_shape), int(self.time_major)
         first = structure.flatten(shapes)[0]
         if (first.rank or 0) < 3:
-            raise ValueError(f"Layer {self.name} needs inputs of [batch, time, features], but got {first}.")
+            raise ValueError(
+                f"Layer {self.name} needs inputs of [batch, time, features], but got {first}."
+            )
         if isinstance(self.cell, Layer):
             self.cell._dtype = self.cell.dtype or self.dtype
-        cells.build_cell(self.cell, each(lambda x: x[batch_axis : batch_axis + 1].concatenate(x[2:]), shapes))
+        cells.build_cell(
+            self.cell, each(lambda x: x[batch_axis : batch_axis + 1].concatenate(x[2:]), shapes)
+        )
         if self.stateful:
             if first[batch_axis].value is None:
-                raise ValueError(f"Stateful layer {self.name} must know its batch size: give batch_input_shape.")
+                raise ValueError(
+                    f"Stateful layer {self.name} must know its batch size: give batch_input_shape."
+                )
             self.states = [
-                Variable(arrays.zeros(shape, self.dtype or "float32"), trainable=False, use_resource=True)
-                for shape in structure.flatten(self._with_batch([first[batch_axis]], self.cell.state_size))
+                Variable(
+                    arrays.zeros(shape, self.dtype or "float32"), trainable=False, use_resource=True
+                )
+                for shape in structure.flatten(
+                    self._with_batch([first[batch_axis]], self.cell.state_size)
+                )
             ]
             for state in self._kept.states:
                 sessions.track_variable(state)
@@ -120,10 +149,17 @@ class RNN(TakesStates):
 
     def get_initial_state(self, inputs: Any) -> list[Any]:
         first = structure.flatten(inputs)[0]
-        return self._nested(cells.initial_state_of(self.cell, size_of(first, int(self.time_major)), first.dtype))
+        return self._nested(
+            cells.initial_state_of(self.cell, size_of(first, int(self.time_major)), first.dtype)
+        )
 
     def call(
-        self, inputs: Any, mask: Any = None, training: Any = None, initial_state: Any = None, constants: Any = None
+        self,
+        inputs: Any,
+        mask: Any = None,
+        training: Any = None,
+        initial_state: Any = None,
+        constants: Any = None,
     ) -> Any:
         inputs, initial_state, constants = self._apart(inputs, initial_state, constants)
         if initial_state is None:
@@ -133,12 +169,21 @@ class RNN(TakesStates):
                 layer.reset_dropout_mask()
                 layer.reset_recurrent_dropout_mask()
         last, outputs, states = rnn(
-            lambda x, states: cells.run_cell(self.cell, x, states, training=training, constants=constants),
-            inputs, self._nested(initial_state), self.go_backwards, structure.flatten(mask)[0],
-            unroll=self.unroll, time_major=self.time_major, zero_output_for_mask=self.zero_output_for_mask,
+            lambda x, states: cells.run_cell(
+                self.cell, x, states, training=training, constants=constants
+            ),
+            inputs,
+            self._nested(initial_state),
+            self.go_backwards,
+            structure.flatten(mask)[0],
+            unroll=self.unroll,
+            time_major=self.time_major,
+            zero_output_for_mask=self.zero_output_for_mask,
         )
         if self.stateful:
-            self.add_update(list(map(variables.assign, self._kept.states, structure.flatten(states))))
+            self.add_update(
+                list(map(variables.assign, self._kept.states, structure.flatten(states)))
+            )
         output = outputs if self.return_sequences else last
         return [output, *states] if self.return_state else output
 
@@ -149,7 +194,9 @@ class RNN(TakesStates):
     def compute_output_shape(self, input_shape: Any) -> Any:
         shape = structure.flatten(sequence_shape(input_shape))[0]
         batch = [shape[int(self.time_major)]]
-        output = self._with_batch(shape[:2] if self.return_sequences else batch, cells.output_size_of(self.cell))
+        output = self._with_batch(
+            shape[:2] if self.return_sequences else batch, cells.output_size_of(self.cell)
+        )
         states = structure.flatten(self._with_batch(batch, self.cell.state_size))
         return [output, *states] if self.return_state else output
 
@@ -158,7 +205,11 @@ class RNN(TakesStates):
 
     def get_config(self) -> dict[str, Any]:
         flags = [*FLAGS, *["zero_output_for_mask"] * self.zero_output_for_mask]
-        return {**super().get_config(), **{key: getattr(self, key) for key in flags}, **self._cell_config()}
+        return {
+            **super().get_config(),
+            **{key: getattr(self, key) for key in flags},
+            **self._cell_config(),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

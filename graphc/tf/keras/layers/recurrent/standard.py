@@ -25,7 +25,9 @@ class _WithCell(RNN):
         given = {key: kwargs.pop(key) for key in order if key in kwargs}
         given = signature_of(dict.fromkeys(order)).bind(*args, **given).arguments
         own = {key: given.pop(key) for key in names if key in given}
-        super().__init__(self._cell_type(**own, **self._fixed, dtype=kwargs.get("dtype")), **given, **kwargs)
+        super().__init__(
+            self._cell_type(**own, **self._fixed, dtype=kwargs.get("dtype")), **given, **kwargs
+        )
 
     def _cell_options(self) -> list[str]:
         return [name for name in self._cell_type._options if name not in self._fixed]

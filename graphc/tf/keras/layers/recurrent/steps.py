@@ -9,7 +9,13 @@ from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
-from graphc.tf.recurrent.sequences import each, over_list, over_time, transpose_batch_time, where_rows
+from graphc.tf.recurrent.sequences import (
+    each,
+    over_list,
+    over_time,
+    transpose_batch_time,
+    where_rows,
+)
 
 
 def _first_step(x: Tensor) -> Tensor:
@@ -20,9 +26,16 @@ def _first_step(x: Tensor) -> Tensor:
 
 
 def rnn(
-    step_function: Callable[[Any, Any], Any], inputs: Any, initial_states: Any, go_backwards: bool = False,
-    mask: Any = None, constants: Any = None, unroll: bool = False, input_length: Any = None,
-    time_major: bool = False, zero_output_for_mask: bool = False,
+    step_function: Callable[[Any, Any], Any],
+    inputs: Any,
+    initial_states: Any,
+    go_backwards: bool = False,
+    mask: Any = None,
+    constants: Any = None,
+    unroll: bool = False,
+    input_length: Any = None,
+    time_major: bool = False,
+    zero_output_for_mask: bool = False,
 ) -> tuple[Any, Any, Any]:
     """The last output, all outputs and the last states.
 
@@ -56,8 +69,12 @@ def rnn(
             raise ValueError("Cannot unroll a recurrent layer whose number of steps is not known.")
         columns = zip(*map(arrays.unstack, structure.flatten(steps)), strict=True)
         rows = [structure.pack_sequence_as(steps, row) for row in columns]
-        listed, (last, states) = over_list(step, rows[::-1] if go_backwards else rows, (zeros, states))
+        listed, (last, states) = over_list(
+            step, rows[::-1] if go_backwards else rows, (zeros, states)
+        )
         outputs = each(lambda *parts: arrays.stack(parts), *listed)
     else:
-        outputs, (last, states) = over_time(step, steps, (zeros, states), zeros, reverse=go_backwards)
+        outputs, (last, states) = over_time(
+            step, steps, (zeros, states), zeros, reverse=go_backwards
+        )
     return last, each(laid_out, outputs), states

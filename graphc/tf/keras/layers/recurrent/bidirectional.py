@@ -1,4 +1,4 @@
-"""Layers that run another at every step, or in both directions."""
+"""A recurrent layer, run in both directions."""
 
 from __future__ import annotations
 
@@ -11,82 +11,10 @@ from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
 from graphc.tf.keras import layers
-from graphc.tf.keras.engine.layer import Layer
-from graphc.tf.keras.engine.nodes import mask_of
+from graphc.tf.keras.layers.recurrent.cells import build_cell
 from graphc.tf.keras.layers.recurrent.layer import TakesStates
-from graphc.tf.keras.layers.recurrent.steps import rnn
+from graphc.tf.keras.layers.wrappers import Wrapper
 from graphc.tf.keras.serialization import custom_object_scope, serialize_keras_object
-from graphc.tf.recurrent.sequences import each, size_of
-
-
-class Wrapper(Layer):
-    def __init__(self, layer: Any, **kwargs: Any) -> None:
-        if not isinstance(layer, Layer):
-            raise ValueError(f"{type(self).__name__} needs a Layer, but got {layer!r}.")
-        super().__init__(**kwargs)
-        self.layer: Any = layer
-
-    def _build_inner(self, layer: Any, input_shape: Any) -> None:
-        if not layer.built:
-            layer._dtype = layer.dtype or self.dtype
-            layer.build(input_shape)
-            layer.built = True
-
-    def build(self, input_shape: Any = None) -> None:
-        self._build_inner(self.layer, input_shape)
-        self.built = True
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "layer": serialize_keras_object(self.layer)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        inner = {key: layers.deserialize(config[key], custom_objects) for key in ("layer", "backward_layer") if key in config}
-        return cls(**{**config, **inner})
-
-
-def _regrouped(x: Tensor, leading: list[Any], skipped: int) -> Tensor:
-    return arrays.reshape(x, [*leading, *(size_of(x, at) for at in range(skipped, len(x.shape)))])
-
-
-class TimeDistributed(Wrapper):
-    """All steps pass through the layer as one batch, unless the layer keeps states."""
-
-    supports_masking = True
-
-    def _step_shape(self, input_shape: Any) -> TensorShape:
-        shape = TensorShape(input_shape)
-        if (shape.rank or 0) < 3:
-            raise ValueError(f"Layer {self.name} needs inputs of rank 3 or more, but got {shape}.")
-        return (shape[:1] if self.layer.stateful else TensorShape([None])).concatenate(shape[2:])
-
-    def build(self, input_shape: Any = None) -> None:
-        super().build(self._step_shape(input_shape))
-
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        step = TensorShape(self.layer.compute_output_shape(self._step_shape(input_shape)))
-        return TensorShape(input_shape)[:2].concatenate(step[1:])
-
-    def call(self, inputs: Tensor, training: Any = None, mask: Any = None) -> Any:
-        if self.layer.stateful:
-            return rnn(lambda x, _: (self.layer(x), []), inputs, [], unroll=True)[1]
-        leading = [size_of(inputs, 0), size_of(inputs, 1)]
-        rows = [leading[0] * leading[1]]
-        merged = _regrouped(inputs, rows, 2)
-        if mask is not None:
-            vars(merged)["_keras_mask"] = _regrouped(mask, rows, 2)
-
-        def apart(y: Tensor) -> Tensor:
-            output = _regrouped(y, leading, 1)
-            if mask_of(y) is not None:
-                vars(output)["_keras_mask"] = _regrouped(mask_of(y), leading, 1)
-            return output
-
-        return each(apart, self.layer(merged))
-
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        return None if mask is None else math.reduce_any(mask, list(range(2, len(mask.shape))))
-
 
 _MERGES: dict[str | None, Callable[[Tensor, Tensor], Any]] = {
     "sum": math.add,
@@ -103,9 +31,17 @@ def _copy_of(layer: Any, **changes: Any) -> Any:
 
 
 class Bidirectional(Wrapper, TakesStates):
+    layer: Any
+
     def __init__(
-        self, layer: Any, merge_mode: str | None = "concat", weights: Any = None, backward_layer: Any = None,
-        *, num_constants: int = 0, **kwargs: Any,
+        self,
+        layer: Any,
+        merge_mode: str | None = "concat",
+        weights: Any = None,
+        backward_layer: Any = None,
+        *,
+        num_constants: int = 0,
+        **kwargs: Any,
     ) -> None:
         if merge_mode not in _MERGES:
             raise ValueError(f"merge_mode must be one of {list(_MERGES)}, but is {merge_mode!r}.")
@@ -132,7 +68,8 @@ class Bidirectional(Wrapper, TakesStates):
     def build(self, input_shape: Any = None) -> None:
         for layer in self._layers:
             with name_scope(layer.name):
-                self._build_inner(layer, input_shape)
+                layer._dtype = layer.dtype or self.dtype
+                build_cell(layer, input_shape)
         self.built = True
 
     def reset_states(self) -> None:
@@ -145,10 +82,19 @@ class Bidirectional(Wrapper, TakesStates):
         return [*structure.as_list(merge(forward[0], backward[0])), *forward[1:], *backward[1:]]
 
     def call(
-        self, inputs: Any, training: Any = None, mask: Any = None, initial_state: Any = None, constants: Any = None
+        self,
+        inputs: Any,
+        training: Any = None,
+        mask: Any = None,
+        initial_state: Any = None,
+        constants: Any = None,
     ) -> Any:
         inputs, states, constants = self._apart(inputs, initial_state, constants)
-        halves = [None, None] if states is None else [states[: len(states) // 2], states[len(states) // 2 :]]
+        halves = (
+            [None, None]
+            if states is None
+            else [states[: len(states) // 2], states[len(states) // 2 :]]
+        )
         results = [
             layer(inputs, initial_state=half, constants=constants, mask=structure.flatten(mask)[0])
             for layer, half in zip(self._layers, halves, strict=True)
@@ -171,8 +117,16 @@ class Bidirectional(Wrapper, TakesStates):
                 return a[:-1].concatenate([a[-1] + b[-1]])
             return a if self.merge_mode else [a, b]
 
-        return self._joined(merge, *(layer.compute_output_shape(input_shape) for layer in self._layers))
+        return self._joined(
+            merge, *(layer.compute_output_shape(input_shape) for layer in self._layers)
+        )
 
     def get_config(self) -> dict[str, Any]:
         backward = {"backward_layer": self._backward_config} if self._backward_config else {}
         return {**super().get_config(), "merge_mode": self.merge_mode, **backward}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        if backward := config.get("backward_layer"):
+            config = {**config, "backward_layer": layers.deserialize(backward, custom_objects)}
+        return super().from_config(config, custom_objects)
