@@ -12,9 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from graphc import ir
 from graphc.ir import sizes
+from graphc.ir.control_products import Product, over_all_trips, split_products
 from graphc.ir.control_sums import rebased
 from graphc.ir.control_tapes import Tapes
-from graphc.ir.core import Node, Region, Value, append, clone
+from graphc.ir.core import Node, Region, Value, append, clone, cursor
 from graphc.ir.derivatives import CUSTOM_DERIVATIVE, gradients, stand_in
 from graphc.ir.sizes import Shape, Size, Symbol
 from graphc.ir.types import I64, INEXACT
@@ -135,6 +136,7 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
     tapes = Tapes(node)
     counter, *carried = body.parameters
     trips = node.results[0]
+    products: dict[Value, list[Product]] = {}
 
     def backward(done: Value, *state: Value) -> list[Value]:
         ends = dict(zip(tapes.ragged, state, strict=False))
@@ -151,11 +153,13 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
         seeds = {at + 1: grad for at, grad in zip(active, sums, strict=False)}
         found = _backward_through_copy(body, values, symbols, seeds, inputs, recall)
         following = list(ends.values())
+        unsteady = {symbol for inner in cursor.nodes or () for symbol in inner.binds}
         for x, before, grad in zip(inputs, sums, found, strict=True):
             grad = _or_zeros(grad, values[x])
             if x in body.parameters:
                 following.append(rebased(grad, before, before) or grad)
             else:
+                grad, products[x] = split_products(grad, unsteady)
                 following.append(rebased(grad, None, before) or before + grad)
         return following
 
@@ -169,4 +173,9 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
     for at, grad in zip(active, final, strict=False):
         answers[at + 1] = _first_rows(grad, node.operands[at + 1].shape)
     by_capture = dict(zip(captures, final[len(active) :], strict=True))
+    for x, terms in products.items():
+        loop = final[0].node
+        assert loop is not None
+        for term in terms:
+            by_capture[x] += over_all_trips(term, loop, ir.to_size(trips))
     return answers + [by_capture.get(x) for x in node.inputs[len(node.operands) :]]

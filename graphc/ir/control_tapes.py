@@ -17,7 +17,7 @@ from graphc.ir.sizes import Shape, Size, Symbol
 from graphc.ir.types import TensorType
 
 
-def _record(loop: Node, value: Value) -> Value:
+def record(loop: Node, value: Value) -> Value:
     """Make a loop also return the vector of all that `value`, of its body, has been."""
     (body,) = loop.regions
     length = Symbol("tape")
@@ -80,7 +80,7 @@ class Tapes:
         recorded = _worth_recording(body, set(carried), unsteady) | {x: x for x in carried}
         with building(body):
             recorded |= {symbol: ir.from_size(symbol) for symbol in loop.binds}
-        self.tapes = {key: _record(loop, value) for key, value in recorded.items()}
+        self.tapes = {key: record(loop, value) for key, value in recorded.items()}
         # Where a size changes, each trip's entry ends where the one after it was found to start.
         self.ragged = [
             x

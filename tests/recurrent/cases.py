@@ -297,6 +297,7 @@ def case_legacy_attention_with_buckets(tf):
 
 def case_crf(tf):
     crf, (x, feeds) = tf.contrib.crf, sequences(tf)
+    x.set_shape([None, 5, 3])
     tags, lengths = tf.constant(np.arange(15).reshape(3, 5) % 3, tf.int32), tf.constant([5, 2, 1])
     likelihood, transitions = crf.crf_log_likelihood(x, tags, lengths)
     allowed = crf.crf_multitag_sequence_score(x, tf.one_hot(tags, 3) < 0.5, lengths, transitions)
