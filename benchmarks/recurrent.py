@@ -9,7 +9,6 @@ import argparse
 import importlib
 import json
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -91,7 +90,8 @@ def main():
     tf = importlib.import_module(arguments.engine)
     own = [seconds(tf, name, arguments.threads) for name in arguments.names]
     if arguments.engine != "graphc":
-        return print(json.dumps(own))
+        print(json.dumps(own))
+        return
     peer = [np.nan] * len(own)
     if arguments.tensorflow:
         command = [
@@ -109,4 +109,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

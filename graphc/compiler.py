@@ -20,6 +20,7 @@ from graphc.passes.fold_constants import fold_constants
 from graphc.passes.fold_scales import fold_scales
 from graphc.passes.fuse import fuse
 from graphc.passes.hoist_invariants import hoist_invariants
+from graphc.passes.hoist_products import hoist_products
 from graphc.passes.merge_duplicates import merge_duplicates
 from graphc.passes.narrow_products import narrow_products
 from graphc.passes.pack_operands import pack_operands
@@ -46,6 +47,7 @@ PASSES: dict[str, Pass] = {
     "winograd": use_winograd,
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
+    "hoist_products": lambda function, target: hoist_products(function),
     "fuse": lambda function, target: fuse(function),
     "tile": tile_rows,
 }
@@ -62,6 +64,7 @@ PIPELINE = [
     "simplify",  # Transforms the constant filters.
     "cse",
     "hoist",  # Packing is cheaper for what a loop does not change.
+    "hoist_products",
     "dce",  # Packing counts each operand's users.
     "pack",  # After all folding, which would undo a constant's packed layout.
     "hoist",  # Now the packing itself.

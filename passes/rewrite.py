@@ -37,9 +37,9 @@ class Rules:
 
         return register
 
-    def apply(self, function: ir.Function) -> None:
+    def apply(self, region: Region) -> None:
         """Rewrite until no rule fires. Replaced nodes' operands stay, for dead code removal."""
-        self._region(function, {}, ())
+        self._region(region, {}, ())
 
     def _region(self, region: Region, replaced: dict[Value, Value], fired: tuple[str, ...]) -> None:
         if len(fired) > _MAX_DEPTH:

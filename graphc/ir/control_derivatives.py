@@ -136,7 +136,7 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
     tapes = Tapes(node)
     counter, *carried = body.parameters
     trips = node.results[0]
-    products: dict[Value, list[Product]] = {}
+    splits: dict[Value, tuple[Value | None, list[Product]]] = {}
 
     def backward(done: Value, *state: Value) -> list[Value]:
         ends = dict(zip(tapes.ragged, state, strict=False))
@@ -159,8 +159,8 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
             if x in body.parameters:
                 following.append(rebased(grad, before, before) or grad)
             else:
-                grad, products[x] = split_products(grad, unsteady)
-                following.append(rebased(grad, None, before) or before + grad)
+                rest, _ = splits[x] = split_products(grad, unsteady)
+                following.append(rebased(rest, None, before) or before + rest if rest else before)
         return following
 
     initial = [
@@ -173,9 +173,7 @@ def while_vjp(node: Node, grads: Grads) -> list[Value | None]:
     for at, grad in zip(active, final, strict=False):
         answers[at + 1] = _first_rows(grad, node.operands[at + 1].shape)
     by_capture = dict(zip(captures, final[len(active) :], strict=True))
-    for x, terms in products.items():
-        loop = final[0].node
-        assert loop is not None
-        for term in terms:
-            by_capture[x] += over_all_trips(term, loop, ir.to_size(trips))
+    for x, (rest, products) in splits.items():
+        terms = [over_all_trips(product, final[0], trips) for product in products]
+        by_capture[x] = functools.reduce(ir.add, [by_capture[x], *terms] if rest else terms)
     return answers + [by_capture.get(x) for x in node.inputs[len(node.operands) :]]

@@ -19,8 +19,8 @@ from graphc.ir.sizes import Size, Symbol
 
 # What a size that is known only at run time, usually a batch, is taken to be.
 _USUAL_SIZE = 32
-# Recording pays if a trip's operands are this many times smaller than their product.
-_SAVING = 2
+# Recording was measured to pay once a product is about this many times larger than its operands.
+_SAVING = 8
 
 
 class Product(NamedTuple):
@@ -54,8 +54,8 @@ def _as_product(x: Value, unsteady: Collection[Symbol]) -> Product | None:
     return None
 
 
-def split_products(grad: Value, unsteady: Collection[Symbol]) -> tuple[Value, list[Product]]:
-    """A trip's gradient as a sum of the rest and of products that can wait for the loop's end."""
+def split_products(grad: Value, unsteady: Collection[Symbol]) -> tuple[Value | None, list[Product]]:
+    """A trip's gradient as a sum of the rest, if any, and of products that can wait for the loop's end."""
     rest, products = [], []
     pending, seen = [grad], set()
     while pending:
@@ -70,11 +70,13 @@ def split_products(grad: Value, unsteady: Collection[Symbol]) -> tuple[Value, li
             rest.append(x)
     if not products:
         return grad, []
-    return functools.reduce(ir.add, rest) if rest else ir.zeros_like(grad), products
+    return functools.reduce(ir.add, rest) if rest else None, products
 
 
-def over_all_trips(product: Product, loop: Node, trips: Size) -> Value:
+def over_all_trips(product: Product, loop_result: Value, trip_count: Value) -> Value:
     """The sum of a product over the trips of the finished loop whose body it is in."""
+    loop, trips = loop_result.node, sizes.maximum(ir.to_integer(trip_count), 0)
+    assert loop is not None
     left, right, result = dot_labels(product.dot["spec"])
     operands = [
         ir.reshape(ir.assume_shape(record(loop, x), [trips * x.size]), (trips, *x.shape))

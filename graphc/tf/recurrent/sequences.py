@@ -84,9 +84,9 @@ def in_form_of(old: Any, new: Any) -> Any:
 
 
 def over_time(
-    step: Step, inputs: Any, state: Any, like_output: Any, limit: Any = None, reverse: bool = False
+    step: Step, inputs: Any, state: Any, like_output: Any, limit: Any = None
 ) -> tuple[Any, Any]:
-    """Each step's outputs, stacked in the order of the steps, and the last state.
+    """Each step's outputs, stacked, and the last state.
 
     `inputs` are time-major. `like_output` has the structure, types and shapes of one step's
     outputs. Steps from `limit` on do not run, and their outputs are zeros.
@@ -98,8 +98,7 @@ def over_time(
     end = count if limit is None else math.minimum(count, limit)
 
     def body(time: Tensor, state: Any, written: Any) -> list[Any]:
-        place = count - 1 - time if reverse else time
-        output, following = step(time, each(lambda x: x.read(place), rows), state)
+        output, following = step(time, each(lambda x: x.read(time), rows), state)
         written = each(lambda array, x: array.write(time, x), written, output)
         return [time + 1, in_form_of(state, following), written]
 

@@ -47,6 +47,8 @@ def rnn(
         mask = math.cast(mask, dtypes.bool)
         masks = [mask[:, :, 0] if mask.shape.rank == 3 else mask]
     steps = each(laid_out, (inputs, masks))
+    if go_backwards:
+        steps = each(lambda x: arrays.reverse(x, [0]), steps)
     states = each(convert_to_tensor, initial_states)
 
     def call(x: Any, states: Any) -> Any:
@@ -70,11 +72,11 @@ def rnn(
         columns = zip(*map(arrays.unstack, structure.flatten(steps)), strict=True)
         rows = [structure.pack_sequence_as(steps, row) for row in columns]
         listed, (last, states) = over_list(
-            step, rows[::-1] if go_backwards else rows, (zeros, states)
+            step, rows, (zeros, states)
         )
         outputs = each(lambda *parts: arrays.stack(parts), *listed)
     else:
         outputs, (last, states) = over_time(
-            step, steps, (zeros, states), zeros, reverse=go_backwards
+            step, steps, (zeros, states), zeros
         )
     return last, each(laid_out, outputs), states
