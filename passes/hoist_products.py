@@ -67,7 +67,9 @@ def _take_products(loop: Node) -> list[Node]:
         with ir.building(before):
             # A loop that starts at all takes one trip, whatever its limit.
             count = sizes.minimum(sizes.maximum(ir.to_integer(limit), 1), sequence.shape[0])
-            rows = ir.reshape(ir.slice_axis(sequence, 0, 0, count), (count * row.shape[0], row.shape[1]))
+            rows = ir.reshape(
+                ir.slice_axis(sequence, 0, 0, count), (count * row.shape[0], row.shape[1])
+            )
             products = ir.reshape(ir.matmul(rows, weights), (count, row.shape[0], weights.shape[1]))
         return ir.gather(products, [index])
 

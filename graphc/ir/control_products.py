@@ -60,7 +60,9 @@ def split_products(grad: Value, unsteady: Collection[Symbol]) -> tuple[Value | N
     pending, seen = [grad], set()
     while pending:
         x = pending.pop()
-        node = None if x in seen else x.made_by(ir.add)  # Opening a shared sum twice could take forever.
+        node = (
+            None if x in seen else x.made_by(ir.add)
+        )  # Opening a shared sum twice could take forever.
         seen.add(x)
         if node is not None and all(term.rank for term in node.operands):
             pending += node.operands

@@ -93,7 +93,7 @@ def case_contrib_lstms(tf):
         tf,
         rnn.LayerNormBasicLSTMCell(4),
         rnn.LayerNormBasicLSTMCell(2, layer_norm=False),
-        rnn.CoupledInputForgetGateLSTMCell(3, True, num_proj=2),
+        rnn.CoupledInputForgetGateLSTMCell(3, True, num_proj=2, num_unit_shards=2),
         rnn.LSTMBlockCell(2, 0.5, 0.2, True),
         rnn.GRUBlockCell(2),
         rnn.GRUBlockCellV2(2),
@@ -124,7 +124,10 @@ def case_seeded_dropout(tf):
         rnn.DropoutWrapper(rnn.LSTMCell(4), 0.7, 0.6, 0.5, variational, 3, tf.float32, seed=3)
         for variational in (False, True)
     ]
-    results = [tf.nn.dynamic_rnn(c, x, dtype=tf.float32, scope=s) for c, s in zip(cells, "ab")]
+    results = [
+        tf.nn.dynamic_rnn(c, x, dtype=tf.float32, parallel_iterations=1, scope="rnn" + str(at))
+        for at, c in enumerate(cells)
+    ]
     return answers(tf, results, feeds)
 
 
@@ -144,7 +147,7 @@ def case_own_cells_and_sharing(tf):
             results.append(
                 tf.nn.static_rnn(tf.nn.rnn_cell.LSTMCell(2), steps(tf), dtype=tf.float32)
             )
-    return answers(tf, results), [x.name for x in stack.trainable_weights]
+    return answers(tf, results), sorted({x.name for x in stack.trainable_weights})
 
 
 def case_both_directions(tf):
@@ -241,8 +244,10 @@ def searched(tf, **penalties):
     cell, state, table = attending(
         tf, [s2s.BahdanauAttention], 3, alignment_history=True, output_attention=False
     )
+    # With a known batch size, TensorFlow would leave the history of alignments unsorted.
+    starts = tf.placeholder_with_default([0, 1, 2], [None])
     decoder = s2s.BeamSearchDecoder(
-        cell, table, [0, 1, 2], 4, state, 3, tf.layers.Dense(6), **penalties
+        cell, table, starts, 4, state, 3, tf.layers.Dense(6), **penalties
     )
     return answers(tf, s2s.dynamic_decode(decoder, maximum_iterations=5), None, False)
 
@@ -360,6 +365,7 @@ def case_keras_stateful(tf):
     output = layer(tf.constant(sample("x", 2, 3, 3)))
     with tf.Session() as session:
         initialize(tf, session)
+        layer.reset_states([sample("h", 2, 2), sample("c", 2, 2)])
         results = [session.run([output, layer.updates])[0] for _ in range(2)]
         layer.reset_states()
         return results, session.run(output), [x.name for x in layer.weights]

@@ -53,7 +53,8 @@ def attention_decoder(
     if not decoder_inputs or num_heads < 1:
         raise ValueError("An attention decoder needs at least one input and one head.")
     memory = convert_to_tensor(attention_states)
-    depth, heads = width_of(memory, "attention_states"), []
+    depth = width_of(memory, "attention_states")
+    heads: list[tuple[Tensor, Any]] = []
 
     def attend(query: Any) -> list[Tensor]:
         contexts = []

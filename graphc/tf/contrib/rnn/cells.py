@@ -102,8 +102,12 @@ class SRUCell(BasicRNNCell):
 def _independent_kernel(cell: RNNCell, name: str, rows: int, columns: int, initializer: Any) -> Any:
     """A matrix for the inputs, and one weight a gate for each unit's own state."""
     return (
-        cell.add_weight(f"{name}_w", [rows, columns], initializer=initializer),
-        cell.add_weight(f"{name}_u", [1, columns], initializer=initializers.RandomUniform(-1, 1)),
+        cell.add_weight(name, [rows, columns], initializer=initializer),
+        cell.add_weight(
+            f"{name.removesuffix('_w')}_u",
+            [1, columns],
+            initializer=initializers.RandomUniform(-1, 1),
+        ),
     )
 
 
@@ -116,7 +120,7 @@ def _independent_sums(inputs: Tensor, state: Tensor, kernel: Any, bias: Any) -> 
 class IndRNNCell(BasicRNNCell):
     def build(self, inputs_shape: TensorShape) -> None:
         units = self._num_units
-        self._kernel = _independent_kernel(self, "kernel", width_of(inputs_shape), units, None)
+        self._kernel = _independent_kernel(self, "kernel_w", width_of(inputs_shape), units, None)
         self._bias = self.add_weight("bias", [units], initializer=initializers.Zeros())
         self.built = True
 
@@ -128,7 +132,7 @@ class IndRNNCell(BasicRNNCell):
 class IndyGRUCell(GRUCell):
     def build(self, inputs_shape: TensorShape) -> None:
         units, rows, start = self._num_units, width_of(inputs_shape), self._kernel_initializer
-        self._gate_kernel = _independent_kernel(self, "gates/kernel", rows, 2 * units, start)
+        self._gate_kernel = _independent_kernel(self, "gates/kernel_w", rows, 2 * units, start)
         self._gate_bias = self._add_bias("gates/bias", 2 * units, 1.0)
         self._candidate_kernel = _independent_kernel(self, "candidate/kernel", rows, units, start)
         self._candidate_bias = self._add_bias("candidate/bias", units, 0.0)
@@ -156,7 +160,7 @@ class IndyLSTMCell(BasicLSTMCell):
 
     def build(self, inputs_shape: TensorShape) -> None:
         rows, columns = width_of(inputs_shape), 4 * self._num_units
-        self._kernel = _independent_kernel(self, "kernel", rows, columns, self._initializer)
+        self._kernel = _independent_kernel(self, "kernel_w", rows, columns, self._initializer)
         self._bias = self.add_weight("bias", [columns], initializer=self._bias_initializer)
         self.built = True
 

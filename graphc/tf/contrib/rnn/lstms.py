@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from graphc.graph.graph import init_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, nn
@@ -89,15 +90,22 @@ class CoupledInputForgetGateLSTMCell(LSTMCell):
         super().__init__(num_units, use_peepholes, None, initializer, *projection, *rest)
         self._layer_norm, self._norm = layer_norm, _normalizer(layer_norm, norm_gain, norm_shift)
 
+    def _joined(self, name: str, shape: list[int], shards: Any) -> Tensor:
+        """A matrix whose rows are dealt out among several variables."""
+        rows, extra = divmod(shape[0], shards)
+        parts = [self._add(f"{name}_{at}", [rows + (at < extra), shape[1]]) for at in range(shards)]
+        with init_scope():
+            return arrays.concat(parts, 0)
+
     def build(self, inputs_shape: TensorShape) -> None:
         units, rows = self._num_units, width_of(inputs_shape) + self._output_size
-        self._kernel = self._add("W_0", [rows, 3 * units], self._shards[0])
+        self._kernel = self._joined("W", [rows, 3 * units], self._shards[0])
         self._bias = self.add_weight("B", [3 * units], initializer=Zeros())
         self._peepholes = [None] * 3
         if self._use_peepholes:
             self._peepholes = [None, *(self._add(f"W_{gate}_diag", [units]) for gate in "FO")]
         if self._num_proj:
-            self._proj_kernel = self._add("W_P_0", [units, self._num_proj], self._shards[1])
+            self._proj_kernel = self._joined("W_P", [units, self._num_proj], self._shards[1])
         self.built = True
 
     def _next(self, inputs: Tensor, c: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:

@@ -105,11 +105,11 @@ class AttentionWrapper(Wrapper):
             return each(identity, nest)
 
     @property
-    def output_size(self) -> Any:  # type: ignore[override]
+    def output_size(self) -> Any:
         return self._attention_layer_size if self._output_attention else self._cell.output_size
 
     @property
-    def state_size(self) -> AttentionWrapperState:  # type: ignore[override]
+    def state_size(self) -> AttentionWrapperState:
         sizes = [x.alignments_size for x in self._attention_mechanisms]
         return AttentionWrapperState(
             self._cell.state_size,

@@ -17,6 +17,7 @@ __getattr__ = lazy(
             categorical_crossentropy clip ctc_batch_cost ctc_decode ctc_label_dense_to_sparse dot
             dropout gradients logsumexp max mean min normalize_batch_in_training pow print_tensor
             prod sparse_categorical_crossentropy sqrt std stop_gradient sum var""",
+        "keras.layers.recurrent.steps": "rnn",
         "math": """
             abs cast cos cumprod cumsum equal exp greater greater_equal less less_equal log maximum
             minimum not_equal round sign sin square""",

@@ -32,6 +32,11 @@ NAMES = {
         for kind, short in [("Max", "Max"), ("Average", "Avg")]
         for rank in (1, 2, 3)
     ),
+    "keras.layers.recurrent.bidirectional": "Bidirectional",
+    "keras.layers.recurrent.cells": """
+        AbstractRNNCell GRUCell LSTMCell PeepholeLSTMCell SimpleRNNCell StackedRNNCells""",
+    "keras.layers.recurrent.layer": "RNN",
+    "keras.layers.recurrent.standard": "CuDNNGRU CuDNNLSTM GRU LSTM SimpleRNN",
     "keras.layers.reshaping": """
         Cropping1D Cropping2D Cropping3D Flatten Permute RepeatVector Reshape UpSampling1D
         UpSampling2D UpSampling3D ZeroPadding1D ZeroPadding2D ZeroPadding3D""",

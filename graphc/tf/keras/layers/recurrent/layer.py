@@ -30,7 +30,7 @@ class TakesStates(Layer):
 
     def __call__(
         self, inputs: Any, initial_state: Any = None, constants: Any = None, **kwargs: Any
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         states, constants = (
             [] if x is None else structure.flatten(x) for x in (initial_state, constants)
         )

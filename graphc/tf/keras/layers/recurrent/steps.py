@@ -71,12 +71,8 @@ def rnn(
             raise ValueError("Cannot unroll a recurrent layer whose number of steps is not known.")
         columns = zip(*map(arrays.unstack, structure.flatten(steps)), strict=True)
         rows = [structure.pack_sequence_as(steps, row) for row in columns]
-        listed, (last, states) = over_list(
-            step, rows, (zeros, states)
-        )
+        listed, (last, states) = over_list(step, rows, (zeros, states))
         outputs = each(lambda *parts: arrays.stack(parts), *listed)
     else:
-        outputs, (last, states) = over_time(
-            step, steps, (zeros, states), zeros
-        )
+        outputs, (last, states) = over_time(step, steps, (zeros, states), zeros)
     return last, each(laid_out, outputs), states

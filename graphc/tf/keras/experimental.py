@@ -1,0 +1,5 @@
+"""`tf.keras.experimental`."""
+
+from graphc.tf.namespaces import lazy
+
+__getattr__ = lazy(__name__, {"keras.layers.recurrent.cells": "PeepholeLSTMCell"})
