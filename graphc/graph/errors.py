@@ -101,6 +101,10 @@ def exception_type_from_error_code(error_code: int) -> type[OpError]:
     return _BY_CODE[error_code]
 
 
+def error_code_from_exception_type(cls: type[OpError]) -> int:
+    return cls.code
+
+
 def located(message: str, origin: ir.Origin | None) -> str:
     if origin is None:
         return message

@@ -11,7 +11,9 @@ def case_optimizers(tf):
         lambda: opt.AdaMaxOptimizer(0.1),
         lambda: opt.AdamWOptimizer(0.05, 0.1),
         lambda: opt.MomentumWOptimizer(0.05, 0.1, 0.9),
-        lambda: opt.extend_with_decoupled_weight_decay(tf.train.AdagradOptimizer)(0.05, 0.1),
+        lambda: opt.extend_with_decoupled_weight_decay(tf.train.AdagradOptimizer)(
+            0.05, learning_rate=0.1
+        ),
     ]
     for make in makers:
         with tf.Graph().as_default(), tf.Session() as session:
@@ -79,3 +81,17 @@ def case_mnist_batches(tf):
     images = ((sample("images", 5, 1, 2, 1) + 0.5) * 255).astype(np.uint8)
     data = tf.contrib.learn.datasets.mnist.DataSet(images, np.arange(5), seed=7)
     return [data.next_batch(2) for _ in range(6)], data.epochs_completed
+
+
+def case_image_transforms(tf):
+    images, image = sample("images", 2, 4, 5, 1), tf.contrib.image
+    slant = image.compose_transforms([1, 0.2, 0, 0, 1, 0, 0.03, 0], [1, 0, 0.4, 0, 1.2, 0, 0, 0])
+    with tf.Session() as session:
+        return session.run(
+            [
+                image.rotate(images, [0.4, 2.0], "BILINEAR"),
+                image.rotate(images[0], 0.4),
+                image.translate(images[0, ..., 0], [1.5, -1]),
+                image.transform(images, slant, "BILINEAR", [2, 3]),
+            ]
+        )

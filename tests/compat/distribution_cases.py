@@ -38,7 +38,7 @@ def case_gammas(tf):
         describe(tf, d.Gamma(A, B), d.Gamma(B, A), X, "cdf", usual),
         describe(tf, d.Exponential(B), None, X, "cdf", "mean entropy", True),
         describe(tf, d.Beta(A, A[::-1]), d.Beta(B, A), X, "cdf", usual),
-        describe(tf, d.Dirichlet(A), d.Dirichlet(B), simplex, "", usual),
+        describe(tf, d.Dirichlet(A), d.Dirichlet(B), simplex, "", "entropy mean variance"),
     ]
 
 

@@ -9,7 +9,7 @@ from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, math, nn, sparse
+from graphc.tf import arrays, math, nn, sets
 from graphc.tf.metrics.totals import Metric, accumulate, weights_for
 
 __all__ = [
@@ -22,34 +22,16 @@ __all__ = [
     "sparse_precision_at_k",
 ]
 
-_ABSENT = -(2**62)
 
-
-def _label_rows(labels: Any, chosen: Tensor) -> Tensor:
-    """With a last axis over each example's labels, padded with `_ABSENT`."""
-    if isinstance(labels, sparse.SparseTensor | sparse.SparseTensorValue):
-        labels = sparse.to_dense(
-            math.cast(sparse.SparseTensor.from_value(labels), dtypes.int64), _ABSENT
-        )
-    return arrays.reshape(
-        math.to_int64(labels), arrays.concat([arrays.shape(chosen)[:-1], [-1]], 0)
-    )
-
-
-def _is_among(items: Tensor, others: Tensor) -> Tensor:
-    return math.reduce_any(math.equal(items[..., None], others[..., None, :]), -1)
+def _label_sets(labels: Any, chosen: Tensor) -> list[Tensor]:
+    """As `sets.members`, with a last axis even if each example has one label."""
+    shape = arrays.concat([arrays.shape(chosen)[:-1], [-1]], 0)
+    labels, is_present = sets.members(labels)
+    return [arrays.reshape(x, shape) for x in (math.to_int64(labels), is_present)]
 
 
 def _weighted_sum(values: Tensor, weights: Any) -> Tensor:
     return math.reduce_sum(values * weights_for(values, weights, dtypes.float64))
-
-
-def _set_size(rows: Tensor, counts: Any, class_id: int | None) -> Tensor:
-    """How many different classes of each row count."""
-    places = arrays.range(arrays.shape(rows)[-1])
-    is_repeat = math.equal(rows[..., None], rows[..., None, :]) & (places < places[:, None])
-    wanted = math.not_equal(rows, _ABSENT) if class_id is None else math.equal(rows, class_id)
-    return math.reduce_sum(math.to_double(counts & wanted & ~math.reduce_any(is_repeat, -1)), -1)
 
 
 def _of_top_k(kind: str, mistake: str) -> tuple[Callable[..., Metric], Callable[..., Metric]]:
@@ -68,12 +50,15 @@ def _of_top_k(kind: str, mistake: str) -> tuple[Callable[..., Metric], Callable[
         )
         with name_scope(name, kind + suffix):
             chosen = math.to_int64(predictions_idx)
-            labels = _label_rows(labels, chosen)
-            items, others = (chosen, labels) if kind == "precision" else (labels, chosen)
-            is_hit = _is_among(items, others)
+            sides = [sets.members(chosen), _label_sets(labels, chosen)]
+            (items, counts), (others, are_present) = sides if kind == "precision" else sides[::-1]
+            counts = sets.firsts(items, counts) & (class_id is None or math.equal(items, class_id))
+            is_hit = sets.is_among(items, others, are_present[..., None, :])
             batch = {
-                outcome + suffix: _weighted_sum(_set_size(items, counts, class_id), weights)
-                for outcome, counts in [("true_positive", is_hit), (mistake, ~is_hit)]
+                outcome + suffix: _weighted_sum(
+                    math.reduce_sum(math.to_double(counts & matches), -1), weights
+                )
+                for outcome, matches in [("true_positive", is_hit), (mistake, ~is_hit)]
             }
             return accumulate(
                 batch,
@@ -116,10 +101,10 @@ def average_precision_at_k(
     with name_scope(name, f"average_precision_at_{k}"):
         predictions = convert_to_tensor(predictions)
         chosen = math.to_int64(nn.top_k(predictions, k)[1])
-        labels = _label_rows(labels, chosen)
-        hits = math.to_double(_is_among(chosen, labels))
+        labels, is_present = _label_sets(labels, chosen)
+        hits = math.to_double(sets.is_among(chosen, labels, is_present[..., None, :]))
         precisions = math.cumsum(hits, -1) / arrays.range(1, k + 1, dtype=dtypes.float64)
-        relevant = math.minimum(math.reduce_sum(math.to_double(labels >= 0), -1), k)
+        relevant = math.minimum(math.reduce_sum(math.to_double(is_present & (labels >= 0)), -1), k)
         averages = math.reduce_sum(precisions * hits, -1) / relevant
         batch = {
             "max": _weighted_sum(arrays.ones_like(averages), weights),

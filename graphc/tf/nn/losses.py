@@ -27,11 +27,14 @@ __all__ = [
 ]
 
 
-def _require_keywords(function: str, sentinel: Any, labels: Any, logits: Any) -> None:
-    if sentinel is not None:
-        raise ValueError(f"Only call `{function}` with named arguments (labels=..., logits=...)")
+def _labels_and_logits(first: Any, labels: Any, logits: Any) -> tuple[Any, Any]:
+    """Since 1.0 both must be named, so an unnamed argument is from before: the logits came first."""
+    if first is not None and logits is not None:
+        raise ValueError("Only call this loss with named arguments (labels=..., logits=...)")
+    logits = logits if first is None else first
     if labels is None or logits is None:
         raise ValueError("Both labels and logits must be provided.")
+    return labels, logits
 
 
 def _alike(labels: Any, logits: Any) -> tuple[Tensor, Tensor]:
@@ -84,7 +87,7 @@ def softmax_cross_entropy_with_logits(
     axis: int | None = None,
 ) -> Tensor:
     """No gradient reaches the labels, unlike in `softmax_cross_entropy_with_logits_v2`."""
-    _require_keywords("softmax_cross_entropy_with_logits", _sentinel, labels, logits)
+    labels, logits = _labels_and_logits(_sentinel, labels, logits)
     axis = either(-1, axis=axis, dim=None if dim == -1 else dim)
     with name_scope(name, "softmax_cross_entropy_with_logits_sg", [logits, labels]) as scope:
         labels = basic.stop_gradient(labels, name="labels_stop_gradient")
@@ -94,7 +97,7 @@ def softmax_cross_entropy_with_logits(
 def sparse_softmax_cross_entropy_with_logits(
     _sentinel: Any = None, labels: Any = None, logits: Any = None, name: str | None = None
 ) -> Tensor:
-    _require_keywords("sparse_softmax_cross_entropy_with_logits", _sentinel, labels, logits)
+    labels, logits = _labels_and_logits(_sentinel, labels, logits)
     with name_scope(name, "SparseSoftmaxCrossEntropyWithLogits", [labels, logits]) as scope:
         labels, logits = convert_to_tensor(labels), convert_to_tensor(logits)
         if logits.shape.ndims == 0 or not labels.shape.is_compatible_with(logits.shape[:-1]):
@@ -110,9 +113,13 @@ def sparse_softmax_cross_entropy_with_logits(
 
 
 def sigmoid_cross_entropy_with_logits(
-    _sentinel: Any = None, labels: Any = None, logits: Any = None, name: str | None = None
+    _sentinel: Any = None,
+    labels: Any = None,
+    logits: Any = None,
+    name: str | None = None,
+    targets: Any = None,
 ) -> Tensor:
-    _require_keywords("sigmoid_cross_entropy_with_logits", _sentinel, labels, logits)
+    labels, logits = _labels_and_logits(_sentinel, either(labels=labels, targets=targets), logits)
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         labels, logits = _alike(labels, logits)
         # Mirrored into the negative half, no two large terms cancel.

@@ -45,7 +45,10 @@ def _sampled_logits(
     seed: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Logits of the true classes then the sampled ones, less their log priors, and their targets."""
-    inputs, labels = convert_to_tensor(inputs, name="inputs"), math.cast(labels, dtypes.int64)
+    inputs = convert_to_tensor(inputs, name="inputs")
+    if inputs.dtype.is_integer:  # Before 1.0, the inputs came before the labels.
+        inputs, labels = convert_to_tensor(labels, name="inputs"), inputs
+    labels = math.cast(labels, dtypes.int64)
     if sample is None:
         sample = random.log_uniform_candidate_sampler(
             labels, num_true, num_sampled, True, num_classes, seed
