@@ -22,6 +22,7 @@ from graphc.models import attributes
 from graphc.models.dataflow import structure
 from graphc.models.functions import Library
 from graphc.models.nodes import ALIAS, Block, Node, Output, walk
+from graphc.models.stand_ins import stand_in
 from graphc.ops.control.build import add_parameter, build_if, build_while
 
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -57,7 +58,9 @@ def _definition(node: Node) -> OpDef:
     return definition
 
 
-def _read_attributes(nodes: Iterable[Node]) -> dict[Node, dict[str, Any]]:
+def _read_attributes(
+    nodes: Iterable[Node], op_list: Mapping[str, Any] | None = None
+) -> dict[Node, dict[str, Any]]:
     """Every node's attributes, or one error that lists all that graphc does not support."""
     found: dict[Node, dict[str, Any]] = {}
     unsupported: dict[str, list[str]] = {}
@@ -68,7 +71,10 @@ def _read_attributes(nodes: Iterable[Node]) -> dict[Node, dict[str, Any]]:
             found[node] = attributes.read(node, _definition(node))
         except NotImplementedError as error:
             what = f"{node.op} with {error}" if error.args else node.op
-            unsupported.setdefault(what, []).append(node.name)
+            if op_list is not None and (values := stand_in(node, what, op_list)):
+                found[node] = values
+            else:
+                unsupported.setdefault(what, []).append(node.name)
         except ValueError as error:
             raise ValueError(f"Node '{node.name}': {error}") from None
     if unsupported:
@@ -116,12 +122,17 @@ def _copies_a_handle(node: Node, inputs: Sequence[Tensor]) -> bool:
 
 class _Builder:
     def __init__(
-        self, graph: Graph, nodes: Sequence[Node], input_map: Mapping[Output, Tensor], version: int
+        self,
+        graph: Graph,
+        nodes: Sequence[Node],
+        input_map: Mapping[Output, Tensor],
+        version: int,
+        op_list: Mapping[str, Any] | None,
     ) -> None:
         self.graph = graph
         self.input_map = input_map
         self.version = version
-        self.attributes = _read_attributes(nodes)
+        self.attributes = _read_attributes(nodes, op_list)
         _check_no_shared_variables(self.attributes)
         self.prefix = f"{graph.get_name_scope()}/".lstrip("/")
         self.reserved = {self.prefix + node.name for node in walk(nodes)}
@@ -275,8 +286,13 @@ def import_graph_def(
     name: str | None = None,
     op_dict: Any = None,
     producer_op_list: Any = None,
+    *,
+    op_list: Mapping[str, Any] | None = None,
 ) -> list[Any] | None:
-    """Add `graph_def` to the default graph, which stays as it was if that fails."""
+    """Add `graph_def` to the default graph, which stays as it was if that fails.
+
+    With `op_list`, a meta graph's OpDefs by name, an unsupported op fails only when it is run.
+    """
     graph_def, input_map = as_own_graph_def(graph_def), input_map or {}
     if not isinstance(input_map, Mapping) or not all(isinstance(x, str) for x in input_map):
         raise TypeError("input_map must be a dictionary mapping strings to Tensor objects.")
@@ -289,7 +305,7 @@ def import_graph_def(
         with graph.name_scope("import" if name is None else name):
             with graph.name_scope("_inputs" if graph.get_name_scope() else None):
                 mapped = {Output.parse(x): convert_to_tensor(input_map[x]) for x in input_map}
-            builder = _Builder(graph, nodes, mapped, graph_def.versions.producer)
+            builder = _Builder(graph, nodes, mapped, graph_def.versions.producer, op_list)
         builder.build(nodes)
         for output in mapped:
             builder.input(output)

@@ -179,7 +179,10 @@ def import_meta_graph(
     with graph.as_default():
         scope = graph.scope_name(scope) if scope else graph.get_name_scope()
         name = f"{scope}/" if scope else ""
-        elements = import_graph_def(meta.graph_def, input_map, return_elements, name)
+        op_list = {x.name: x for x in meta.meta_info_def.stripped_op_list.op}
+        elements = import_graph_def(
+            meta.graph_def, input_map, return_elements, name, op_list=op_list
+        )
         variables: dict[str, Variable] = {}
         for key, collection in sorted(meta.collection_def.items()):
             if key not in _UNUSED_KEYS and keep_collection(key):

@@ -154,3 +154,9 @@ def PyFunc(
         op.outputs,
         effect=True,
     )
+
+
+@op("Unsupported", "*Tin -> *Tout", shapes=lambda op: [None] * len(op.outputs))
+def Unsupported(*, what: str) -> None:
+    """In place of an op of a meta graph that graphc cannot run."""
+    raise NotImplementedError(f"graphc does not support {what}. Feed its results instead")

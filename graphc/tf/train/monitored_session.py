@@ -72,7 +72,11 @@ class MonitoredSession:
         self._metadata = protos.RunMetadata()
         for hook in self._hooks:
             hook.begin()
-        self._start()
+        try:
+            self._start()
+        except BaseException:
+            self._outer_graph.finalized = self._was_finalized
+            raise
 
     def _start(self) -> None:
         while self._session is None:

@@ -49,12 +49,17 @@ def _renamed(saver_def: Any, rename: Any, scope: str | None) -> Any:
     return renamed
 
 
+def _shape(tensor: Any) -> Any:
+    """A static one serves before the variable has a value."""
+    return tensor.shape.as_list() if tensor.shape.is_fully_defined() else arrays.shape(tensor)
+
+
 def _restore_op(path: Any, items: Sequence[SaveableObject], reshape: bool) -> Any:
     tensors = iter(saveables.restored_tensors(path, [x for item in items for x in item.specs]))
     restores = [
         item.restore(
             [next(tensors) for _ in item.specs],
-            [arrays.shape(x.tensor) for x in item.specs] if reshape else None,
+            [_shape(x.tensor) for x in item.specs] if reshape else None,
         )
         for item in items
     ]

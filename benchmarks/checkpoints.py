@@ -1,0 +1,83 @@
+"""Saving, restoring and monitored steps, beside TensorFlow: `python benchmarks/checkpoints.py`.
+
+Files go to the temporary folder and stay in the system's cache. Each time is the best of three.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import tensorflow.compat.v1 as tensorflow
+
+import graphc
+
+STEPS = 2000
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def saving(tf, folder, count, size):
+    for _ in range(count):
+        tf.Variable(tf.fill([size], 0.5))
+    saver, paths = tf.train.Saver(max_to_keep=None), [f"{folder}/model{x}" for x in range(3)]
+
+    def restore_afresh():
+        with tf.Session() as fresh:
+            return timed(lambda: saver.restore(fresh, paths[0]))
+
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        return {
+            "save": min(timed(lambda x=x: saver.save(session, x)) for x in paths),
+            "restore": min(timed(lambda x=x: saver.restore(session, x)) for x in paths),
+            "restore, new session": min(restore_afresh() for _ in paths),
+        }
+
+
+def monitored(tf, folder):
+    w = tf.Variable(tf.ones([32, 32]))
+    loss = tf.reduce_mean(tf.square(w @ w))
+    tf.summary.scalar("loss", loss)
+    tf.summary.histogram("w", w)
+    step = tf.train.get_or_create_global_step()
+    train = tf.train.GradientDescentOptimizer(1e-4).minimize(loss, step)
+    hooks = [tf.train.StopAtStepHook(10**9), tf.train.NanTensorHook(loss)]
+    with tf.train.MonitoredTrainingSession(checkpoint_dir=folder, hooks=hooks) as session:
+        times = [timed(lambda: [session.run(train) for _ in range(STEPS)]) for _ in range(3)]
+    return {f"{STEPS} steps": min(times)}
+
+
+def measure(tf, workload, *arguments):
+    with tf.Graph().as_default(), tempfile.TemporaryDirectory() as folder:
+        return workload(tf, folder, *arguments)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1024, help="the size of the large model")
+    megabytes = parser.parse_args().megabytes
+    tensorflow.disable_v2_behavior()
+    tensorflow.logging.set_verbosity(tensorflow.logging.ERROR)
+    workloads = {
+        "10 variables of 4 kB": (saving, 10, 1024),
+        "500 variables of 4 kB": (saving, 500, 1024),
+        f"16 variables, {megabytes} MB": (saving, 16, megabytes << 14),
+        "monitored training": (monitored,),
+    }
+    print(f"{'':48}{'graphc ms':>11}{'TensorFlow ms':>15}{'ratio':>8}")
+    for name, workload in workloads.items():
+        ours, theirs = (measure(tf, *workload) for tf in (graphc, tensorflow))
+        for key, seconds in ours.items():
+            label, other = f"{name}: {key}", theirs[key]
+            print(f"{label:48}{seconds * 1e3:11.1f}{other * 1e3:15.1f}{other / seconds:7.1f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Stand-ins for the ops of a meta graph that graphc cannot run.
+
+A meta graph holds all that a program built, such as its Python functions and its input pipeline.
+Those who load one mostly feed past these, so they fail when they run, and not on import.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphc.graph.registry import OPS
+from graphc.models import attributes, tensors
+from graphc.models.nodes import Node
+
+_MAX_OUTPUTS = 2**16
+
+
+def _declared_types(node: Node, definition: Any) -> list[Any]:
+    values = {x.name: x.default_value for x in definition.attr} | dict(node.attributes)
+    enums = []
+    for x in definition.output_arg:
+        one = [values[x.type_attr].type if x.type_attr else x.type]
+        count = min(values[x.number_attr].i, _MAX_OUTPUTS) if x.number_attr else 1
+        enums += values[x.type_list_attr].list.type if x.type_list_attr else one * count
+    return list(map(tensors.dtype_from_enum, enums))
+
+
+def _own_types(node: Node) -> list[Any]:
+    outputs = OPS[node.op].outputs
+    keys = {key for x in outputs for key in (x.type, x.length) if key in node.attributes}
+    values = {key: attributes.decode(node.attributes[key]) for key in keys}
+    values |= {x.length: min(values[x.length], _MAX_OUTPUTS) for x in outputs if x.length}
+    return [dtype for x in outputs for dtype in x.dtypes(OPS[node.op].defaults | values)]
+
+
+def stand_in(node: Node, what: str, op_list: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Turn `node` into an Unsupported op and give its attributes, if its results' types are known."""
+    try:
+        types = _declared_types(node, op_list[node.op]) if node.op in op_list else _own_types(node)
+    except (KeyError, TypeError, NotImplementedError):
+        return None
+    node.op = "Unsupported"
+    return {"what": what, "Tout": types}
