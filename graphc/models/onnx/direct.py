@@ -20,7 +20,7 @@ from graphc.models.onnx.nodes import (
 )
 from graphc.models.onnx.tensors import dtype_of
 
-_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Neg
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log1p Neg
     Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh"""
 _RENAMED = {"BitwiseNot": "Invert", "IsNaN": "IsNan", "Not": "LogicalNot"}
 
@@ -31,6 +31,17 @@ def _unary(type: str) -> Converter:
 
 CONVERTERS.update({name: _unary(name) for name in _SAME_NAME.split()})
 CONVERTERS.update({name: _unary(type) for name, type in _RENAMED.items()})
+
+
+@converts("Log")
+def _log(node: Node) -> Any:
+    """Exporters spell out log(sum(exp(x))), which as it stands overflows and loses small terms."""
+    total = node.inputs[0].op
+    if total.attributes.get("operator") != "ReduceSum" or total.inputs[0].op.type != "Exp":
+        return OPS["Log"](*node.inputs)
+    powers, *axes = total.inputs
+    attributes = total.attributes | {"operator": "ReduceLogSumExp"}
+    return OPS["Onnx"]([*powers.op.inputs, *axes], **attributes)
 
 
 @converts("Identity")

@@ -112,12 +112,12 @@ class Scope:
         if (function := self.functions.get((operator, proto.overload))) is not None:
             return self._call(function, proto, inputs, function.attribute_proto)
         schema = schemas.schema_of(proto, self.opsets)
+        schemas.check(schema, proto)
         if operator not in CONVERTERS and operator not in rules():
-            schemas.result_types(schema, proto, inputs)
+            schemas.result_types(schema, proto, inputs, with_shapes=True)
             body = schemas.function_body(schema, proto, inputs, self.opsets)
             return self._call(body, proto, inputs, schemas.defaults(schema))
         attributes = {x.name: self._attribute(x) for x in proto.attribute}
-        schemas.check_attributes(schema, attributes)
         opset = self.opsets[schema.domain]
         if operator in CONVERTERS:
             node = Node(self, operator, opset, inputs, attributes, len(proto.output))

@@ -52,11 +52,14 @@ def schema_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> defs.OpSchema:
     return schema
 
 
-def check_attributes(schema: defs.OpSchema, attributes: Collection[str]) -> None:
+def check(schema: defs.OpSchema, node: onnx.NodeProto) -> None:
+    if not schema.min_input <= len(node.input) <= schema.max_input:
+        raise ValueError(f"it cannot have {len(node.input)} inputs")
+    attributes = {x.name for x in node.attribute}
     known = schema.attributes
-    for name in set(attributes) - known.keys():
+    for name in attributes - known.keys():
         raise ValueError(f"it has the unknown attribute {name}")
-    for name in {name for name, x in known.items() if x.required} - set(attributes):
+    for name in {name for name, x in known.items() if x.required} - attributes:
         raise ValueError(f"it lacks the attribute {name}")
 
 
@@ -74,9 +77,9 @@ def _type_of(item: Item, with_shape: bool) -> onnx.TypeProto:
 
 
 def result_types(
-    schema: defs.OpSchema, node: onnx.NodeProto, inputs: Sequence[Item]
+    schema: defs.OpSchema, node: onnx.NodeProto, inputs: Sequence[Item], with_shapes: bool = False
 ) -> list[DType]:
-    """This checks the node too. Shapes are left to the lowering, which knows more about them."""
+    """This checks the node too. Shapes are for those that no lowering of their own will check."""
     if any(x.type == x.GRAPH for x in node.attribute):
         return []
     # A function's body names an input that its caller has left out.
@@ -84,7 +87,7 @@ def result_types(
     count = max((at + 1 for at, name in enumerate(node.output) if name), default=1)
     plain = helper.make_node(node.op_type, names, [f"y{at}" for at in range(count)])
     plain.attribute.extend(node.attribute)
-    types = {name: _type_of(x, False) for name, x in zip(names, inputs, strict=True) if name}
+    types = {name: _type_of(x, with_shapes) for name, x in zip(names, inputs, strict=True) if name}
     try:
         found = shape_inference.infer_node_outputs(schema, plain, types)
     except (onnx.checker.ValidationError, shape_inference.InferenceError) as error:

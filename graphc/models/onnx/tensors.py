@@ -75,7 +75,7 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> ir.Array:
     if array.size != count:
         raise ValueError(f"the tensor {tensor.name!r} has {array.size} of its {count} elements")
     # Generated code counts on a true being 1.
-    return (array.view(np.uint8) != 0 if dtype == ir.BOOL else array).reshape(tuple(tensor.dims))
+    return np.asarray(array.view(np.uint8) != 0 if dtype == ir.BOOL else array).reshape(tuple(tensor.dims))
 
 
 def _read_external(

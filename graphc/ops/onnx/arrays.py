@@ -159,18 +159,17 @@ def pad(
     fill = None if value is None else ir.convert(scalar(value), x.dtype)
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :], strict=False):
         head, tail = sizes.maximum(-before, 0), sizes.maximum(-after, 0)
+        low, high = sizes.maximum(before, 0), sizes.maximum(after, 0)
+        x = ir.pad_axis(x, axis, low, high, fill) if mode == "constant" else x
         kept = ir.non_negative(x.shape[axis] - head - tail, "a size after negative pads")
         x = ir.slice_axis(x, axis, head, kept)
-        low, high = sizes.maximum(before, 0), sizes.maximum(after, 0)
-        if mode == "constant":
-            x = ir.pad_axis(x, axis, low, high, fill)
-        elif low != 0 or high != 0:
+        if mode != "constant" and (low != 0 or high != 0):
             ir.require_at_most(sizes.minimum(low + high, 1), kept, "an empty axis has no edge")
-            x = ir.take(x, folded(ir.iota([low + kept + high]) - low, kept, mode), axis)
+            x = ir.take(x, _folded(ir.iota([low + kept + high]) - low, kept, mode), axis)
     return x
 
 
-def folded(position: Value, size: Size, mode: str) -> Value:
+def _folded(position: Value, size: Size, mode: str) -> Value:
     """Positions outside an axis, brought into it."""
     if mode == "edge":
         return ir.minimum(ir.maximum(position, 0), size - 1)

@@ -151,7 +151,7 @@ def elu(x: Value, *, alpha: float = 1.0) -> Value:
 
 @_activation("Selu")
 def selu(
-    x: Value, *, alpha: float = 1.67326319217681884765625, gamma: float = 1.05070102214813232421875
+    x: Value, *, alpha: float = 1.6732632, gamma: float = 1.050701
 ) -> Any:
     return elu(x, alpha=alpha) * gamma
 
@@ -168,6 +168,7 @@ def hard_swish(x: Value) -> Any:
 
 @_activation("Gelu")
 def gelu(x: Value, *, approximate: str = "none") -> Value:
+    """Spelt without `1 + erf` or `1 + tanh`, which would cancel for negative inputs."""
     if one_of(approximate, "approximation", "none", "tanh") == "none":
-        return x * 0.5 * (1 + ir.erf(x * math.sqrt(0.5)))
-    return x * 0.5 * (1 + ir.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)))
+        return x * 0.5 * ir.erfc(x * -math.sqrt(0.5))
+    return x * ir.logistic((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi))

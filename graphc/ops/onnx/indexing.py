@@ -50,8 +50,13 @@ def gather_elements(x: Value, indices: Value, *, axis: int = 0) -> Value:
     return ir.gather(x, _element_places(x, indices, axis))
 
 
-def _combining(reduction: str) -> str:
-    return _REDUCTIONS[one_of(reduction, "reduction", *_REDUCTIONS)]
+def _scatter(x: Value, places: list[Value], updates: Value, reduction: str) -> Value:
+    if one_of(reduction, "reduction", "mean", *_REDUCTIONS) != "mean":
+        return ir.scatter(x, places, updates, _REDUCTIONS[reduction])
+    dtype = ir.F64 if x.dtype in ir.FLOATS else ir.U64 if x.dtype in ir.UNSIGNED else ir.I64
+    total = ir.scatter(ir.convert(x, dtype), places, ir.convert(updates, dtype), "add")
+    count = ir.scatter(ir.full(x.shape, 1, dtype), places, ir.constant(1, dtype), "add")
+    return total / count if x.dtype in ir.FLOATS else total // count
 
 
 @rule("ScatterElements", "Scatter")
@@ -59,7 +64,7 @@ def scatter_elements(
     x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
 ) -> Value:
     updates = ir.expect_shape(updates, indices.shape, "updates")
-    return ir.scatter(x, _element_places(x, indices, axis), updates, _combining(reduction))
+    return _scatter(x, _element_places(x, indices, axis), updates, reduction)
 
 
 def _row_places(x: Value, indices: Value, batch_dims: int = 0) -> list[Value]:
@@ -85,7 +90,7 @@ def gather_rows(x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
 def scatter_rows(x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
     places = _row_places(x, indices)
     updates = ir.expect_shape(updates, places[0].shape + x.shape[len(places) :], "updates")
-    return ir.scatter(x, places, updates, _combining(reduction))
+    return _scatter(x, places, updates, reduction)
 
 
 @rule("TensorScatter")

@@ -10,10 +10,11 @@ from graphc.ir import Value, sizes
 from graphc.ops.arrays.shapes import exact_div, expect_min_rank
 from graphc.ops.math.elementwise import Pow, div_no_nan
 from graphc.ops.math.reductions import position_of_extreme
-from graphc.ops.nn.softmax import LogSoftmax, Softmax
+from graphc.ops.nn.softmax import Softmax
 from graphc.ops.nn.windows import Axis, windows
 from graphc.ops.onnx import rule
 from graphc.ops.onnx.arrays import flatten
+from graphc.ops.onnx.reductions import log_sum_parts
 from graphc.ops.precision import widen
 
 _DOUBLE = 11  # ONNX's number for float64.
@@ -31,13 +32,18 @@ def _over_rows(lower: Callable[[Value], Value]) -> Callable[..., Value]:
     return over_axis
 
 
+def _log_softmax(x: Value) -> Value:
+    top, excess = log_sum_parts(x := widen(x), [-1])
+    return x - top - excess
+
+
 def _hardmax(x: Value) -> Value:
     first = position_of_extreme(x, "maximum", x.rank - 1, ir.I64)
     return ir.equal(ir.iota(x.shape, -1), ir.expand_dims(first, -1))
 
 
 rule("Softmax")(_over_rows(Softmax.lower))
-rule("LogSoftmax")(_over_rows(LogSoftmax.lower))
+rule("LogSoftmax")(_over_rows(_log_softmax))
 rule("Hardmax")(_over_rows(_hardmax))
 
 

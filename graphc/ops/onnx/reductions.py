@@ -26,11 +26,18 @@ def _inexact(x: Value) -> Value:
     return x if x.dtype in ir.FLOATS else ir.convert(x, ir.F64)
 
 
-def _log_sum_exp(x: Value, axes: list[int], keep: bool) -> Value:
-    top = ir.stop_gradient(ir.reduce_max(x := _inexact(x), axes, True))
+def log_sum_parts(x: Value, axes: list[int]) -> tuple[Value, Value]:
+    """The maximum, and what log(sum(exp(x))) exceeds it by, which is accurate even if tiny."""
+    top = ir.stop_gradient(ir.reduce_max(x, axes, True))
     top = ir.select(is_finite(top), top, 0)
-    total = ir.reduce_sum(ir.exp(x - top), axes, keep)
-    return ir.log(total) + ir.reshape(top, total.shape)
+    ones = ir.convert(ir.equal(x, top), x.dtype)
+    rest = ir.reduce_sum(ir.exp(x - top) - ones, axes, True)
+    return top, ir.log1p(rest + (ir.reduce_sum(ones, axes, True) - 1))
+
+
+def _log_sum_exp(x: Value, axes: list[int], keep: bool) -> Value:
+    total = ir.add(*log_sum_parts(_inexact(x), axes))
+    return total if keep else ir.reshape(total, [n for a, n in enumerate(x.shape) if a not in axes])
 
 
 _REDUCERS: dict[str, Reducer] = {
@@ -87,11 +94,11 @@ for _name in ("CumSum", "CumProd"):
 
 
 @rule("MatMul")
-def matmul(a: Value, b: Value) -> Value:
+def matmul(a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     """A vector is a row on the left and a column on the right, and loses that axis again."""
     left = ir.expand_dims(a, 0) if expect_min_rank(a, 1, "A").rank == 1 else a
     right = ir.expand_dims(b, 1) if expect_min_rank(b, 1, "B").rank == 1 else b
-    product = ir.matmul(left, right)
+    product = ir.matmul(left, right, transpose_a and a.rank > 1, transpose_b)
     *batch, rows, columns = product.shape
     return ir.reshape(product, batch + [rows] * (a.rank > 1) + [columns] * (b.rank > 1))
 
@@ -110,7 +117,7 @@ def gemm(
     def scaled(x: Value, factor: float) -> Value:
         return x if factor == 1 else ir.convert(_inexact(x) * factor, x.dtype)
 
-    product = OPS["MatMul"].lower(a, b, transpose_a=bool(transA), transpose_b=bool(transB))
+    product = matmul(a, ir.expect_rank(b, 2, "B"), bool(transA), bool(transB))
     if c is None or beta == 0:
         return scaled(product, alpha)
     return scaled(product, alpha) + ir.broadcast_to(scaled(c, beta), product.shape)

@@ -55,7 +55,7 @@ def _sources(transform: str, size: Size, new: Size, scale: Value, span: Sequence
         case "pytorch_half_pixel":
             return ir.select(_real(new) > 1, half_pixel, 0)
         case "align_corners":
-            return ir.select(_real(new) > 1, at * (size - 1) / (exact - 1), 0)
+            return ir.select(_real(new) > 1, at * (size - 1) / (new - 1), 0)
         case "asymmetric":
             return at / scale
         case "tf_half_pixel_for_nn":

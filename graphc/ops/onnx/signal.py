@@ -46,7 +46,7 @@ def fourier_transform(
     at = ir.normalize_axis(default if axis is None else integers(axis)[0], x.rank)
     z = ir.move_axis(_complex(x), at, -1)
     natural = 2 * (z.shape[-1] - 1) if inverse and onesided else z.shape[-1]
-    size = natural if length is None else ir.to_size(length)
+    size = natural if length is None else integers(length)[0]
     return ir.move_axis(_transformed(z, size, inverse, onesided), -2, at)
 
 
@@ -60,7 +60,7 @@ def short_time_transform(
     onesided: int = 1,
 ) -> Value:
     size = ir.expect_rank(x, 3, "the signal").shape[1]
-    width = ir.to_size(length) if length else window.size if window else size
+    width = integers(length)[0] if length else window.size if window else size
     hop = ir.to_size(step)
     ir.require_at_most(1, hop, "the frame step must be positive")
     ir.require_at_most(width, size, "a frame of {} does not fit a signal of {}", width, size)
