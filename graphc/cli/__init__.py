@@ -21,6 +21,8 @@ COMMANDS = {
     "run": ("run a TensorFlow 1 program on graphc", "train.py --epochs 3"),
     "check": ("list the TensorFlow names in a code base that graphc lacks", "project/"),
     "compile": ("compile a model into a C library", "model.pb -o out"),
+    "info": ("show a model's inputs, outputs, size and unsupported ops", "model.onnx"),
+    "eval": ("run a model on .npy or .npz files", "model.onnx image.npy"),
     "explain": ("write a page on what the compiler made of a model", "model.pb -o report.html"),
     "profile": ("time each kernel of a model", "model.pb --trace trace.json"),
     "ir": ("print a model at any stage of the compiler", "model.pb --stage asm"),

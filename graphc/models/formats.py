@@ -3,21 +3,44 @@
 from __future__ import annotations
 
 import errno
+import importlib
 import os
-import pkgutil
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphc.models.model import Model
+from graphc.models.survey import Survey
 
 
 class Format(NamedTuple):
     name: str
     matches: Callable[[Path], bool]
-    # A module of this package with `read(path) -> Model`, imported when it is needed. Its
-    # `survey(path) -> Survey` must work even if the model cannot be read for want of an op.
+    # Of this package, with `read(path) -> Model` and `survey(path) -> Survey`.
     module: str
+
+    def load(self) -> Any:
+        return importlib.import_module(f"{__package__}.{self.module}")
+
+
+def confined(path: Path, model: Path) -> Path:
+    """`path` with its links followed, which must leave it in the folder of the file `model`.
+
+    If that file is a link, as in download caches, the folder where it really lies will do too.
+    """
+    real = Path(os.path.realpath(path))
+    if not any(map(real.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        raise ValueError(f"{path} is outside the model's folder")
+    return real
+
+
+def meta_graphs_at(path: Path) -> list[Path]:
+    """That of the checkpoint which `path` is the prefix or a file of, or all those in a folder."""
+    prefix = re.sub(r"\.(meta|index|data-\d+-of-\d+)$", "", str(path))
+    if (meta := Path(f"{prefix}.meta")).is_file():
+        return [meta]
+    return sorted(path.glob("*.meta")) if path.is_dir() else []
 
 
 def _is_onnx(path: Path) -> bool:
@@ -30,6 +53,7 @@ def _is_onnx(path: Path) -> bool:
 
 # The first that matches is taken.
 FORMATS = (
+    Format("checkpoint", lambda path: bool(meta_graphs_at(path)), "checkpoint_file"),
     Format("ONNX", _is_onnx, "onnx.file"),
     Format("GraphDef", Path.is_file, "graph_def_file"),
 )
@@ -39,6 +63,8 @@ def format_of(path: Path) -> Format:
     for format in FORMATS:
         if format.matches(path):
             return format
+    if Path(f"{path}.index").is_file():
+        raise ValueError(f"the checkpoint {path} has no graph: {path}.meta is missing")
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     names = ", ".join(format.name for format in FORMATS)
@@ -47,7 +73,11 @@ def format_of(path: Path) -> Format:
 
 def open_model(path: str | os.PathLike[str], *, allow_files: bool = False) -> Model:
     """A model file as a session, with its weights. `allow_files` lets its ops touch files."""
-    read = pkgutil.resolve_name(f"{__package__}.{format_of(Path(path)).module}:read")
-    model: Model = read(Path(path))
+    model: Model = format_of(Path(path)).load().read(Path(path))
     model.session.allow_files = allow_files
     return model
+
+
+def survey(path: Path) -> Survey:
+    found: Survey = format_of(path).load().survey(path)
+    return found

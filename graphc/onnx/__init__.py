@@ -20,10 +20,10 @@ def import_model(
 
     `input_map` gives tensors or variables to use for the model's inputs or weights.
     """
-    folder = None
+    source = None
     if isinstance(model, str | os.PathLike):
-        model, folder = read_proto(Path(model)), Path(model).parent
+        model, source = read_proto(Path(model)), Path(model)
     graph = get_default_graph()
     with graph.all_or_nothing(), graph.name_scope(name or f"{graph.get_name_scope()}/".lstrip("/")):
         tensors = {key: convert_to_tensor(x) for key, x in (input_map or {}).items()}
-        return importer.import_model(model, folder, tensors)
+        return importer.import_model(model, source, tensors)

@@ -17,7 +17,7 @@ from graphc.graph.session import Session
 from graphc.graph.shapes import unknown_shape
 from graphc.graph.tensor import Tensor
 from graphc.models.onnx import importer, tensors
-from graphc.models.onnx.nodes import Item
+from graphc.models.onnx.nodes import Item, Narrow
 from graphc.models.onnx.sequences import Growing, Listed
 
 
@@ -46,10 +46,14 @@ def _fetch(name: str, item: Item) -> Any:
         raise NotImplementedError(
             f"the output {name!r} is a sequence of run-time length, which is not supported"
         )
+    if isinstance(item, Narrow):
+        return item.tensor
     return item.tensors if isinstance(item, Listed) else () if item is None else item
 
 
-def _result(value: Any) -> Any:
+def _result(value: Any, item: Item = None) -> Any:
+    if isinstance(item, Narrow):
+        return np.asarray(value).astype(item.dtype)
     if isinstance(value, list | tuple):
         return list(map(_result, value)) if isinstance(value, list) else None
     array = np.asarray(value, object if isinstance(value, bytes) else None)
@@ -67,6 +71,7 @@ class _Instance:
             stand_ins = {x.name: _stand_in(x.type, special[x.name]) for x in inputs}
             imported = importer.import_model(model, None, stand_ins)
         self._inputs = imported.inputs | stand_ins
+        self._outputs = [imported.outputs[x.name] for x in model.graph.output]
         self._fetches = [_fetch(x.name, imported.outputs[x.name]) for x in model.graph.output]
         self._session = Session(graph=graph)
 
@@ -75,9 +80,11 @@ class _Instance:
         for name, item in self._inputs.items():
             if isinstance(item, Tensor):
                 feeds[item] = values[name]
+            elif isinstance(item, Narrow):
+                feeds[item.tensor] = np.asarray(values[name]).astype(item.tensor.dtype.numpy)
             elif item is not None:
                 feeds.update(zip(item.tensors, values[name], strict=True))
-        return list(map(_result, self._session.run(self._fetches, feeds)))
+        return list(map(_result, self._session.run(self._fetches, feeds), self._outputs))
 
 
 class BackendRep(base.BackendRep):

@@ -17,6 +17,7 @@ from graphc.models.onnx.nodes import (
     apply_rule,
     constant,
     converts,
+    stored,
 )
 from graphc.models.onnx.tensors import dtype_of
 
@@ -50,16 +51,16 @@ def _identity(node: Node) -> list[Item]:
 
 
 @converts("Constant")
-def _constant(node: Node) -> Tensor:
+def _constant(node: Node) -> list[Item]:
     if len(node.attributes) != 1:
         raise ValueError("it must have exactly one attribute")
-    return attribute_tensor(*node.attributes.values())
+    return [attribute_tensor(*node.attributes.values())]
 
 
-def attribute_tensor(value: Any) -> Tensor:
+def attribute_tensor(value: Any) -> Item:
     """An attribute that is a tensor, or one or several numbers or strings."""
     if isinstance(value, np.ndarray):
-        return constant(value)
+        return stored(value)
     first = next(iter(value), 0) if isinstance(value, list) else value
     if isinstance(first, str):
         return constant(np.char.encode(value, errors="surrogateescape"), object)
@@ -71,7 +72,7 @@ def _full_match(node: Node) -> Any:
     return OPS["StaticRegexFullMatch"](*node.inputs, pattern=node.attributes["pattern"])
 
 
-def _seeds(node: Node) -> dict[str, int]:
+def _seeds(node: Node) -> dict[str, Any]:
     """ONNX promises no particular numbers. Two zeros would ask for a fresh seed."""
     seed = node.attributes.get("seed")
     return {} if seed is None else {"seed": int(np.float64(seed).view(np.int64)), "seed2": 1}

@@ -10,13 +10,15 @@ from google.protobuf.message import DecodeError
 from graphc.graph.graph import Graph
 from graphc.graph.tensor import Tensor
 from graphc.models.model import Model, ModelSession
-from graphc.models.onnx.importer import import_model
+from graphc.models.onnx import schemas, tensors
+from graphc.models.onnx.importer import import_model, weight_names
+from graphc.models.survey import Port, Survey
 
 
 def read_proto(path: Path) -> onnx.ModelProto:
     """External data is left where it is, for the importer to check and read."""
     try:
-        proto = onnx.ModelProto.FromString(path.read_bytes())
+        proto: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
     except DecodeError:
         raise ValueError(f"{path} is truncated, or is not an ONNX model") from None
     if not proto.graph.output or not proto.opset_import:
@@ -24,16 +26,40 @@ def read_proto(path: Path) -> onnx.ModelProto:
     return proto
 
 
+def _port(declared: onnx.ValueInfoProto) -> Port:
+    if (kind := declared.type.WhichOneof("value")) != "tensor_type":
+        return Port(declared.name, (kind or "").removesuffix("_type"), None)
+    type = declared.type.tensor_type
+    return Port(declared.name, tensors.type_name(type.elem_type), tensors.declared_shape(type))
+
+
+def _survey(proto: onnx.ModelProto) -> Survey:
+    opsets, weights = schemas.opsets_of(proto), weight_names(proto.graph)
+    return Survey(
+        ", ".join(f"{domain or 'operator set'} {version}" for domain, version in opsets.items()),
+        schemas.count_operators(proto),
+        [_port(x) for x in proto.graph.input if x.name not in weights],
+        [_port(x) for x in proto.graph.output],
+    )
+
+
+def survey(path: Path) -> Survey:
+    return _survey(read_proto(path))
+
+
 def read(path: Path) -> Model:
     with Graph().as_default() as graph:
-        imported = import_model(read_proto(path), path.parent, {})
-    for name, output in imported.outputs.items():
-        if not isinstance(output, Tensor):
-            raise NotImplementedError(f"the output {name!r} is not a tensor")
+        imported = import_model(proto := read_proto(path), path, {})
+    for name, item in (imported.inputs | imported.outputs).items():
+        if not isinstance(item, Tensor):
+            raise NotImplementedError(f"only graphc.onnx.backend supports the type of {name!r}")
+    declared = _survey(proto)
+    ports = [(imported.inputs[x.name], x) for x in declared.inputs]
+    ports += [(imported.outputs[x.name], x) for x in declared.outputs]
     return Model(
         ModelSession(graph=graph),
         list(imported.outputs.values()),
         list(imported.inputs.values()),
         {name: x for name, x in imported.values.items() if isinstance(x, Tensor)},
-        {imported.inputs[name]: x for name, x in imported.shapes.items() if x is not None},
+        {x: port.shape for x, port in ports if port.shape is not None},
     )

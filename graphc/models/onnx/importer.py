@@ -17,17 +17,38 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, helper
 
+from graphc import ir
 from graphc.graph.graph import get_default_graph
 from graphc.graph.registry import OPS
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.models.onnx import control, direct, schemas, tensors  # noqa: F401
-from graphc.models.onnx.nodes import CONVERTERS, Item, Node, apply_rule
+from graphc.models.onnx.nodes import (
+    CONVERTERS,
+    Item,
+    Narrow,
+    Node,
+    apply_rule,
+    as_item,
+    carrier_of,
+    stored,
+)
 from graphc.models.onnx.schemas import MAX_DEPTH
 from graphc.ops.onnx import rules
 
 # With every function call expanded. A few short functions can stand for billions.
-MAX_NODES = 1_000_000
+MAX_NODES = 500_000
+MAX_OPS = 4 * MAX_NODES
+
+_TAKE_NARROW = (
+    "Cast",
+    "CastLike",
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "Identity",
+    "Reshape",
+    "Transpose",
+)
 
 
 @dataclass
@@ -38,15 +59,14 @@ class Imported:
     outputs: dict[str, Item]
     # All of the main graph's values, weights among them.
     values: dict[str, Item]
-    # The inputs' declared shapes, with the names of their dynamic sizes.
-    shapes: dict[str, list[int | str | None] | None]
 
 
 @dataclass
 class Scope:
     """Where nodes are converted: the main graph, a subgraph, or the body of one function call."""
 
-    folder: Path | None
+    # The model's file, if it came from one.
+    source: Path | None
     functions: Mapping[tuple[str, str], onnx.FunctionProto]
     opsets: Mapping[str, int]
     values: collections.ChainMap[str, Item]
@@ -70,14 +90,13 @@ class Scope:
 
     def add_weights(self, graph: onnx.GraphProto) -> None:
         """Those that have been given a value already keep it."""
-        stored: list[Any] = [
+        weights: list[Any] = [
             *((x.name, x, tensors.read_tensor) for x in graph.initializer),
             *((x.values.name, x, tensors.read_sparse_tensor) for x in graph.sparse_initializer),
         ]
-        for name, tensor, read in stored:
+        for name, tensor, read in weights:
             if name not in self.values.maps[0]:
-                array = read(tensor, self.folder)
-                self.values[name] = OPS["Const"](value=array, dtype=array.dtype, name=op_name(name))
+                self.values[name] = stored(read(tensor, self.source), op_name(name))
 
     def lookup(self, name: str) -> Item:
         if name and name not in self.values:
@@ -86,6 +105,8 @@ class Scope:
 
     def convert(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str]) -> list[Item]:
         for node in nodes:
+            if get_default_graph().version > MAX_OPS:
+                raise ValueError(f"the model expands to over {MAX_OPS} ops")
             label = node.name or next(iter(node.output), "")
             with _blaming(node.op_type, label), get_default_graph().name_scope(op_name(label)):
                 results = self._convert(self._with_arguments(node))
@@ -113,31 +134,26 @@ class Scope:
             return self._call(function, proto, inputs, function.attribute_proto)
         schema = schemas.schema_of(proto, self.opsets)
         schemas.check(schema, proto)
+        for x in () if operator in _TAKE_NARROW else inputs:
+            if isinstance(x, Narrow):
+                raise NotImplementedError(f"inputs of {x.dtype} are not supported")
         if operator not in CONVERTERS and operator not in rules():
             schemas.result_types(schema, proto, inputs, with_shapes=True)
             body = schemas.function_body(schema, proto, inputs, self.opsets)
             return self._call(body, proto, inputs, schemas.defaults(schema))
         attributes = {x.name: self._attribute(x) for x in proto.attribute}
-        opset = self.opsets[schema.domain]
+        node = Node(self, operator, self.opsets[schema.domain], inputs, attributes)
         if operator in CONVERTERS:
-            node = Node(self, operator, opset, inputs, attributes, len(proto.output))
             return CONVERTERS[operator](node)
-        types, rule = schemas.result_types(schema, proto, inputs), rules()[operator]
-        for position, name in enumerate(rule.inputs):
-            if name in attributes:
-                inputs += [None] * (position + 1 - len(inputs))
-                inputs[position] = direct.attribute_tensor(attributes.pop(name))
-        for name in attributes.keys() - rule.attributes:
-            raise NotImplementedError(f"the attribute {name} is not supported")
-        return apply_rule(operator, inputs, types, opset, **attributes)
+        return _by_rule(node, schemas.result_types(schema, proto, inputs))
 
     def _attribute(self, attribute: AttributeProto) -> Any:
         value = helper.get_attribute_value(attribute)
         match attribute.type:
             case AttributeProto.TENSOR:
-                return tensors.read_tensor(value, self.folder)
+                return tensors.read_tensor(value, self.source)
             case AttributeProto.SPARSE_TENSOR:
-                return tensors.read_sparse_tensor(value, self.folder)
+                return tensors.read_sparse_tensor(value, self.source)
             case AttributeProto.STRING:
                 return value.decode(errors="surrogateescape")
             case AttributeProto.STRINGS:
@@ -161,6 +177,25 @@ class Scope:
         return scope.convert(function.node, [name if used else "" for name, used in wanted])
 
 
+def _by_rule(node: Node, types: Sequence[ir.DType]) -> list[Item]:
+    rule, inputs, attributes = rules()[node.operator], node.inputs, node.attributes
+    for position, name in enumerate(rule.inputs):
+        if name in attributes:
+            inputs += [None] * (position + 1 - len(inputs))
+            inputs[position] = direct.attribute_tensor(attributes.pop(name))
+    for name in attributes.keys() - rule.attributes:
+        raise NotImplementedError(f"the attribute {name} is not supported")
+    if carrier_of(types[0]) != types[0]:
+        if node.operator not in _TAKE_NARROW:
+            raise NotImplementedError(f"a result of {types[0]} is not supported")
+        attributes |= {"narrow": types[0].name} if "narrow" in rule.attributes else {}
+    carriers = [x.tensor if isinstance(x, Narrow) else x for x in inputs]
+    results = apply_rule(
+        node.operator, carriers, [*map(carrier_of, types)], node.opset, **attributes
+    )
+    return list(map(as_item, results, types))
+
+
 @contextlib.contextmanager
 def _blaming(operator: str, label: str) -> Iterator[None]:
     """A converter that trips over its node has been given one that the standard does not allow."""
@@ -176,18 +211,17 @@ def op_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.\-/]", "_", name).strip("/").lstrip("_-/") or "value"
 
 
-def _placeholder(declared: onnx.ValueInfoProto) -> Tensor:
+def _placeholder(declared: onnx.ValueInfoProto) -> Item:
     if (kind := declared.type.WhichOneof("value")) != "tensor_type":
         kind = (kind or "unknown").removesuffix("_type")
         raise NotImplementedError(f"the input {declared.name!r} is of {kind} type, not a tensor")
     shape = tensors.declared_shape(type := declared.type.tensor_type)
     numbers = shape and [n if isinstance(n, int) else None for n in shape]
-    tensor: Tensor = OPS["Placeholder"](
-        dtype=tensors.dtype_of(type.elem_type),
-        shape=TensorShape(numbers),
-        name=op_name(declared.name),
+    dtype = tensors.element_type(type.elem_type)
+    tensor = OPS["Placeholder"](
+        dtype=carrier_of(dtype), shape=TensorShape(numbers), name=op_name(declared.name)
     )
-    return tensor
+    return as_item(tensor, dtype)
 
 
 def _link_named_sizes(values: MutableMapping[str, Item], shapes: Mapping[str, Any]) -> None:
@@ -196,7 +230,7 @@ def _link_named_sizes(values: MutableMapping[str, Item], shapes: Mapping[str, An
     for name, shape in shapes.items():
         operands, links = [values[name]], []
         for axis, size in enumerate(shape or ()):
-            if isinstance(size, str):
+            if isinstance(size, str) and isinstance(operands[0], Tensor):
                 other, other_axis = first.setdefault(size, (operands[0], axis))
                 if other is not operands[0] or other_axis != axis:
                     links.append((axis, len(operands), other_axis))
@@ -224,7 +258,7 @@ def weight_names(graph: onnx.GraphProto) -> set[str]:
 
 
 def import_model(
-    model: onnx.ModelProto, folder: Path | None, input_map: Mapping[str, Item]
+    model: onnx.ModelProto, source: Path | None, input_map: Mapping[str, Item]
 ) -> Imported:
     """`input_map` has what stands in for inputs or weights. The other inputs become placeholders."""
     graph, functions = model.graph, schemas.functions_of(model)
@@ -245,10 +279,10 @@ def import_model(
     _link_named_sizes(values, shapes)
     # The outputs get their own names, so those are taken before any node's.
     names = {x.name: get_default_graph().unique_name(op_name(x.name)) for x in graph.output}
-    scope = Scope(folder, functions, schemas.opsets_of(model), values, {})
+    scope = Scope(source, functions, schemas.opsets_of(model), values, {})
     scope.add_weights(graph)
     outputs = {
         name: OPS["Identity"](x, name=f"{names[name]}/") if isinstance(x, Tensor) else x
         for name, x in zip(names, scope.convert(graph.node, list(names)), strict=True)
     }
-    return Imported(inputs, outputs, {**values, **outputs, **inputs}, shapes)
+    return Imported(inputs, outputs, {**values, **outputs, **inputs})

@@ -9,18 +9,41 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from graphc import ir
 from graphc.graph.registry import OPS
 from graphc.graph.tensor import Tensor
+from graphc.ops.onnx.narrow import CARRIERS
 
 if TYPE_CHECKING:
     from graphc.models.onnx.importer import Scope
 
-# What a name stands for: a tensor, a sequence, or None for an optional that is empty.
+# What a name stands for: a tensor, a `Narrow`, a sequence, or None for an optional that is empty.
 Item: TypeAlias = Any
 Converter = Callable[["Node"], Any]
 
 # The operators that become ops other than `Onnx`, by their names with their domains.
 CONVERTERS: dict[str, Converter] = {}
+
+
+@dataclass
+class Narrow:
+    """A tensor of a type that graphs lack, in a wider one that holds its values exactly."""
+
+    tensor: Tensor
+    dtype: np.dtype[Any]
+
+
+def carrier_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return CARRIERS.get(dtype.name, dtype)
+
+
+def as_item(tensor: Tensor, dtype: np.dtype[Any]) -> Item:
+    return Narrow(tensor, dtype) if dtype.name in CARRIERS else tensor
+
+
+def stored(array: ir.Array, name: str | None = None) -> Item:
+    """A constant that the file holds."""
+    return as_item(constant(array, carrier_of(array.dtype), name), array.dtype)
 
 
 @dataclass
@@ -30,7 +53,6 @@ class Node:
     opset: int
     inputs: list[Item]
     attributes: dict[str, Any]
-    output_count: int
 
     def padded_inputs(self, count: int) -> list[Item]:
         return self.inputs + [None] * (count - len(self.inputs))
@@ -44,10 +66,10 @@ def converts(*operators: str) -> Callable[[Converter], Converter]:
     return register
 
 
-def constant(value: Any, dtype: Any = None) -> Tensor:
+def constant(value: Any, dtype: Any = None, name: str | None = None) -> Tensor:
     """Unlike `tf.constant`, it does not copy."""
     array = np.asarray(value, dtype)
-    tensor: Tensor = OPS["Const"](value=array, dtype=array.dtype)
+    tensor: Tensor = OPS["Const"](value=array, dtype=array.dtype, name=name)
     return tensor
 
 

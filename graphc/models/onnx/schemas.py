@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import onnx
 from onnx import defs, helper, shape_inference
 
-from graphc.graph.dtypes import DType
+from graphc import ir
 from graphc.graph.tensor import Tensor
 from graphc.models.onnx import tensors
-from graphc.models.onnx.nodes import Item
+from graphc.models.onnx.nodes import Item, Narrow
 
 OLDEST_OPSET = 7
 # Of branches, loops and functions within each other.
@@ -70,6 +70,8 @@ def defaults(schema: defs.OpSchema) -> list[onnx.AttributeProto]:
 def _type_of(item: Item, with_shape: bool) -> onnx.TypeProto:
     if item is None:
         return onnx.TypeProto()
+    if isinstance(item, Narrow):
+        return helper.make_tensor_type_proto(tensors.number_of(item.dtype), None)
     if not isinstance(item, Tensor):
         raise ValueError("it takes tensors, but is given a sequence")
     shape = item.shape.sizes if with_shape else None
@@ -78,7 +80,7 @@ def _type_of(item: Item, with_shape: bool) -> onnx.TypeProto:
 
 def result_types(
     schema: defs.OpSchema, node: onnx.NodeProto, inputs: Sequence[Item], with_shapes: bool = False
-) -> list[DType]:
+) -> list[ir.DType]:
     """This checks the node too. Shapes are for those that no lowering of their own will check."""
     if any(x.type == x.GRAPH for x in node.attribute):
         return []
@@ -93,8 +95,14 @@ def result_types(
     except (onnx.checker.ValidationError, shape_inference.InferenceError) as error:
         raise ValueError(str(error)) from None
     numbers = [found[y].tensor_type.elem_type if y in found else 0 for y in plain.output]
-    first = next((x.dtype for x in inputs if x is not None), None)
-    return [tensors.dtype_of(n) if n or first is None else first for n in numbers]
+    first = next((x.tensor_type.elem_type for x in types.values()), 0)
+    return [tensors.element_type(number or first) for number in numbers]
+
+
+def _parsed(body: bytes) -> onnx.FunctionProto:
+    function = onnx.FunctionProto()
+    function.ParseFromString(body)
+    return function
 
 
 def function_body(
@@ -111,7 +119,7 @@ def function_body(
         raise NotImplementedError("the operator is not supported")
     version = max((n for n in versions if n <= opsets[schema.domain]), default=min(versions))
     if is_fixed:
-        return onnx.FunctionProto.FromString(schema.get_function_with_opset_version(version))
+        return _parsed(schema.get_function_with_opset_version(version))
     call = onnx.NodeProto()
     call.CopyFrom(node)
     call.input[:] = [
@@ -123,7 +131,7 @@ def function_body(
     )
     if not body:
         raise NotImplementedError("the standard does not define it for these inputs and attributes")
-    return onnx.FunctionProto.FromString(body)
+    return _parsed(body)
 
 
 def count_operators(model: onnx.ModelProto) -> collections.Counter[str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +14,39 @@ from onnx import TensorProto, helper, numpy_helper
 from graphc import ir
 from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
+from graphc.models.formats import confined
+from graphc.ops.onnx.narrow import CARRIERS
 
 MAX_RANK = 32
 # A sparse tensor is stored dense, so its size says nothing of the file's.
 MAX_SPARSE_ELEMENTS = 2**28
 
 
-def dtype_of(number: int) -> DType:
+def _numpy_dtype(number: int) -> ir.DType:
     if number not in helper.get_all_tensor_dtypes():
         raise ValueError(f"{number} is not an element type")
-    numpy = helper.tensor_dtype_to_np_dtype(number)
-    if numpy not in ir.ANY:
+    return helper.tensor_dtype_to_np_dtype(number)
+
+
+def type_name(number: int) -> str:
+    if number == TensorProto.UNDEFINED:
+        return ""
+    return "string" if number == TensorProto.STRING else _numpy_dtype(number).name
+
+
+def element_type(number: int, narrow: Collection[str] = CARRIERS) -> ir.DType:
+    numpy = _numpy_dtype(number)
+    if numpy not in ir.ANY and numpy.name not in narrow:
         raise NotImplementedError(f"the type {TensorProto.DataType.Name(number)} is not supported")
-    return dtypes.as_dtype(numpy)
+    return numpy
 
 
-def number_of(dtype: DType) -> int:
-    return helper.np_dtype_to_tensor_dtype(dtype.numpy)
+def dtype_of(number: int) -> DType:
+    return dtypes.as_dtype(element_type(number, narrow=()))
+
+
+def number_of(dtype: DType | ir.DType) -> int:
+    return helper.np_dtype_to_tensor_dtype(dtype.numpy if isinstance(dtype, DType) else dtype)
 
 
 def declared_shape(type: onnx.TypeProto.Tensor) -> list[int | str | None] | None:
@@ -60,11 +76,11 @@ def _count(name: str, shape: Sequence[int]) -> int:
     return math.prod(shape)
 
 
-def read_tensor(tensor: TensorProto, folder: Path | None) -> ir.Array:
-    """`folder` is the model's, and the only place where external data is looked for."""
-    dtype, count = dtype_of(tensor.data_type).numpy, _count(tensor.name, tensor.dims)
+def read_tensor(tensor: TensorProto, source: Path | None) -> ir.Array:
+    """`source` is the model's file. External data is looked for only in its folder."""
+    dtype, count = element_type(tensor.data_type), _count(tensor.name, tensor.dims)
     if tensor.data_location == TensorProto.EXTERNAL:
-        array = _read_external(tensor, folder, dtype, count)
+        array = _read_external(tensor, source, dtype, count)
     elif dtype == ir.STRING:
         array = np.array(list(tensor.string_data), object)
     else:
@@ -75,34 +91,39 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> ir.Array:
     if array.size != count:
         raise ValueError(f"the tensor {tensor.name!r} has {array.size} of its {count} elements")
     # Generated code counts on a true being 1.
-    return np.asarray(array.view(np.uint8) != 0 if dtype == ir.BOOL else array).reshape(tuple(tensor.dims))
+    return np.asarray(array.view(np.uint8) != 0 if dtype == ir.BOOL else array).reshape(
+        tuple(tensor.dims)
+    )
 
 
 def _read_external(
-    tensor: TensorProto, folder: Path | None, dtype: ir.DType, count: int
+    tensor: TensorProto, source: Path | None, dtype: ir.DType, count: int
 ) -> ir.Array:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
     what = f"the data of the tensor {tensor.name!r}, in {location!r},"
-    if folder is None:
+    if source is None:
         raise ValueError(f"{what} is not loaded: give the model by its path")
-    path = Path(os.path.realpath(folder / location))
-    if not path.is_relative_to(folder.resolve()):
-        raise ValueError(f"{what} is outside the model's folder")
+    path = confined(source.parent / location, source)
     if not path.is_file():
         raise ValueError(f"{what} is missing")
-    size = count * dtype.itemsize
+    bits = re.search(r"\d+", dtype.name) if dtype.name in CARRIERS else None
+    size = -(-count * int(bits[0]) // 8) if bits else count * dtype.itemsize
     offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
     if dtype == ir.STRING or length != size or not 0 <= offset <= path.stat().st_size - size:
         raise ValueError(f"{what} does not hold its {count} elements")
-    return np.fromfile(path, dtype, count, offset=offset)
+    data = np.fromfile(path, np.uint8, size, offset=offset)
+    if bits:
+        packed = TensorProto(data_type=tensor.data_type, dims=[count], raw_data=data.tobytes())
+        return numpy_helper.to_array(packed)
+    return data.view(dtype)
 
 
-def read_sparse_tensor(tensor: onnx.SparseTensorProto, folder: Path | None) -> ir.Array:
+def read_sparse_tensor(tensor: onnx.SparseTensorProto, source: Path | None) -> ir.Array:
     name, shape = tensor.values.name, tuple(tensor.dims)
     if (count := _count(name, shape)) > MAX_SPARSE_ELEMENTS:
         raise ValueError(f"the sparse tensor {name!r} has over {MAX_SPARSE_ELEMENTS} elements")
-    values, places = read_tensor(tensor.values, folder), read_tensor(tensor.indices, folder)
+    values, places = read_tensor(tensor.values, source), read_tensor(tensor.indices, source)
     dense = np.full(count, b"" if values.dtype == ir.STRING else 0, values.dtype)
     coordinates, limits = (places.T, shape) if places.ndim == 2 else ([places], (count,))
     dense[np.ravel_multi_index(tuple(coordinates), limits)] = values

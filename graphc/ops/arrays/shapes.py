@@ -80,6 +80,8 @@ def _nonzero_product(shape: Sequence[ir.Size]) -> ir.Size:
 
 def _quotient(dividend: Sequence[ir.Size], divisor: Sequence[ir.Size]) -> ir.Size:
     """Of two products. Sizes that both have cancel first, as `m + n` would not once multiplied."""
+    if 0 in divisor:  # An empty tensor's other sizes still say what is meant.
+        return _nonzero_product(dividend) // _nonzero_product(divisor)
     above, below = collections.Counter(dividend), collections.Counter(divisor)
     return sizes.product((above - below).elements()) // sizes.product((below - above).elements())
 
@@ -100,10 +102,7 @@ def resolve_shape(old: Sequence[ir.Size], wanted: Sequence[ir.Size]) -> list[ir.
         missing = [int(flag == 1) for flag in missing]
     given = [sizes.maximum(size, 0) for size in wanted]
     factors = [size + flag for size, flag in zip(given, missing, strict=True)]
-    if 0 in factors:  # An empty tensor's other sizes still say what is meant.
-        rest = _nonzero_product(old) // _nonzero_product(factors)
-    else:
-        rest = _quotient(old, factors)
+    rest = _quotient(old, factors)
     shape = [size + flag * rest for size, flag in zip(given, missing, strict=True)]
     ir.require_equal(sizes.product(shape), count, message, count, *wanted)
     return shape

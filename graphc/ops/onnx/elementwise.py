@@ -14,6 +14,7 @@ from graphc.graph.registry import OPS
 from graphc.ir import Value
 from graphc.ops.math.numerics import in_float32
 from graphc.ops.onnx import rule
+from graphc.ops.onnx.narrow import narrowed
 from graphc.ops.onnx.sizes import aligned, broadcasting, decided, is_natural, known_sizes, scalar
 from graphc.ops.precision import widen
 
@@ -98,12 +99,13 @@ def cast(
     to: int = 0,
     saturate: int = 1,
     round_mode: str = "up",
+    narrow: str = "",
     types: Sequence[ir.DType],
 ) -> Value:
-    """`saturate` and `round_mode` apply only to 8-bit floats."""
+    """`round_mode` applies only to float8e8m0, which is refused."""
     if x.dtype != types[0] and ir.STRING in (x.dtype, types[0]):
         raise NotImplementedError("casts to and from strings are not supported")
-    return ir.convert(x, types[0])
+    return narrowed(x, narrow, saturate) if narrow else x
 
 
 @rule("BitCast")
@@ -150,9 +152,7 @@ def elu(x: Value, *, alpha: float = 1.0) -> Value:
 
 
 @_activation("Selu")
-def selu(
-    x: Value, *, alpha: float = 1.6732632, gamma: float = 1.050701
-) -> Any:
+def selu(x: Value, *, alpha: float = 1.6732632, gamma: float = 1.050701) -> Any:
     return elu(x, alpha=alpha) * gamma
 
 

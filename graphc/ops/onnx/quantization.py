@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from graphc import ir
 from graphc.ir import Value, sizes
 from graphc.ops.onnx import rule
+from graphc.ops.onnx.narrow import integer_limits, narrowed
 from graphc.ops.onnx.reductions import matmul
 from graphc.ops.onnx.sizes import along
 from graphc.ops.onnx.windows import Geometry, convolve, sliding_rule
@@ -27,16 +28,16 @@ def _spread(parameter: Value, x: Value, axis: int, block_size: int) -> Value:
     return ir.take(blocks, ir.iota([x.shape[axis]]) // block_size, axis)
 
 
-def _saturated(x: Value, zero: Value | None, dtype: ir.DType) -> Value:
+def _saturated(x: Value, zero: Value | None, dtype: ir.DType, narrow: str = "") -> Value:
     x = ir.round(widen(x))
     x = x if zero is None else x + ir.convert(zero, x.dtype)
-    low, high = ir.types.limits(dtype)
+    low, high = integer_limits(narrow) if narrow else ir.types.limits(dtype)
     return ir.convert(ir.minimum(ir.select(x > low, x, low), high), dtype)
 
 
 def _centered(x: Value, zero: Value | None) -> Value:
-    wide = ir.convert(x, ir.I32)
-    return wide if zero is None else wide - ir.convert(zero, ir.I32)
+    wide = x if x.dtype in ir.FLOATS else ir.convert(x, ir.I32)
+    return wide if zero is None else wide - ir.convert(zero, wide.dtype)
 
 
 @rule("QuantizeLinear")
@@ -50,12 +51,17 @@ def quantize(
     output_dtype: int = 0,
     precision: int = 0,
     saturate: int = 1,
+    narrow: str = "",
     types: Sequence[ir.DType],
 ) -> Value:
-    """`saturate` applies only to 8-bit floats."""
     dtype = _PRECISIONS.get(precision, scale.dtype if scale.dtype in ir.FLOATS else ir.F32)
     ratio = ir.convert(x, dtype) / ir.convert(_spread(scale, x, axis, block_size), dtype)
-    return _saturated(ratio, zero and _spread(zero, x, axis, block_size), types[0])
+    zero = zero and _spread(zero, x, axis, block_size)
+    if types[0] in ir.FLOATS:
+        return narrowed(
+            ratio if zero is None else ir.convert(ratio, ir.F32) + zero, narrow, saturate
+        )
+    return _saturated(ratio, zero, types[0], narrow)
 
 
 @rule("DequantizeLinear")

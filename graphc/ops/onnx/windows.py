@@ -15,7 +15,7 @@ from graphc.ops.nn import pooling
 from graphc.ops.nn.convolution import Convolution
 from graphc.ops.nn.streams import positions
 from graphc.ops.nn.windows import Axis, Sliding, region, tap_axes, windows
-from graphc.ops.onnx import rule
+from graphc.ops.onnx import Lowering, rule
 from graphc.ops.onnx.elementwise import one_of
 from graphc.ops.onnx.normalization import p_norm
 from graphc.ops.onnx.sizes import along, integers
@@ -84,11 +84,11 @@ def _covering(shape: Shape, axes: dict[int, Axis]) -> dict[int, Axis]:
     return {at: axis._replace(high=high(axis, shape[at])) for at, axis in axes.items()}
 
 
-def sliding_rule(*operators: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def sliding_rule(*operators: str) -> Callable[[Lowering], Lowering]:
     """For a rule that takes the attributes of `Geometry` as one, named `geometry`."""
     names = list(Geometry.__dataclass_fields__)
 
-    def register(lower: Callable[..., Any]) -> Callable[..., Any]:
+    def register(lower: Lowering) -> Lowering:
         @functools.wraps(lower)
         def gathered(*inputs: Value, **attributes: Any) -> Any:
             given = {name: attributes.pop(name) for name in names if name in attributes}
@@ -148,7 +148,8 @@ def convolve_transposed(
     if len(output_padding) not in (0, spatial) or 0 < len(output_shape) < spatial:
         raise ir.ShapeError("output_padding and output_shape need a size for each spatial axis")
     whole: list[Size] = [x.shape[0], weights.shape[1] * group]
-    starts, shape = [0 * size for size in whole], list(whole)
+    starts: list[Size] = [0, 0]
+    shape = list(whole)
     for at in range(2, x.rank):
         stride, (low, high) = stated.strides[at], stated.paddings[at]
         ir.require_at_most(1, x.shape[at], "the input must not be empty")
@@ -156,7 +157,8 @@ def convolve_transposed(
             (x.shape[at] - 1) * stride + (weights.shape[at] - 1) * stated.dilations[at] + 1
         )
         padded = whole[at] + (output_padding[at - 2] if output_padding else 0)
-        start, size = 0 * stride + low, padded - low - high
+        start: Size = low
+        size = padded - low - high
         if output_shape or geometry.auto_pad.startswith("SAME"):
             size = output_shape[at - x.rank] if output_shape else x.shape[at] * stride
             cut = sizes.maximum(padded - size, 0)
@@ -189,6 +191,11 @@ def _window_sums(x: Value, axes: dict[int, Axis]) -> Value:
 def average_pool(x: Value, *, geometry: Geometry, count_include_pad: int = 0) -> Value:
     axes = geometry.axes(x.shape)
     if count_include_pad:
+        if max(geometry.dilations, default=1) > 1 and _covering(x.shape, axes) != axes:
+            # The standard's reference and ONNX Runtime disagree on whether those taps count.
+            raise NotImplementedError(
+                "count_include_pad with dilations and a partial window is not supported"
+            )
         x = ir.pad(
             x, [0, 0, *(a.low for a in axes.values())], [0, 0, *(a.high for a in axes.values())]
         )
