@@ -118,7 +118,7 @@ class UniformUnitScaling(Initializer):
         return random.uniform(shape, -limit, limit, dtype, self.seed)
 
 
-def _fans(shape: list[int]) -> dict[str, float]:
+def fans(shape: list[int]) -> dict[str, float]:
     """How many inputs a unit has, and how many outputs. Leading axes are a filter's window."""
     *window, inputs, outputs = shape if len(shape) > 1 else (shape or [1]) * 2
     fan_in, fan_out = inputs * prod(window), outputs * prod(window)
@@ -137,13 +137,13 @@ class VarianceScaling(Initializer):
         self.distribution = self.distribution.lower()
         if self.scale <= 0:
             raise ValueError("`scale` must be a positive float.")
-        if self.mode not in _fans([]):
+        if self.mode not in fans([]):
             raise ValueError(f"Invalid `mode` argument: {self.mode}")
         if self.distribution not in ("normal", "truncated_normal", "untruncated_normal", "uniform"):
             raise ValueError(f"Invalid `distribution` argument: {self.distribution}")
 
     def _make_part(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
-        stddev = sqrt(self.scale / max(1, _fans(TensorShape(whole).as_list())[self.mode]))
+        stddev = sqrt(self.scale / max(1, fans(TensorShape(whole).as_list())[self.mode]))
         if self.distribution == "uniform":
             limit = sqrt(3) * stddev
             return random.uniform(shape, -limit, limit, dtype, self.seed)

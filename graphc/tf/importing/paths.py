@@ -5,6 +5,7 @@ Each value lists namespaces to search in order, and single names as `name=path`.
 
 _CELLS = "tf.nn.rnn_cell tf.contrib.rnn"
 _DATASETS = "tf.contrib.learn.datasets"
+_KERAS = "activations backend constraints initializers layers regularizers"
 _PREPROCESSING = "tf.contrib.learn.preprocessing"
 _SESSIONS = "tf.train tf.summary"
 
@@ -48,6 +49,16 @@ PATHS = {
             "tensor_shape": "tf.internals tf",
             "tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
             "test_util": "tf.test TensorFlowTestCase=tf.test.TestCase",
+        },
+    ),
+    "python.keras": "tf.keras",
+    **_under(
+        "python.keras",
+        {
+            "engine.base_layer engine.input_spec layers.advanced_activations layers.convolutional "
+            "layers.core layers.embeddings layers.merge layers.normalization layers.pooling "
+            "layers.recurrent layers.wrappers": "tf.keras.layers",
+            **{x: f"tf.keras.{x}" for x in _KERAS.split()},
         },
     ),
     **_under(
@@ -130,6 +141,7 @@ PATHS = {
             "framework.python.ops framework.python.ops.arg_scope framework.python.ops.variables "
             "framework.python.framework.checkpoint_utils": "tf.contrib.framework",
             "layers.python.layers layers.python.layers.initializers layers.python.layers.layers "
+            "layers.python.layers.normalization "
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
             "learn.python.learn": "tf.contrib.learn",
@@ -143,6 +155,7 @@ PATHS = {
             "seq2seq.python.ops.beam_search_decoder seq2seq.python.ops.decoder "
             "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq",
             "slim.python.slim": "tf.contrib.slim",
+            "slim.python.slim.learning": "tf.contrib.slim.learning",
             "training.python.training.hparam": "tf.contrib.training",
         },
     ),

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphc.graph.tensor import Tensor
 from graphc.tf.keras.engine.layer import to_snake_case
-from graphc.tf.keras.engine.options import REQUIRED, signature_of
+from graphc.tf.keras.engine.options import REQUIRED, bind, signature_of
 from graphc.tf.layers import classes
 
 _DEFAULTS = {"inputs": REQUIRED, "training": False, "reuse": None}
@@ -20,7 +20,7 @@ def _function(layer: Any, order: list[str] | None = None) -> Callable[..., Tenso
     signature = signature_of({key: defaults[key] for key in ["inputs", *order]})
 
     def function(*args: Any, **kwargs: Any) -> Tensor:
-        options = signature.bind(*args, **kwargs).arguments
+        options = bind(function.__name__, signature, args, kwargs)
         inputs = options.pop("inputs")
         call = {"training": options.pop("training", False)} if "training" in order else {}
         if has_weights:

@@ -6,8 +6,6 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import init_scope, name_scope
@@ -58,23 +56,9 @@ def learning_phase_scope(value: int) -> Iterator[None]:
         phase.fixed = before
 
 
-def constant_value(pred: Any) -> bool | None:
-    """The truth of `pred`, or None if only a run can tell."""
-    if isinstance(pred, Tensor | Variable):
-        return bool(pred.op.attributes["value"]) if pred.op.type == "Const" else None
-    if not isinstance(pred, int | np.bool_ | np.integer):
-        raise TypeError(f"The condition must be a tensor, a bool, 1 or 0, not {pred!r}")
-    return bool(pred)
-
-
-def smart_cond(
-    pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None
-) -> Any:
-    """A `cond` that builds only one branch if the condition is known."""
-    known = constant_value(pred)
-    if known is None:
-        return control.cond(math.cast(pred, dtypes.bool), true_fn, false_fn, name=name)
-    return true_fn() if known else false_fn()
+def as_condition(flag: Any) -> Any:
+    """Keras takes numbers of any type for truth values."""
+    return math.cast(flag, dtypes.bool) if isinstance(flag, Tensor | Variable) else bool(flag)
 
 
 def _deferred(expression: Any) -> Callable[[], Any]:
@@ -85,12 +69,12 @@ def switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
     """A condition with axes chooses along the leading axes of the expressions."""
     then_fn, else_fn = _deferred(then_expression), _deferred(else_expression)
     if not isinstance(condition, Tensor | Variable) or not condition.shape.rank:
-        return smart_cond(condition, then_fn, else_fn)
+        return control.smart_cond(as_condition(condition), then_fn, else_fn)
     chosen = convert_to_tensor(then_fn())
     missing = len(chosen.shape) - condition.shape.rank
     if missing < 0:
         raise ValueError(f"The condition {condition} has more axes than the expression {chosen}")
-    condition = math.cast(condition, dtypes.bool)[(..., *[None] * missing)]
+    condition = as_condition(condition)[(..., *[None] * missing)]
     return arrays.where_v2(condition, chosen, else_fn())
 
 

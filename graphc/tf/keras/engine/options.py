@@ -26,6 +26,14 @@ def signature_of(options: Mapping[str, Any]) -> inspect.Signature:
     return inspect.Signature([inspect.Parameter(x, kind, default=y) for x, y in options.items()])
 
 
+def bind(name: str, signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str, Any]:
+    """The arguments that were given, by name. An error names the function that was called."""
+    try:
+        return signature.bind(*args, **kwargs).arguments
+    except TypeError as error:
+        raise TypeError(f"{name}(): {error}") from None
+
+
 def weight_options(activity: bool = True, **initializer_of: Any) -> dict[str, Any]:
     """The initialiser, regulariser and constraint of each weight, in the order that Keras has."""
     return {
@@ -43,11 +51,7 @@ class StandardLayer(Layer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         own = {key: kwargs.pop(key) for key in self._options if key in kwargs}
-        try:
-            bound = signature_of(self._options).bind(*args, **own)
-        except TypeError as error:
-            raise TypeError(f"{type(self).__name__}(): {error}") from None
-        options = {**self._options, **bound.arguments}
+        options = self._options | bind(type(self).__name__, signature_of(self._options), args, own)
         common = {key: options.pop(key) for key in ("trainable", "name") if key in options}
         super().__init__(**common, **kwargs)
         for key, value in options.items():

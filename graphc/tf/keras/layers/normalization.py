@@ -7,7 +7,7 @@ from typing import Any
 from graphc.graph import dtypes, structure
 from graphc.graph.graph import control_dependencies
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, basic, math, nn
+from graphc.tf import arrays, basic, control, math, nn
 from graphc.tf.keras.backend import phase
 from graphc.tf.keras.backend.arithmetic import clip
 from graphc.tf.keras.backend.tensors import sizes_of
@@ -124,17 +124,17 @@ class BatchNormalization(_Normalization):
         self.built = True
 
     def call(self, inputs: Any, training: Any = None) -> Tensor:
-        training = phase.learning_phase() if training is None else training
+        training = phase.as_condition(phase.learning_phase() if training is None else training)
         x = math.cast(inputs, self.moving_mean.dtype.base_dtype)
         if self.virtual_batch_size:
             x = arrays.reshape(x, [self.virtual_batch_size, -1, *sizes_of(x)[1:]])
-        mean, variance = phase.smart_cond(
+        mean, variance = control.smart_cond(
             training,
             lambda: self._moments(x),
             lambda: (self._spread(self.moving_mean), self._spread(self.moving_variance)),
         )
         gamma, beta = self._spread(self.gamma), self._spread(self.beta)
-        if phase.constant_value(training) is not False:
+        if control.smart_constant_value(training) is not False:
             for scale, offset in self._corrections(x, mean, variance, training):
                 beta = (0.0 if beta is None else beta) + (
                     offset if gamma is None else offset * gamma
@@ -165,9 +165,8 @@ class BatchNormalization(_Normalization):
             d = (mean - self._spread(self.renorm_mean)) / usual
             d = d if limits.get("dmax") is None else clip(d, -limits["dmax"], limits["dmax"])
             found.append((basic.stop_gradient(r), basic.stop_gradient(d)))
-        applies = math.cast(training, dtypes.bool) if found else None
         return [
-            (arrays.where_v2(applies, r, 1.0), arrays.where_v2(applies, d, 0.0)) for r, d in found
+            (arrays.where_v2(training, r, 1.0), arrays.where_v2(training, d, 0.0)) for r, d in found
         ]
 
     def _update_averages(self, x: Tensor, mean: Tensor, variance: Tensor, training: Any) -> None:
@@ -189,7 +188,7 @@ class BatchNormalization(_Normalization):
                 return [moved, self.moving_variance.assign(nn.relu(squared - self.epsilon))]
 
         weights = self.moving_mean, self.moving_variance
-        self.add_update(phase.smart_cond(training, updates, lambda: [x.value() for x in weights]))
+        self.add_update(control.smart_cond(training, updates, lambda: [x.value() for x in weights]))
 
     def get_config(self) -> dict[str, Any]:
         unused = [] if self.renorm else ["renorm", "renorm_clipping", "renorm_momentum"]
