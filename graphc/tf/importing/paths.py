@@ -138,7 +138,7 @@ PATHS = {
     **_under(
         "contrib",
         {
-            "framework.python.ops framework.python.ops.arg_scope framework.python.ops.variables "
+            "framework.python.ops framework.python.ops.variables "
             "framework.python.framework.checkpoint_utils": "tf.contrib.framework",
             "layers.python.layers layers.python.layers.initializers layers.python.layers.layers "
             "layers.python.layers.normalization "

@@ -5,7 +5,8 @@ from graphc.tf.namespaces import lazy
 __getattr__ = lazy(
     __name__,
     {
-        "contrib.slim.steps": "add_gradients_summaries clip_gradient_norms create_train_op multiply_gradients",
+        "contrib.slim.steps": """
+            add_gradients_summaries clip_gradient_norms create_train_op multiply_gradients""",
         "contrib.training.hparams": "HParams parse_values",
     },
 )
