@@ -381,3 +381,48 @@ def case_keras_configs_and_shapes(tf):
     ]
     shapes = [tf.nest.flatten(x.compute_output_shape((4, 5, 3))) for x in layers]
     return [sorted(x.get_config()) for x in layers], [[x.as_list() for x in y] for y in shapes]
+
+
+def case_keras_convolutional_lstm(tf):
+    x, feeds = sequences(tf, shape=(2, 3, 5, 5, 2))
+    layer = tf.keras.layers.ConvLSTM2D(3, 2, 2, return_sequences=True, name="a")
+    return answers(tf, layer(x), feeds), layer.compute_output_shape((4, 3, 7, 9, 2)).as_list()
+
+
+def case_rarer_cells(tf):
+    rnn, cudnn = tf.contrib.rnn, tf.contrib.cudnn_rnn
+    grouped = rnn.InputProjectionWrapper(rnn.GLSTMCell(4, None, 2, 2, activation=tf.sin), 4)
+    compatible = cudnn.CudnnCompatibleGRUCell(2), cudnn.CudnnCompatibleLSTMCell(2)
+    return through_cells(tf, grouped, rnn.IntersectionRNNCell(2, 2), *compatible)
+
+
+def case_phased_lstm(tf):
+    x, feeds = sequences(tf)
+    cell = tf.contrib.rnn.PhasedLSTMCell(4, True)
+    return answers(tf, tf.nn.dynamic_rnn(cell, (x[:, :, :1], x), dtype=tf.float32)[0], feeds, False)
+
+
+def case_subclasses_as_programs_write_them(tf):
+    s2s = tf.contrib.seq2seq
+
+    class Old(tf.nn.rnn_cell.RNNCell):
+        state_size = output_size = property(lambda self: self.units)
+
+        def __init__(self, units):
+            self.units = units
+
+        def __call__(self, inputs, state, scope=None):
+            with tf.variable_scope(scope or "Old"):
+                output = tf.tanh(tf.layers.dense(tf.concat([inputs, state], 1), self.units))
+            return output, output
+
+    class Cumulative(s2s.BahdanauAttention):
+        def __call__(self, query, state):
+            score = tf.reduce_sum(self._keys * self.query_layer(query)[:, None], 2) - state
+            alignments = self._probability_fn(score, state)
+            return alignments, state + alignments
+
+    x, feeds = sequences(tf)
+    cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.DropoutWrapper(Old(2)), Old(3)])
+    cell = s2s.AttentionWrapper(cell, Cumulative(2, x, [5, 2, 1]))
+    return answers(tf, tf.nn.dynamic_rnn(cell, x, dtype=tf.float32), feeds)

@@ -148,3 +148,28 @@ def test_bad_arguments_are_named():
         tf.nn.dynamic_rnn(rnn.GRUCell(2), x, dtype=tf.float32)
     with pytest.raises(TypeError, match="must be a list"):
         tf.nn.rnn(rnn.GRUCell(2), x)
+
+
+def test_a_cudnn_lstm_shares_its_variables_with_compatible_cells():
+    cudnn, x = tf.contrib.cudnn_rnn, tf.constant(sample("x", 3, 2, 4))
+    h, c = sample("h", 2, 2, 5), sample("c", 2, 2, 5)
+    outputs, (last_h, last_c) = cudnn.CudnnLSTM(2, 5)(x, (h, c))
+    with tf.variable_scope("cudnn_lstm", reuse=True):
+        cell = rnn.MultiRNNCell([cudnn.CudnnCompatibleLSTMCell(5) for _ in range(2)])
+        first = tuple(map(rnn.LSTMStateTuple, c, h))
+        wanted, states = tf.nn.dynamic_rnn(cell, x, initial_state=first, time_major=True)
+    for pair in run([(outputs, wanted), (last_h[0], states[0].h), (last_c[1], states[1].c)]):
+        np.testing.assert_allclose(*pair, atol=1e-6)
+
+
+def test_a_two_way_cudnn_gru():
+    layer = tf.contrib.cudnn_rnn.CudnnGRU(2, 5, direction="bidirectional")
+    outputs, (h,) = run(layer(tf.constant(sample("x", 3, 2, 4))))
+    assert [list(h.shape)] == list(layer.state_shape(2))
+    np.testing.assert_array_equal(
+        np.hstack([outputs[-1, :, :5], outputs[0, :, 5:]]), np.hstack(h[2:])
+    )
+    scope = (
+        "cudnn_gru/stack_bidirectional_rnn/cell_0/bidirectional_rnn/fw/cudnn_compatible_gru_cell"
+    )
+    assert layer.weights[0].name == f"{scope}/gates/kernel:0"

@@ -20,6 +20,7 @@ __getattr__ = lazy(
         "recurrent.loops": """bidirectional_dynamic_rnn dynamic_rnn raw_rnn static_bidirectional_rnn
             static_rnn static_state_saving_rnn rnn=static_rnn
             bidirectional_rnn=static_bidirectional_rnn state_saving_rnn=static_state_saving_rnn""",
+        "recurrent.sequences": "_transpose_batch_time=transpose_batch_time",
         "contrib": "seq2seq=legacy_seq2seq",
     },
 )

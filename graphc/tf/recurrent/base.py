@@ -12,6 +12,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, initializers, math, nn
+from graphc.tf.keras.engine.tracking import Tracking
 from graphc.tf.layers import Layer
 from graphc.tf.recurrent.sequences import size_of, width_of, zeros_for
 from graphc.tf.variables import get_variable, get_variable_scope, variable_scope
@@ -65,6 +66,12 @@ class RNNCell(Layer):
 
     state_size: Any
     output_size: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Cells from before 1.2 call no constructor of ours, yet other cells must track them."""
+        cell = super().__new__(cls)
+        Tracking.__init__(cell, trainable=True)
+        return cell
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
         outer = get_variable_scope() if scope is None else scope
@@ -121,7 +128,7 @@ class Wrapper(RNNCell):
     def __init__(self, cell: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         assert_like_rnncell("cell", cell)
-        self._cell = cell
+        self._cell = self.cell = cell
 
     state_size = functools.cached_property(lambda self: self._cell.state_size)
     output_size = functools.cached_property(lambda self: self._cell.output_size)

@@ -15,6 +15,28 @@ def clipped(x: Tensor, limit: Any) -> Tensor:
     return x if limit is None else math.clip_by_value(x, -limit, limit)
 
 
+def _peeping(gate: Tensor, peephole: Any, c: Tensor) -> Any:
+    return gate if peephole is None else gate + peephole * c
+
+
+def remembered(
+    gates: Sequence[Any],
+    c: Tensor,
+    activation: Activation = math.tanh,
+    squash: Activation = math.sigmoid,
+    forget_bias: float = 0.0,
+    peepholes: Sequence[Any] = (None, None),
+) -> Tensor:
+    """An LSTM's next cell state, from the input, candidate and forget gates' sums.
+
+    Without an input gate, the cell takes in as much as it forgets.
+    """
+    i, candidate, f = gates
+    kept = squash(_peeping(f + forget_bias if forget_bias else f, peepholes[1], c))
+    taken = 1 - kept if i is None else squash(_peeping(i, peepholes[0], c))
+    return math.add(kept * c, taken * activation(candidate))
+
+
 def lstm(
     gates: Sequence[Any],
     c: Tensor,
@@ -25,19 +47,10 @@ def lstm(
     on_candidate: Activation = lambda x: x,
     on_cell: Activation = lambda x: x,
 ) -> tuple[Tensor, Tensor]:
-    """The next cell state and output, from the input, candidate, forget and output gates' sums.
-
-    Without an input gate, the cell takes in as much as it forgets.
-    """
-    i, candidate, f, o = gates
-
-    def opened(gate: Tensor, peephole: Any, cell: Tensor) -> Tensor:
-        return squash(gate if peephole is None else gate + peephole * cell)
-
-    kept = opened(f + forget_bias if forget_bias else f, peepholes[1], c)
-    taken = 1 - kept if i is None else opened(i, peepholes[0], c)
-    c = on_cell(kept * c + taken * on_candidate(activation(candidate)))
-    return c, opened(o, peepholes[2], c) * activation(c)
+    """The next cell state and output, from those three sums and the output gate's."""
+    rest = squash, forget_bias, peepholes
+    c = on_cell(remembered(gates[:3], c, lambda x: on_candidate(activation(x)), *rest))
+    return c, squash(_peeping(gates[3], peepholes[2], c)) * activation(c)
 
 
 def blend(kept: Tensor, old: Tensor, new: Tensor) -> Tensor:

@@ -9,8 +9,10 @@ __getattr__ = lazy(
         **NAMES,
         "nn": "core_rnn_cell=rnn_cell",
         "recurrent.loops": "static_bidirectional_rnn static_rnn static_state_saving_rnn",
-        "recurrent.sequences": "transpose_batch_time",
-        "contrib.rnn.cells": """IndRNNCell IndyGRUCell IndyLSTMCell NASCell SRUCell UGRNNCell""",
+        "recurrent.sequences": "transpose_batch_time _zero_state_tensors=zeros_for",
+        "contrib.rnn.cells": """IndRNNCell IndyGRUCell IndyLSTMCell IntersectionRNNCell NASCell
+            SRUCell UGRNNCell""",
+        "contrib.rnn.factored": "GLSTMCell PhasedLSTMCell",
         "contrib.rnn.lstms": """Conv1DLSTMCell Conv2DLSTMCell Conv3DLSTMCell ConvLSTMCell
             CoupledInputForgetGateLSTMCell LayerNormBasicLSTMCell""",
         "contrib.rnn.fused": """FusedRNNCell FusedRNNCellAdaptor GRUBlockCell GRUBlockCellV2

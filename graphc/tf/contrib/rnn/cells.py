@@ -11,6 +11,7 @@ from graphc.tf.recurrent import gates
 from graphc.tf.recurrent.base import LSTMStateTuple, RNNCell, SizedCell, linear
 from graphc.tf.recurrent.cells import BasicLSTMCell, BasicRNNCell, GRUCell
 from graphc.tf.recurrent.sequences import width_of
+from graphc.tf.variables import variable_scope
 
 
 class NASCell(SizedCell):
@@ -167,3 +168,32 @@ class IndyLSTMCell(BasicLSTMCell):
     def _next(self, inputs: Tensor, c: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
         sums = arrays.split(_independent_sums(inputs, h, self._kernel, self._bias), 4, 1)
         return gates.lstm(sums, c, self._activation, forget_bias=self._forget_bias)
+
+
+class IntersectionRNNCell(SizedCell):
+    """Gates its output against its inputs, as it gates its next state against its last."""
+
+    def __init__(
+        self,
+        num_units: int,
+        num_in_proj: int | None = None,
+        initializer: Any = None,
+        forget_bias: float = 1.0,
+        y_activation: Any = nn.relu,
+        reuse: Any = None,
+    ) -> None:
+        super().__init__(num_units, num_units, reuse)
+        self._projects, self._initializer = bool(num_in_proj), initializer
+        self._forget_bias, self._y_activation = forget_bias, y_activation
+
+    def call(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        units = self.output_size
+        if width_of(inputs) != units:
+            if not self._projects:
+                raise ValueError(f"Inputs of a width other than {units} need num_in_proj.")
+            with variable_scope("in_projection"):
+                inputs = linear(inputs, units, True, None, self._initializer)
+        sums = arrays.split(linear([inputs, state], 4 * units, True, None, self._initializer), 4, 1)
+        kept, passed = (math.sigmoid(x + self._forget_bias) for x in sums[::2])
+        output = gates.blend(passed, inputs, self._y_activation(sums[3]))
+        return output, gates.blend(kept, state, math.tanh(sums[1]))

@@ -5,7 +5,7 @@ from graphc.tf.namespaces import lazy
 __getattr__ = lazy(
     __name__,
     {
-        "contrib.seq2seq.attention_wrapper": "AttentionWrapper AttentionWrapperState",
+        "contrib.seq2seq.attention_wrapper": "AttentionWrapper AttentionWrapperState _compute_attention",
         "contrib.seq2seq.beam_search": """BeamSearchDecoder BeamSearchDecoderOutput
             BeamSearchDecoderState FinalBeamSearchDecoderOutput gather_tree tile_batch""",
         "contrib.seq2seq.decoder": "BasicDecoder BasicDecoderOutput Decoder dynamic_decode",

@@ -30,11 +30,13 @@ class AttentionWrapperState(NamedTuple):
         return self._replace(**kwargs)
 
 
-def _attend(mechanism: Any, query: Tensor, state: Any, layer: Any) -> tuple[Tensor, Tensor, Any]:
+def _compute_attention(
+    mechanism: Any, query: Tensor, state: Any, attention_layer: Any
+) -> tuple[Tensor, Tensor, Any]:
     alignments, state = mechanism(query, state=state)
     context = weighted_sum(alignments, mechanism.values)
     return (
-        context if layer is None else layer(arrays.concat([query, context], 1)),
+        context if attention_layer is None else attention_layer(arrays.concat([query, context], 1)),
         alignments,
         state,
     )
@@ -79,7 +81,10 @@ class AttentionWrapper(Wrapper):
             raise ValueError("There must be one attention layer for each attention mechanism.")
         self._attention_layer_size = sum(map(self._width, mechanisms, self._attention_layers))
         self._cell_input_fn = cell_input_fn or (lambda *pair: arrays.concat(pair, -1))
-        self._attention_fn, self._initial_cell_state = attention_fn or _attend, initial_cell_state
+        self._attention_fn, self._initial_cell_state = (
+            attention_fn or _compute_attention,
+            initial_cell_state,
+        )
         self._output_attention, self._alignment_history = output_attention, alignment_history
 
     def _width(self, mechanism: Any, layer: Any) -> int:

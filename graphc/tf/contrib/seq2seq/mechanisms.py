@@ -68,23 +68,25 @@ class _Mechanism(AttentionMechanism):
         name: str,
     ) -> None:
         self._num_units, self._name, self.dtype = num_units, name, dtype or dtypes.float32
-        self._probability_fn = probability_fn or nn.softmax
+        self._normalized = probability_fn or nn.softmax
         self._masked_score = -np.inf if score_mask_value is None else score_mask_value
         self.memory_layer = self._dense("memory_layer")
         with name_scope(name, values=[memory]):
-            self.values, self._mask = convert_to_tensor(memory), None
-            width_of(self.values, "memory")
+            self._values, self._mask = convert_to_tensor(memory), None
+            width_of(self._values, "memory")
             if lengths is not None:
                 message = "Every memory_sequence_length must be above zero."
                 with control_dependencies([assert_positive(lengths, message=message)]):
-                    self._mask = arrays.sequence_mask(lengths, size_of(self.values, 1))
-                self.values *= math.cast(self._mask, self.values.dtype)[:, :, None]
-            self.keys = self.memory_layer(self.values)
+                    self._mask = arrays.sequence_mask(lengths, size_of(self._values, 1))
+                self._values *= math.cast(self._mask, self._values.dtype)[:, :, None]
+            self._keys = self.memory_layer(self._values)
             if custom_key_value_fn is not None:
-                self.keys, self.values = custom_key_value_fn(self.keys, self.values)
-            self.batch_size = size_of(self.keys, 0)
-            self.alignments_size = size_of(self.keys, 1)
+                self._keys, self._values = custom_key_value_fn(self._keys, self._values)
+            self.batch_size = size_of(self._keys, 0)
+            self.alignments_size = size_of(self._keys, 1)
 
+    keys = property(lambda self: self._keys)
+    values = property(lambda self: self._values)
     state_size = property(lambda self: self.alignments_size)
 
     def _dense(self, name: str) -> Any:
@@ -99,8 +101,8 @@ class _Mechanism(AttentionMechanism):
     def _score(self, query: Tensor) -> Any:
         raise NotImplementedError
 
-    def _alignments(self, score: Tensor, state: Any) -> Any:
-        return self._probability_fn(self._masked(score))
+    def _probability_fn(self, score: Tensor, state: Any) -> Any:
+        return self._normalized(self._masked(score))
 
     def _masked(self, score: Tensor) -> Tensor:
         if self._mask is None:
@@ -111,7 +113,7 @@ class _Mechanism(AttentionMechanism):
 
     def __call__(self, query: Tensor, state: Any) -> tuple[Tensor, Tensor]:
         with variable_scope(None, self._scope_name, [query]):
-            alignments = self._alignments(self._score(query), state)
+            alignments = self._probability_fn(self._score(query), state)
         return alignments, alignments
 
 
@@ -135,12 +137,12 @@ class LuongAttention(_Mechanism):
         self._scale = scale
 
     def _score(self, query: Tensor) -> Any:
-        if width_of(query) != width_of(self.keys):
+        if width_of(query) != width_of(self._keys):
             raise ValueError(
-                f"The query has {width_of(query)} units and the keys have {width_of(self.keys)}: "
+                f"The query has {width_of(query)} units and the keys have {width_of(self._keys)}: "
                 "Luong attention's num_units must be the size of the cell's output."
             )
-        score = math.einsum("bd,btd->bt", query, self.keys)
+        score = math.einsum("bd,btd->bt", query, self._keys)
         if self._scale:
             score *= get_variable("attention_g", (), query.dtype, initializers.Ones())
         return score
@@ -172,7 +174,7 @@ class BahdanauAttention(_Mechanism):
             gain = get_variable("attention_g", (), query.dtype, initializers.Constant(units**-0.5))
             query += get_variable("attention_b", [units], query.dtype, initializers.Zeros())
             vector = gain * vector * math.rsqrt(math.reduce_sum(math.square(vector)))
-        return additive_score(self.keys, query, vector)
+        return additive_score(self._keys, query, vector)
 
 
 class _Monotonic(_Mechanism):
@@ -185,7 +187,7 @@ class _Monotonic(_Mechanism):
             arrays.zeros([batch_size], dtypes.int32), self.alignments_size, dtype=dtype
         )
 
-    def _alignments(self, score: Tensor, state: Any) -> Any:
+    def _probability_fn(self, score: Tensor, state: Any) -> Any:
         noise, seed, first_bias, mode = self._settings
         bias = get_variable(
             "attention_score_bias", (), score.dtype, initializers.Constant(first_bias)

@@ -35,6 +35,7 @@ NAMES = {
     "keras.layers.recurrent.bidirectional": "Bidirectional",
     "keras.layers.recurrent.cells": """
         AbstractRNNCell GRUCell LSTMCell PeepholeLSTMCell SimpleRNNCell StackedRNNCells""",
+    "keras.layers.recurrent.convolutional": "ConvLSTM2D",
     "keras.layers.recurrent.layer": "RNN",
     "keras.layers.recurrent.standard": "CuDNNGRU CuDNNLSTM GRU LSTM SimpleRNN",
     "keras.layers.reshaping": """

@@ -133,18 +133,25 @@ class StandardCell(StandardLayer, AbstractRNNCell):
     """Its kernels hold the columns of `_gates` gates side by side."""
 
     _gates = 1
+    # Where a product's columns lie.
+    _axis = -1
 
     def _check_options(self) -> None:
         if self.units < 1:
             raise ValueError(f"{type(self).__name__} needs at least one unit, not {self.units}.")
         self.state_size: Any = self.units
-        self.output_size = self.units
+        self.output_size: Any = self.units
         self._masks: dict[str, list[Tensor]] = {}
 
     def build(self, input_shape: Any) -> None:
+        self._build_kernels((), self._known_size(input_shape, -1))
+
+    def _build_kernels(self, window: Sequence[int], width: int) -> None:
         columns = self._gates * self.units
-        self.kernel = self._weight("kernel", [self._known_size(input_shape, -1), columns])
-        self.recurrent_kernel = self._weight("recurrent", [self.units, columns], "recurrent_kernel")
+        self.kernel = self._weight("kernel", [*window, width, columns])
+        self.recurrent_kernel = self._weight(
+            "recurrent", [*window, self.units, columns], "recurrent_kernel"
+        )
         self.bias = self._make_bias() if self.use_bias else None
         self.built = True
 
@@ -171,6 +178,10 @@ class StandardCell(StandardLayer, AbstractRNNCell):
             ]
         return [x * mask for mask in self._masks[kind]]
 
+    def _product(self, x: Tensor, kernel: Any, bias: Any, is_recurrent: bool) -> Tensor:
+        product = math.matmul(x, kernel)
+        return product if bias is None else nn.bias_add(product, bias)
+
     def _sums(
         self, copies: list[Tensor], kernel: Any, bias: Any, first: int = 0, end: int | None = None
     ) -> list[Tensor]:
@@ -182,10 +193,11 @@ class StandardCell(StandardLayer, AbstractRNNCell):
         sums = []
         for low, high in spans:
             columns = slice(low * self.units, high * self.units)
-            product = math.matmul(copies[low % len(copies)], kernel[:, columns])
-            sums += arrays.split(
-                product if bias is None else product + bias[columns], high - low, 1
+            weights = kernel[..., columns], None if bias is None else bias[columns]
+            product = self._product(
+                copies[low % len(copies)], *weights, kernel is self.recurrent_kernel
             )
+            sums += arrays.split(product, high - low, self._axis)
         return sums
 
     def _gate_sums(self, inputs: Tensor, h: Tensor, training: Any, bias: Any) -> list[Tensor]:

@@ -77,7 +77,7 @@ class RNN(TakesStates):
                 "input_shape", (kwargs.pop("input_length", None), kwargs.pop("input_dim", None))
             )
         super().__init__(**kwargs)
-        self.cell = cells.StackedRNNCells(cell) if isinstance(cell, list | tuple) else cell
+        self.cell: Any = cells.StackedRNNCells(cell) if isinstance(cell, list | tuple) else cell
         cells.require_cell(self.cell)
         self.return_sequences, self.return_state, self.go_backwards = (
             return_sequences,

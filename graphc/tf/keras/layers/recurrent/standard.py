@@ -10,7 +10,7 @@ from graphc.tf.keras.layers.recurrent.layer import FLAGS, RNN
 from graphc.tf.keras.serialization import serialize_keras_object
 
 
-class _WithCell(RNN):
+class WithCell(RNN):
     """It takes its cell's options and then its own. The cell's are its attributes too."""
 
     _cell_type: ClassVar[type[cells.StandardCell]]
@@ -18,16 +18,18 @@ class _WithCell(RNN):
     _fixed: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        names = self._cell_options()
-        order = [*names, *FLAGS[:-1]]
-        order.insert(order.index("kernel_constraint"), "activity_regularizer")
-        order.sort(key=lambda name: name == "reset_after")
+        names, order = self._cell_options(), self._argument_order()
         given = {key: kwargs.pop(key) for key in order if key in kwargs}
         given = signature_of(dict.fromkeys(order)).bind(*args, **given).arguments
         own = {key: given.pop(key) for key in names if key in given}
         super().__init__(
             self._cell_type(**own, **self._fixed, dtype=kwargs.get("dtype")), **given, **kwargs
         )
+
+    def _argument_order(self) -> list[str]:
+        order = [*self._cell_options(), *FLAGS[:-1]]
+        order.insert(order.index("kernel_constraint"), "activity_regularizer")
+        return sorted(order, key=lambda name: name == "reset_after")
 
     def _cell_options(self) -> list[str]:
         return [name for name in self._cell_type._options if name not in self._fixed]
@@ -45,15 +47,15 @@ class _WithCell(RNN):
         }
 
 
-class SimpleRNN(_WithCell):
+class SimpleRNN(WithCell):
     _cell_type = cells.SimpleRNNCell
 
 
-class GRU(_WithCell):
+class GRU(WithCell):
     _cell_type = cells.GRUCell
 
 
-class LSTM(_WithCell):
+class LSTM(WithCell):
     _cell_type = cells.LSTMCell
 
 
@@ -76,11 +78,11 @@ class _CuDNNLSTMCell(cells.LSTMCell):
     _biases = 2
 
 
-class CuDNNGRU(_WithCell):
+class CuDNNGRU(WithCell):
     _cell_type = _CuDNNGRUCell
     _fixed = {**_CUDNN, "reset_after": True}
 
 
-class CuDNNLSTM(_WithCell):
+class CuDNNLSTM(WithCell):
     _cell_type = _CuDNNLSTMCell
     _fixed = _CUDNN

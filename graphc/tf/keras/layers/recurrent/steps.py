@@ -18,7 +18,7 @@ from graphc.tf.recurrent.sequences import (
 )
 
 
-def _first_step(x: Tensor) -> Tensor:
+def blank_step(x: Tensor) -> Tensor:
     """Zeros in the shape of a step, which exist even if there are no steps."""
     zeros = arrays.zeros(arrays.shape(x)[1:], x.dtype)
     zeros.set_shape(x.shape[1:])
@@ -55,7 +55,7 @@ def rnn(
         return step_function(x, (*states, *(constants or ())))
 
     # This call outside the loop shows what a step gives, and makes the cell's dropout masks.
-    zeros = each(arrays.zeros_like, call(each(_first_step, steps[0]), states)[0])
+    zeros = each(arrays.zeros_like, call(each(blank_step, steps[0]), states)[0])
 
     def step(time: Any, row: Any, carried: Any) -> tuple[Any, Any]:
         (x, masks), (previous, states) = row, carried
