@@ -125,4 +125,4 @@ def test_a_checkpoint_cannot_link_outside_its_folder(checkpoint, tmp_path):
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")
 def test_a_checkpoint_in_the_first_format():
     function = tf.compile(SHARED / "data/checkpoints/v1_half_plus_two", "x", fetches="y")
-    assert function(np.float32([2, 4])).tolist() == [3, 4]
+    assert function(np.float32([[2], [4]])).tolist() == [[3], [4]]

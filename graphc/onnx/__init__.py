@@ -10,7 +10,7 @@ from typing import Any
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import get_default_graph
 from graphc.models.onnx import importer
-from graphc.models.onnx.file import read_proto
+from graphc.models.onnx.parsing import read_proto
 
 
 def import_model(

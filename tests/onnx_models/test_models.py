@@ -1,12 +1,15 @@
 """An ONNX file as a compiled function, as a library and as part of a graph."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
+import onnx
 import pytest
 
 import graphc as tf
 import graphc.onnx
+from graphc.models.onnx.parsing import read_proto
 from tests.onnx_models.support import model_of, normal, onnxruntime_results, saved
 
 # The shape arithmetic of an exported transformer, with a cache of past keys.
@@ -98,3 +101,20 @@ def test_a_failed_import_leaves_the_graph_as_it_was(fresh_graph):
     with pytest.raises(ValueError, match=r"Add 'y'.*nothing before it defines 'z'"):
         graphc.onnx.import_model(model_of("g (float[2] x) => (y) { y = Add (x, z) }"))
     assert not fresh_graph.get_operations()
+
+
+@pytest.mark.parametrize("is_raw", [True, False])
+def test_weights_are_read_once(tmp_path, is_raw):
+    model, w = model_of("g (int64 i) => (y) { y = Gather (w, i) }"), normal(1000, 1000)
+    values = w.tobytes() if is_raw else w.ravel()
+    tensor = onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, w.shape, values, is_raw)
+    model.graph.initializer.append(tensor)
+    path = saved(tmp_path, model)
+    tf.compile(path)  # Loads the modules.
+    tracemalloc.start()
+    function = tf.compile(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert read_proto(path).ByteSize() < 1000 and peak < 1.2 * w.nbytes
+    path.write_bytes(b"")  # The function no longer needs the file.
+    np.testing.assert_array_equal(function(-2), w[-2])

@@ -5,25 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
 
 from graphc.graph.graph import Graph
 from graphc.graph.tensor import Tensor
 from graphc.models.model import Model, ModelSession
 from graphc.models.onnx import schemas, tensors
 from graphc.models.onnx.importer import import_model, weight_names
+from graphc.models.onnx.parsing import read_proto
 from graphc.models.survey import Port, Survey
-
-
-def read_proto(path: Path) -> onnx.ModelProto:
-    """External data is left where it is, for the importer to check and read."""
-    try:
-        proto: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
-    except DecodeError:
-        raise ValueError(f"{path} is truncated, or is not an ONNX model") from None
-    if not proto.graph.output or not proto.opset_import:
-        raise ValueError(f"{path} is truncated or empty, or is not an ONNX model")
-    return proto
 
 
 def _port(declared: onnx.ValueInfoProto) -> Port:

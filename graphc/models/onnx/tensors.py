@@ -16,6 +16,7 @@ from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.models.formats import confined
 from graphc.ops.onnx.narrow import CARRIERS
+from graphc.runtime.buffers import aligned_empty
 
 MAX_RANK = 32
 # A sparse tensor is stored dense, so its size says nothing of the file's.
@@ -112,7 +113,11 @@ def _read_external(
     offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
     if dtype == ir.STRING or length != size or not 0 <= offset <= path.stat().st_size - size:
         raise ValueError(f"{what} does not hold its {count} elements")
-    data = np.fromfile(path, np.uint8, size, offset=offset)
+    data = aligned_empty((size,), ir.U8)  # Compiled code can then use it where it is.
+    with path.open("rb") as file:
+        file.seek(offset)
+        if file.readinto(data.data) != size:
+            raise ValueError(f"{what} was cut short while it was being read")
     if bits:
         packed = TensorProto(data_type=tensor.data_type, dims=[count], raw_data=data.tobytes())
         return numpy_helper.to_array(packed)
