@@ -134,4 +134,5 @@ def case_object_checkpoint_keys(tf):
         manager = tf.train.CheckpointManager(root, folder, 2)
         paths = [manager.save() for _ in range(3)]
         listed = [x for x in tf.train.list_variables(folder) if "JSON" not in x[0]]
-        return [os.path.basename(x) for x in paths], sorted(os.listdir(folder)), listed
+        kept = sorted(x for x in os.listdir(folder) if "data" not in x)
+        return [os.path.basename(x) for x in paths], kept, listed

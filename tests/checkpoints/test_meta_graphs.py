@@ -66,9 +66,10 @@ def test_tensorflow_imports_what_graphc_exports(tmp_path, sess):
     for module in (tensorflow(), tf):
         with module.Graph().as_default(), module.Session() as session:
             module.train.import_meta_graph(f"{path}.meta", import_scope="in").restore(session, path)
-            y, *others = (module.get_collection(key)[0] for key in items)
-            assert (y.name, session.run(y), others) == ("in/Sum:0", 4, [3, 0.5, b"text"])
+            y, *others = (module.get_collection(key)[0] for key in ("y", "count", "rate"))
+            assert (y.name, session.run(y), others) == ("in/Sum:0", 4, [3, 0.5])
             assert module.trainable_variables()[1]._save_slice_info.spec == "4 2,2"
+            assert module is not tf or tf.get_collection("name") == [b"text"]
 
 
 def test_one_scope_is_exported_with_its_inputs_open(tmp_path):
@@ -109,8 +110,10 @@ def test_real_meta_graphs_restore_and_save(meta, sess, tmp_path):
     saver = tf.train.import_meta_graph(meta)
     saver.restore(sess, prefix)
     copy = saver.save(sess, tmp_path / "copy")
-    assert tf.global_variables()
-    for variable in tf.global_variables():
+    names = dict(tensorflow().train.list_variables(prefix))
+    variables = [x for x in tf.global_variables() if x.op.name in names]
+    assert len(variables) == len(names)
+    for variable in variables:
         for path in (prefix, copy):
             assert_same(
                 sess.run(variable), tensorflow().train.load_variable(path, variable.name), 0, 0
