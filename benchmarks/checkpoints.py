@@ -26,18 +26,25 @@ def timed(action):
 def saving(tf, folder, count, size):
     for _ in range(count):
         tf.Variable(tf.fill([size], 0.5))
-    saver, paths = tf.train.Saver(max_to_keep=None), [f"{folder}/model{x}" for x in range(3)]
+    saver, path = tf.train.Saver(), f"{folder}/model"
+
+    def save(session):
+        tf.train.remove_checkpoint(path)
+        return timed(lambda: saver.save(session, path))
+
+    def restore(session):
+        return timed(lambda: saver.restore(session, path))
 
     def restore_afresh():
-        with tf.Session() as fresh:
-            return timed(lambda: saver.restore(fresh, paths[0]))
+        with tf.Session() as session:
+            return restore(session)
 
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
         return {
-            "save": min(timed(lambda x=x: saver.save(session, x)) for x in paths),
-            "restore": min(timed(lambda x=x: saver.restore(session, x)) for x in paths),
-            "restore, new session": min(restore_afresh() for _ in paths),
+            "save": min(save(session) for _ in range(3)),
+            "restore": min(restore(session) for _ in range(3)),
+            "restore, new session": min(restore_afresh() for _ in range(3)),
         }
 
 

@@ -28,7 +28,9 @@ def address(tmp_path_factory):
         tf.summary.histogram("weights", w)
         tf.summary.image("weights_image", w[None, :, :, None])
         tf.summary.text("note", "Training **goes on**")
-        with tf.train.MonitoredTrainingSession(checkpoint_dir=folder, save_summaries_steps=1) as session:
+        with tf.train.MonitoredTrainingSession(
+            checkpoint_dir=folder, save_summaries_steps=1
+        ) as session:
             for _ in range(10):
                 session.run(tf.get_collection("train_op"), {"x:0": np.eye(3, 4)})
     server = program.TensorBoard()

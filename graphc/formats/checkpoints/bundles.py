@@ -53,6 +53,11 @@ def _sum_lengths(lengths: Sequence[int]) -> tuple[bytes, int]:
     return stored, crc32c(stored, crc)
 
 
+def _check(entry: Any, size: int, crc: int) -> None:
+    if (size, mask(crc)) != (entry.size, entry.crc32c):
+        raise DamagedFileError("its checksum does not match")
+
+
 def _stored(name: str, entries: Mapping[bytes, Any]) -> Stored:
     entry = entries[name.encode()]
     shape = messages.shape_of(entry)
@@ -74,10 +79,11 @@ def _parsed(index: bytes) -> tuple[Any, dict[bytes, Any], dict[str, Stored]]:
 class BundleReader(Reader):
     def __init__(self, prefix: str) -> None:
         super().__init__(prefix)
-        index, self._shards = f"{prefix}.index", {}
+        index = f"{prefix}.index"
+        # For each shard's number and the number of shards, its descriptor and its size.
+        self._shards: dict[tuple[int, ...], tuple[int, int]] = {}
         with contextlib.suppress(FileNotFoundError):
-            self._shards[_data_path(prefix)] = data = self._open(_data_path(prefix))
-            staged = _staged_index(prefix, os.fstat(data))
+            staged = _staged_index(prefix, os.fstat(self._shard(0, 1)[0]))
             index = staged if os.path.exists(staged) else index
         with self._blaming(index):
             header, self.entries, self.tensors = _parsed(Path(index).read_bytes())
@@ -85,14 +91,17 @@ class BundleReader(Reader):
             raise NotImplementedError(f"{index} is big-endian, or in a later version of the format")
         self.shard_count = header.num_shards
 
+    def _shard(self, *which: int) -> tuple[int, int]:
+        if which not in self._shards:
+            descriptor = self._open(_data_path(self.prefix, *which))
+            self._shards[which] = descriptor, os.fstat(descriptor).st_size
+        return self._shards[which]
+
     def _descriptor(self, entry: Any, least_bytes: int) -> int:
-        path = _data_path(self.prefix, entry.shard_id, self.shard_count)
-        if path not in self._shards:
-            self._shards[path] = self._open(path)
-        size = os.fstat(self._shards[path]).st_size
+        descriptor, size = self._shard(entry.shard_id, self.shard_count)
         if entry.size < least_bytes or not 0 <= entry.offset <= size - entry.size:
-            raise DamagedFileError(f"{path} is too short")
-        return self._shards[path]
+            raise DamagedFileError("its data file is too short")
+        return descriptor
 
     def _stream(self, entry: Any, size: int, room: Callable[[int, int], ir.Array]) -> None:
         """Read and check an entry of `size` bytes. `room(start, count)` takes each piece."""
@@ -102,8 +111,7 @@ class BundleReader(Reader):
             if not (count := os.preadv(descriptor, [piece.data], entry.offset + done)):
                 break
             crc, done = crc32c(piece[:count], crc), done + count
-        if (done, mask(crc)) != (entry.size, entry.crc32c):
-            raise DamagedFileError("its checksum does not match")
+        _check(entry, done, crc)
 
     def _fill(self, entry: Any, out: ir.Array) -> ir.Array:
         data = _bytes_of(out)
@@ -125,8 +133,12 @@ class BundleReader(Reader):
 
     def _verified_loader(self, place: Any, out: ir.Array) -> Callable[[], object]:
         """Reading twice from the system's cache costs less than fresh memory does."""
-        if out.dtype == ir.STRING or out.nbytes <= _CHUNK_BYTES:
+        if out.dtype == ir.STRING:
             return super()._verified_loader(place, out)
+        if out.nbytes <= _CHUNK_BYTES:
+            data = os.pread(self._descriptor(place, out.nbytes), out.nbytes, place.offset)
+            _check(place, len(data), crc32c(data))
+            return lambda: np.copyto(out, np.ndarray(out.shape, out.dtype, data))
         scratch = np.empty(_CHUNK_BYTES, np.uint8)
         self._stream(place, out.nbytes, lambda _, count: scratch[:count])
         return lambda: self._fill(place, out)

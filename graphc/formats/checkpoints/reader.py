@@ -20,6 +20,8 @@ from graphc.formats.checkpoints.slices import Region
 from graphc.formats.streams import DamagedFileError
 from graphc.runtime.buffers import aligned_empty
 
+_SIGNS_OF_DAMAGE = DamagedFileError, DecodeError, ValueError
+
 
 class MissingKeyError(LookupError):
     """A checkpoint lacks a tensor, or a part of one."""
@@ -52,14 +54,15 @@ class Reader(abc.ABC):
         self._files.callback(os.close, descriptor)
         return descriptor
 
+    def _damaged(self, what: str, error: Exception) -> Exception:
+        return DamagedFileError(f"The checkpoint {self.prefix} is damaged: {what}: {error}")
+
     @contextlib.contextmanager
     def _blaming(self, what: str) -> Iterator[None]:
         try:
             yield
-        except (DamagedFileError, DecodeError, ValueError) as error:
-            raise DamagedFileError(
-                f"The checkpoint {self.prefix} is damaged: {what}: {error}"
-            ) from None
+        except _SIGNS_OF_DAMAGE as error:
+            raise self._damaged(what, error) from None
 
     @abc.abstractmethod
     def _load(self, place: Any, shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
@@ -112,9 +115,11 @@ class Reader(abc.ABC):
 
     def loader(self, name: str, region: Region | None, out: ir.Array) -> Callable[[], object]:
         """Check the stored values now. What this gives then writes them to `out`."""
-        wanted, sources = self._sources(name, region)
-        if [x for x, _ in sources] == [wanted]:
-            with self._blaming(name):
-                return self._verified_loader(sources[0][1], out)
+        place = self.find(name).places.get(region or slices.whole(out.ndim))
+        if place is not None:
+            try:
+                return self._verified_loader(place, out)
+            except _SIGNS_OF_DAMAGE as error:
+                raise self._damaged(name, error) from None
         values = self.read(name, region)
         return lambda: np.copyto(out, values)

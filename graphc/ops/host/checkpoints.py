@@ -161,13 +161,14 @@ def _absorb_assignments(context: Context) -> list[Operation | None]:
 
 def _region(reader: Reader, name: str, spec: str, tensor: Tensor) -> tuple[Region | None, Any]:
     """What to read for `tensor`, and its shape."""
-    from graphc.formats.checkpoints import slices
-
     whole = reader.find(name).shape
-    if (dtype := dtypes.as_dtype(reader.dtype(name))) != tensor.dtype:
-        raise ValueError(f"{name} is {dtype.name} in the checkpoint, but {tensor.dtype.name} here")
+    if reader.dtype(name) != tensor.dtype.numpy:
+        stored = dtypes.as_dtype(reader.dtype(name)).name
+        raise ValueError(f"{name} is {stored} in the checkpoint, but {tensor.dtype.name} here")
     if not spec:
         return None, whole
+    from graphc.formats.checkpoints import slices
+
     shape, region = slices.parse_spec(spec)
     if shape != whole:
         raise ValueError(f"{name} has the shape {list(whole)} in the checkpoint, not {list(shape)}")
@@ -202,11 +203,12 @@ def _reading(
     region, shape = _region(reader, name, spec, tensor)
     variable = assignment and assignment.writes[0]
     old = store.get(variable) if variable else None
-    if assignment:
+    fits_in_place = old is not None and old.shape == shape
+    if assignment and not fits_in_place:
         _check_fit(assignment, old, name, shape)
 
     def read() -> Callable[[], Any]:
-        if old is not None and old.shape == shape:
+        if old is not None and fits_in_place:
             return reader.loader(name, region, old)
         values = reader.read(name, region)
         return lambda: store.adopt(variable, values) if variable else values

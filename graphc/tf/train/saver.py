@@ -34,6 +34,7 @@ from graphc.tf.train.saveables import SaveableObject
 
 __all__ = ["MetaGraphDef", "Saver", "SaverDef", "export_meta_graph", "import_meta_graph"]
 
+_KEPT_GRAPH_BYTES = 1 << 25
 _NAMES = ("filename_tensor_name", "save_tensor_name", "restore_op_name")
 
 
@@ -110,6 +111,7 @@ class Saver:
         # When each checkpoint was written, oldest first.
         self._last_checkpoints: dict[str, float] = {}
         self._last_preserved = time.time()
+        self._encoded: dict[tuple[Graph, int], Any] = {}
         if not defer_build:
             self.build()
 
@@ -225,8 +227,7 @@ class Saver:
             feeds = {self.saver_def.filename_tensor_name: os.fsencode(prefix)}
             path = os.fsdecode(sess.run(self.saver_def.save_tensor_name, feeds))
         if write_meta_graph:
-            with sess.graph.as_default():
-                self.export_meta_graph(f"{prefix}.{meta_graph_suffix}")
+            self._write_meta_graph(sess.graph, f"{prefix}.{meta_graph_suffix}")
         if path and write_state:
             outdated = self._record(path)
             checkpoint_state.update_checkpoint_state(
@@ -239,6 +240,13 @@ class Saver:
             for old in outdated:
                 checkpoint_state.remove_checkpoint(old, self.saver_def.version, meta_graph_suffix)
         return path
+
+    def _write_meta_graph(self, graph: Graph, path: str) -> None:
+        """Its nodes take longer to encode than a small model takes to save, and rarely change."""
+        state = graph, graph.version
+        graph_def = self._encoded.get(state) or graph.as_graph_def(add_shapes=True)
+        export_meta_graph(path, graph_def=graph_def, saver_def=self.saver_def, graph=graph)
+        self._encoded = {state: graph_def} if os.path.getsize(path) < _KEPT_GRAPH_BYTES else {}
 
     def restore(self, sess: Any, save_path: Any) -> None:
         if self._is_built and self.saver_def is None:
