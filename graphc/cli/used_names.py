@@ -30,7 +30,7 @@ def _dotted(node: ast.AST, bindings: Bindings) -> str | None:
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str, str]]:
     """For each TensorFlow name that `node` imports: the name, a variable, and what that is bound to."""
-    if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", 0):
+    if not isinstance(node, ast.Import | ast.ImportFrom) or vars(node).get("level"):
         return
     for alias in node.names:
         name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name

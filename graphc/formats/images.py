@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from graphc.ir import Array
 
@@ -21,7 +21,7 @@ def _opened(data: bytes) -> Iterator[Any]:
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "GIF", "BMP"]) as image:
             yield image
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(
             f"Expected an image (JPEG, PNG, GIF or BMP), got {len(data)} bytes that start {data[:16]!r}"
         ) from None
@@ -31,7 +31,7 @@ def _opened(data: bytes) -> Iterator[Any]:
 
 def _own_channels(image: Any, data: bytes) -> int:
     is_gray = data[_PNG_COLOR_TYPE] in (0, 4) if image.format == "PNG" else image.mode in ("1", "L")
-    return (1 if is_gray else 3) + (image.format != "GIF" and image.has_transparency_data)
+    return (1 if is_gray else 3) + bool(image.format != "GIF" and image.has_transparency_data)
 
 
 def shape(data: bytes) -> tuple[int, int, int]:

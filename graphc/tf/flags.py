@@ -27,7 +27,7 @@ class _ParsedOnUse(_absl.FlagValues):
 
 
 # One set of flags under two classes, because programs mix `tf.flags` and `absl.flags`.
-FLAGS = object.__new__(_ParsedOnUse)  # type: ignore[misc]
+FLAGS = object.__new__(_ParsedOnUse)
 object.__setattr__(FLAGS, "__dict__", vars(_absl.FLAGS))
 
 

@@ -95,3 +95,44 @@ def case_image_transforms(tf):
                 image.transform(images, slant, "BILINEAR", [2, 3]),
             ]
         )
+
+
+def case_k_means(tf):
+    found, data = [], sample("points", 12, 2)
+    for metric in ["squared_euclidean", "cosine"]:
+        with tf.Graph().as_default(), tf.Session() as session:
+            points = tf.placeholder(tf.float32, [None, 2])
+            model = tf.contrib.factorization.KMeans(
+                points, 3, tf.constant(data[:3]), metric
+            )
+            distances, nearest, scores, is_ready, start, step = model.training_graph()
+            for op in (tf.global_variables_initializer(), start, step, step):
+                session.run(op, {points: data})
+            found.append(session.run([distances, nearest, scores, is_ready], {points: data[:4]}))
+    return found
+
+
+def case_glimpses(tf):
+    images, glimpse = sample("images", 2, 8, 9, 1), tf.image.extract_glimpse
+    with tf.Session() as session:
+        return session.run(
+            [
+                glimpse(images, [2, 3], [[0.1, -0.3], [-0.4, 0.5]]),
+                glimpse(images, [2, 3], [[3.0, 4], [5, 2]], False, False),
+                glimpse(images, [2, 3], [[0.5, 0.4], [0.3, 0.7]], False, True),
+            ]
+        )
+
+
+def case_lookup_and_devices(tf):
+    table = tf.contrib.lookup.index_table_from_tensor(mapping=["a", "b"], num_oov_buckets=3)
+    spec = tf.DeviceSpec.from_string("/job:ps/task:1/gpu:2")
+    with (
+        tf.Graph().as_default(),
+        tf.device(spec),
+        tf.device(tf.DeviceSpec(device_type="CPU", device_index=0)),
+    ):
+        device = tf.no_op().device
+    with tf.Session() as session:
+        session.run(tf.tables_initializer())
+        return session.run(table.lookup(tf.constant(["b", "z"]))), spec.to_string(), device

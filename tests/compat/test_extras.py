@@ -56,3 +56,73 @@ def test_argument_orders_from_before_1_0(sess):
     pairs += [[nn.nce_loss(table, table[:, 0], *x, 2, 5, 1, drawn) for x in orders]]
     for old, new in sess.run(pairs):
         np.testing.assert_array_equal(old, new)
+
+
+@pytest.mark.parametrize("pseudo_random", [False, True])
+@pytest.mark.parametrize("overlapping", [False, True])
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_fractional_pooling(sess, kind, overlapping, pseudo_random):
+    pool = getattr(tf.nn, f"fractional_{kind}_pool")
+    pooled = pool(IMAGES, [1, 1.44, 2.5, 1], pseudo_random, overlapping)
+    got, rows, columns = sess.run(pooled)
+    assert pooled[0].shape == got.shape == (2, 9, 5, 3)
+    assert (rows[-1], columns[-1], {*np.diff(rows)}, {*np.diff(columns)}) == (
+        13,
+        14,
+        {1, 2},
+        {2, 3},
+    )
+    for y, x in np.ndindex(9, 5):
+        cell = IMAGES[
+            :, rows[y] : rows[y + 1] + overlapping, columns[x] : columns[x + 1] + overlapping
+        ]
+        want = cell.max((1, 2)) if kind == "max" else cell.mean((1, 2))
+        np.testing.assert_allclose(got[:, y, x], want, 1e-5)
+
+
+def test_k_means_plus_plus_starts_in_every_cluster(sess):
+    points = sample("points", 30, 2) + np.repeat(np.float32([[0, 0], [50, 0], [0, 50]]), 10, 0)
+    model = tf.contrib.factorization.KMeans(tf.constant(points), 3, "kmeans_plus_plus")
+    _, _, (scores,), _, start, _ = model.training_graph()
+    sess.run(tf.global_variables_initializer())
+    sess.run(start)
+    assert sess.run(scores).max() < 2
+
+
+def test_draws_have_the_stated_moments(sess):
+    """For the distributions whose numbers are not TensorFlow's own."""
+    d = tf.contrib.distributions
+    for each in [
+        d.Beta(2.0, [3.0, 1.0]),
+        d.Gamma(2.0, 3.0),
+        d.StudentT(9.0, 1.0, 0.5),
+        d.Logistic(1.0, 0.3),
+        d.Multinomial([2.0, 4.0], probs=[0.2, 0.8]),
+        d.MultivariateNormalTriL([1.0, 2.0], [[1.0, 0.0], [0.5, 0.2]]),
+        d.Mixture(d.Categorical(probs=[0.3, 0.7]), [d.Normal(0.0, 0.5), d.Normal(2.0, 0.1)]),
+    ]:
+        draws, mean, stddev = sess.run([each.sample(8000, seed=1), each.mean(), each.stddev()])
+        np.testing.assert_allclose([draws.mean(0), draws.std(0)], [mean, stddev], atol=0.04)
+
+
+def test_events_writer(tmp_path):
+    writer = tf.pywrap_tensorflow.EventsWriter(bytes(tmp_path / "events"))
+    writer.WriteEvent(tf.Event(step=3))
+    writer.Close()
+    assert [event.step for event in tf.train.summary_iterator(writer.FileName())] == [0, 3]
+
+
+def test_a_machine_without_a_gpu(monkeypatch):
+    monkeypatch.setattr(tf.test.devices, "usable_devices", list)
+    assert not tf.test.is_gpu_available() and tf.test.gpu_device_name() == ""
+    assert tf.config.experimental.list_physical_devices() == [("/physical_device:CPU:0", "CPU")]
+
+
+def test_mini_batch_k_means_keeps_running_means(sess):
+    """TensorFlow's step reads its counts in a race with their update, so it cannot be the judge."""
+    start = tf.constant([[0.0], [9.0]])
+    model = tf.contrib.factorization.KMeans(tf.constant([[1.0], [2.0]]), 2, start, use_mini_batch=True)
+    *_, choose, step = model.training_graph()
+    for op in (tf.global_variables_initializer(), choose, step, step):
+        sess.run(op)
+    np.testing.assert_allclose(sess.run("clusters:0"), [[6 / 5], [9]], 1e-6)

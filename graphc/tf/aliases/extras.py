@@ -9,6 +9,7 @@ _FUNCTIONS = "grad_pass_through recompute_grad sparse_mask timestamp vectorized_
 ALIASES = {
     **dict.fromkeys(_SWITCHES.split(), "extras.without_effect"),
     **{name: f"extras.{name}" for name in _FUNCTIONS.split()},
+    "DeviceSpec": "device_specs.DeviceSpec",
     "guarantee_const": "basic.identity",
     "no_gradient": "variables.NoGradient",
     "split_v": "arrays.split",

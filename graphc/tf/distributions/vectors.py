@@ -68,7 +68,7 @@ class _MultivariateNormal(Family):
     def __init__(
         self,
         loc: Any,
-        scale: operators.LinearOperator,
+        scale: operators.LinearOperatorFullMatrix,
         validate_args: bool,
         allow_nan_stats: bool,
         name: str,
@@ -102,7 +102,7 @@ class _MultivariateNormal(Family):
     _mode = _mean
 
     def _covariance(self) -> Tensor:
-        return self.scale.matmul(self.scale.to_dense(), adjoint_arg=True) + self._zeros[..., None]
+        return self.scale.matmul(self.scale.to_dense(), adjoint_arg=True)
 
     def _variance(self) -> Tensor:
         return linalg.diag_part(self._covariance())
@@ -113,7 +113,7 @@ def _between_normals(
     a: _MultivariateNormal, b: _MultivariateNormal, name: str | None = None
 ) -> Tensor:
     if isinstance(a, MultivariateNormalDiag) and isinstance(b, MultivariateNormalDiag):
-        spread = math.square(a.scale.diag / b.scale.diag)
+        spread = math.square(a.scale.diag_part() / b.scale.diag_part())
     else:
         spread = math.reduce_sum(math.square(b.scale.solve(a.scale.to_dense())), -1)
     shift = math.square(b.scale.solvevec(b.loc - a.loc))
@@ -145,7 +145,7 @@ class MultivariateNormalDiag(_MultivariateNormal):
         )
 
     def _variance(self) -> Tensor:
-        return math.square(self.scale.diag_part()) + self._zeros
+        return math.square(self.scale.diag_part())
 
 
 class MultivariateNormalTriL(_MultivariateNormal):

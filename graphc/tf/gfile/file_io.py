@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from graphc.formats.files import replacing
+from graphc.graph.file_errors import local, reporting
 from graphc.tf import gfile
 from graphc.tf.compat import as_bytes
-from graphc.tf.gfile.failures import local, reporting
 
 FileIO, file_exists, is_directory, stat = gfile.GFile, gfile.Exists, gfile.IsDirectory, gfile.Stat
 get_matching_files, list_directory, walk = gfile.Glob, gfile.ListDirectory, gfile.Walk

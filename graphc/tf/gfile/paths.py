@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from graphc.formats.files import replacing
 from graphc.graph import errors
-from graphc.tf.gfile.failures import local, reporting
+from graphc.graph.file_errors import local, reporting
 from graphc.tf.gfile.streams import GFile as GFile
 
 

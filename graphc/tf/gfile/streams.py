@@ -6,8 +6,8 @@ import os
 from typing import IO, Any, Self
 
 from graphc.graph import errors
+from graphc.graph.file_errors import local, reporting
 from graphc.tf.compat import as_bytes
-from graphc.tf.gfile.failures import local, reporting
 
 
 class GFile:

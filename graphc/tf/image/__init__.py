@@ -14,6 +14,7 @@ __getattr__ = lazy(
     __name__,
     {
         "image.colors": "per_image_whitening=per_image_standardization",
+        "image.glimpses": "extract_glimpse",
         "image.quality": "image_gradients sobel_edges ssim ssim_multiscale",
     },
 )

@@ -10,7 +10,7 @@ from graphc.tf.nn import l2_normalize
 __getattr__ = lazy(
     __name__,
     {
-        "linalg.operators": "LinearOperator LinearOperatorDiag LinearOperatorFullMatrix "
+        "linalg.operators": "LinearOperatorDiag LinearOperatorFullMatrix "
         "LinearOperatorLowerTriangular"
     },
 )

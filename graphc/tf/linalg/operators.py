@@ -10,7 +10,7 @@ from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, linalg, math
 
 
-class LinearOperator:
+class LinearOperatorFullMatrix:
     """A dense matrix. Subclasses replace the steps that their structure makes cheap."""
 
     def __init__(
@@ -38,12 +38,14 @@ class LinearOperator:
     def _solve(self, rhs: Tensor, adjoint: bool) -> Tensor:
         return linalg.solve(*self._in_one_batch(rhs), adjoint=adjoint)
 
-    def _in_one_batch(self, rhs: Tensor) -> list[Tensor]:
+    def _in_one_batch(self, rhs: Tensor) -> tuple[Tensor, Tensor]:
         zeros = arrays.zeros_like(self._matrix[..., :1, :1] + rhs[..., :1, :1])
-        return [self._matrix + zeros, rhs + zeros]
+        return self._matrix + zeros, rhs + zeros
 
     def _operand(self, x: Any, adjoint: bool = False) -> Tensor:
-        x = convert_to_tensor(x.to_dense() if isinstance(x, LinearOperator) else x, self.dtype)
+        x = convert_to_tensor(
+            x.to_dense() if isinstance(x, LinearOperatorFullMatrix) else x, self.dtype
+        )
         return linalg.adjoint(x) if adjoint else x
 
     def to_dense(self, name: str = "to_dense") -> Tensor:
@@ -60,7 +62,11 @@ class LinearOperator:
     ) -> Any:
         with name_scope(name):
             product = self._matmul(self._operand(x, adjoint_arg), adjoint)
-            return LinearOperator(product) if isinstance(x, LinearOperator) else product
+            return (
+                LinearOperatorFullMatrix(product)
+                if isinstance(x, LinearOperatorFullMatrix)
+                else product
+            )
 
     def matvec(self, x: Any, adjoint: bool = False, name: str = "matvec") -> Tensor:
         return self.matmul(self._operand(x)[..., None], adjoint, name=name)[..., 0]
@@ -70,7 +76,11 @@ class LinearOperator:
     ) -> Any:
         with name_scope(name):
             solution = self._solve(self._operand(rhs, adjoint_arg), adjoint)
-            return LinearOperator(solution) if isinstance(rhs, LinearOperator) else solution
+            return (
+                LinearOperatorFullMatrix(solution)
+                if isinstance(rhs, LinearOperatorFullMatrix)
+                else solution
+            )
 
     def solvevec(self, rhs: Any, adjoint: bool = False, name: str = "solve") -> Tensor:
         return self.solve(self._operand(rhs)[..., None], adjoint, name=name)[..., 0]
@@ -91,10 +101,7 @@ class LinearOperator:
         return math.add(self._matrix, x, name)
 
 
-LinearOperatorFullMatrix = LinearOperator
-
-
-class LinearOperatorLowerTriangular(LinearOperator):
+class LinearOperatorLowerTriangular(LinearOperatorFullMatrix):
     def __init__(
         self,
         tril: Any,

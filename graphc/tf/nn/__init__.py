@@ -21,6 +21,8 @@ __getattr__ = lazy(
             static_rnn static_state_saving_rnn rnn=static_rnn
             bidirectional_rnn=static_bidirectional_rnn state_saving_rnn=static_state_saving_rnn""",
         "recurrent.sequences": "_transpose_batch_time=transpose_batch_time",
+        "nn.convolutions": "deconv2d=conv2d_transpose",
+        "nn.fractional": "fractional_avg_pool fractional_max_pool",
         "contrib": "seq2seq=legacy_seq2seq",
     },
 )

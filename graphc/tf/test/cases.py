@@ -36,8 +36,10 @@ def get_temp_dir() -> str:
     return _process_folder().name
 
 
-def assert_equal_graph_def(actual: Any, expected: Any) -> None:
-    """The order of the nodes does not matter."""
+def assert_equal_graph_def(
+    actual: Any, expected: Any, checkpoint_v2: bool = False, hash_table_shared_name: bool = False
+) -> None:
+    """The order of the nodes does not matter. graphc puts no random names in a graph to strip."""
     got, want = ({node.name: node for node in x.node} for x in (actual, expected))
     for name in sorted(got.keys() | want.keys()):
         if got.get(name) != want.get(name):
@@ -184,7 +186,7 @@ class TestCase(absltest.TestCase):
         (self.assertAllLess if open_upper_bound else self.assertAllLessEqual)(target, upper_bound)
 
     def assertAllInSet(self, target: Any, expected_set: Any) -> None:
-        self.assertEmpty(np.setdiff1d(self._array(target), list(expected_set)))
+        self.assertEqual(np.setdiff1d(self._array(target), list(expected_set)).tolist(), [])
 
     def assertNear(self, f1: Any, f2: Any, err: float, msg: Any = None) -> None:
         self.assertTrue(f1 == f2 or abs(f1 - f2) <= err, f"{f1} != {f2} +/- {err} {msg or ''}")
@@ -212,7 +214,7 @@ class TestCase(absltest.TestCase):
         self.assertEqual(expected, message, msg)
 
     @contextlib.contextmanager
-    def assertRaisesWithPredicateMatch(
+    def assertRaisesWithPredicateMatch(  # type: ignore[override]
         self, exception_type: Any, expected_err_re_or_predicate: Any
     ) -> Iterator[None]:
         expected = expected_err_re_or_predicate

@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from graphc.runtime.cuda.devices import usable_devices
+
+_DESCRIPTION = (
+    "device: {0}, name: {1.name}, pci bus id: {1.bus_id}, "
+    "compute capability: {1.capability[0]}.{1.capability[1]}"
+)
+
 
 class DeviceAttributes(NamedTuple):
     name: str
@@ -13,7 +20,14 @@ class DeviceAttributes(NamedTuple):
 
 
 def list_local_devices(session_config: Any = None) -> list[DeviceAttributes]:
-    return [DeviceAttributes("/device:CPU:0", "CPU")]
+    limit = dict(getattr(session_config, "device_count", {})).get("GPU")
+    gpus = [
+        DeviceAttributes(
+            f"/device:GPU:{number}", "GPU", gpu.memory_bytes, _DESCRIPTION.format(number, gpu)
+        )
+        for number, gpu in enumerate(usable_devices()[:limit])
+    ]
+    return [DeviceAttributes("/device:CPU:0", "CPU"), *gpus]
 
 
 def gpu_device_name() -> str:
@@ -21,7 +35,7 @@ def gpu_device_name() -> str:
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:
-    return bool(gpu_device_name())
+    return any(x.capability >= tuple(min_cuda_compute_capability or ()) for x in usable_devices())
 
 
 def is_built_with_cuda() -> bool:

@@ -38,7 +38,7 @@ def parse_values(
     values: str, type_map: Mapping[str, type], ignore_unknown: bool = False
 ) -> dict[str, Any]:
     """From "a=1,b=[2,3],c[4]=5". The last form gives a dict from index to value."""
-    found: dict[str, Any] = {}
+    found: dict[Any, Any] = {}
     for name, index, items, item in _clauses(values):
         if name not in type_map:
             if ignore_unknown:
