@@ -102,9 +102,7 @@ def case_k_means(tf):
     for metric in ["squared_euclidean", "cosine"]:
         with tf.Graph().as_default(), tf.Session() as session:
             points = tf.placeholder(tf.float32, [None, 2])
-            model = tf.contrib.factorization.KMeans(
-                points, 3, tf.constant(data[:3]), metric
-            )
+            model = tf.contrib.factorization.KMeans(points, 3, tf.constant(data[:3]), metric)
             distances, nearest, scores, is_ready, start, step = model.training_graph()
             for op in (tf.global_variables_initializer(), start, step, step):
                 session.run(op, {points: data})

@@ -121,7 +121,9 @@ def test_a_machine_without_a_gpu(monkeypatch):
 def test_mini_batch_k_means_keeps_running_means(sess):
     """TensorFlow's step reads its counts in a race with their update, so it cannot be the judge."""
     start = tf.constant([[0.0], [9.0]])
-    model = tf.contrib.factorization.KMeans(tf.constant([[1.0], [2.0]]), 2, start, use_mini_batch=True)
+    model = tf.contrib.factorization.KMeans(
+        tf.constant([[1.0], [2.0]]), 2, start, use_mini_batch=True
+    )
     *_, choose, step = model.training_graph()
     for op in (tf.global_variables_initializer(), choose, step, step):
         sess.run(op)
