@@ -22,6 +22,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ir import TensorType, parse
 from graphc.models.formats import open_model
 from graphc.models.model import Model
+from graphc.runtime.cuda.memory import as_device_array, is_on_device
 
 if TYPE_CHECKING:
     from graphc.explain.report import Report
@@ -52,6 +53,13 @@ class Compiled:
             return self.session.run(self.outputs, feeds)
         tensors = list(self._fetches.tensors)
         given = arrays.destinations(out, len(tensors))
+        if any(map(is_on_device, given)):
+            if not all(map(is_on_device, given)):
+                raise ValueError("the arrays of out= must be all on a GPU, or all on the host")
+            pairs = zip(given, tensors, strict=True)
+            views = [as_device_array(item, x.dtype.numpy, is_written=True) for item, x in pairs]
+            self._step.run(self.session.as_feeds(feeds), out=views)
+            return self._fetches.pack(given)
         results = self.session.run([*tensors, *self._fetches.targets], feeds)
         for item, result in zip(given, map(np.asarray, results), strict=False):
             arrays.as_destination(item, result.dtype, result.shape)[...] = result
@@ -61,7 +69,12 @@ class Compiled:
         if len(values) != len(self.inputs):
             names = ", ".join(x.name for x in self.inputs)
             raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
-        return dict(zip(self.inputs, map(arrays.as_numpy, values), strict=False))
+        taken = (x if is_on_device(x) else arrays.as_numpy(x) for x in values)
+        return dict(zip(self.inputs, taken, strict=False))
+
+    @property
+    def is_for_gpu(self) -> bool:
+        return self.session.placer.device not in (None, "cpu")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The copy has a graph and variables of its own."""
@@ -74,6 +87,7 @@ class Compiled:
             [outputs],
             [x.name for x in self.inputs],
             {name: array for name, array in values.items() if array is not None},
+            self.session.placer.device,
         )
 
     def export(self, folder: str | os.PathLike[str], name: str = "net", **options: Any) -> None:
@@ -96,7 +110,7 @@ class Compiled:
             raise ValueError(
                 f"there is no one function to show: its ranks depend on the value of {need.tensor.name}"
             ) from None
-        return compiler.stage_text(function, stage, self.session.threads, full=full)
+        return compiler.stage_text(function, stage, self.session.threads, full, self.is_for_gpu)
 
     def explain(self, *values: Any, profile: bool | None = None) -> Report:
         """A page on what the compiler did. It has a profile if there are `values` to run on."""
@@ -115,6 +129,8 @@ class Compiled:
         """This function for inspection. Inputs without samples are as in the last call, if any."""
         from graphc.explain.subjects import of_step
 
+        if self.is_for_gpu:
+            raise NotImplementedError('reports and profiles are of CPU code: use device="cpu"')
         shapes = dict(self.shapes)
         if (last := self._step.recent) is not None:
             samples = {**last.constants, **samples}
@@ -132,18 +148,28 @@ class Compiled:
 
 
 def compile(
-    outputs: Any, inputs: Any = (), session: Session | None = None, **options: Any
+    outputs: Any,
+    inputs: Any = (),
+    session: Session | None = None,
+    *,
+    device: str | None = None,
+    **options: Any,
 ) -> Compiled:
     """`outputs` are what `Session.run` can fetch, and `inputs` are tensors or their names.
 
     The function reads and updates the variables of `session`, or of the default session. With
     neither, it has variables of its own, which start at their initial values.
 
+    `device` is "cpu", "cuda" or "cuda:N". Without one, the graph and the session decide.
+
     In place of `outputs` there may be a model file's path: see `compile_model` for the options.
     """
     if session is None and _is_path(outputs):
         return compile_model(
-            open_model(outputs, allow_files=options.pop("allow_files", False)), inputs, **options
+            open_model(outputs, allow_files=options.pop("allow_files", False)),
+            inputs,
+            device=device,
+            **options,
         )
     for name in options:
         raise TypeError(f"compile() takes the argument {name!r} only with a model file")
@@ -158,7 +184,7 @@ def compile(
     ]
     if len(set(tensors)) < len(tensors):
         raise ValueError("a tensor is listed twice among the inputs")
-    return Compiled(outputs, tensors, session)
+    return Compiled(outputs, tensors, session if device is None else session.on_device(device))
 
 
 def _is_path(outputs: Any) -> bool:
@@ -167,13 +193,15 @@ def _is_path(outputs: Any) -> bool:
     return isinstance(outputs, os.PathLike)
 
 
-def compile_model(model: Model, inputs: Any = (), fetches: Any = None) -> Compiled:
+def compile_model(
+    model: Model, inputs: Any = (), fetches: Any = None, device: str | None = None
+) -> Compiled:
     """`inputs` name the first arguments, and `fetches` the results, if not the model's own."""
     outputs = model.outputs if fetches is None else structure.map_structure(model.element, fetches)
     if not (wanted := structure.flatten(outputs)):
         raise ValueError("the model lists no outputs, so they must be named")
     fed = [model.tensor(name) for name in structure.flatten(inputs)]
-    function = compile(outputs, model.inputs_of(wanted, fed), model.session)
+    function = compile(outputs, model.inputs_of(wanted, fed), model.session, device=device)
     function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
     return function
 
@@ -186,7 +214,11 @@ def compile_ir(text: str, host_functions: Any = None, threads: int = 0) -> Calla
 
 
 def _restore(
-    serialized: bytes, outputs: Any, inputs: list[str], values: Mapping[str, Any]
+    serialized: bytes,
+    outputs: Any,
+    inputs: list[str],
+    values: Mapping[str, Any],
+    device: str | None = None,
 ) -> Compiled:
     from graphc.formats import protos
     from graphc.models.importer import import_graph_def
@@ -196,7 +228,7 @@ def _restore(
     session = Session(graph=graph)
     for name, array in values.items():
         session.store.set(graph.get_operation_by_name(name), array)
-    return compile(outputs, inputs, session)
+    return compile(outputs, inputs, session, device=device)
 
 
 def export_library(

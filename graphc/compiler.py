@@ -13,12 +13,14 @@ from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import lower_to_loops
 from graphc.backends.llvm import Data
+from graphc.backends.ptx.target import GpuTarget
 from graphc.ir import loops
 from graphc.ir.target import Target
 from graphc.passes.expand_complex import expand_complex
 from graphc.passes.fold_constants import fold_constants
 from graphc.passes.fold_scales import fold_scales
 from graphc.passes.fuse import fuse
+from graphc.passes.group_rows import group_rows
 from graphc.passes.hoist_invariants import hoist_invariants
 from graphc.passes.hoist_products import hoist_products
 from graphc.passes.merge_duplicates import merge_duplicates
@@ -27,6 +29,8 @@ from graphc.passes.pack_operands import pack_operands
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
 from graphc.passes.sink_transposes import sink_transposes
+from graphc.passes.sort_scatters import sort_scatters
+from graphc.passes.split_devices import Placement
 from graphc.passes.tile_rows import tile_rows
 from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
@@ -50,6 +54,8 @@ PASSES: dict[str, Pass] = {
     "hoist_products": lambda function, target: hoist_products(function),
     "fuse": lambda function, target: fuse(function),
     "tile": tile_rows,
+    "sort": lambda function, target: sort_scatters(function),
+    "rows": lambda function, target: group_rows(function),
 }
 
 PIPELINE = [
@@ -73,8 +79,10 @@ PIPELINE = [
     "fuse",
     "tile",
 ]
+# What a GPU has in place of the passes that are made for a CPU's caches and registers.
+GPU_SUBSTITUTES = {"winograd": ["sort"], "pack": [], "tile": ["rows"]}
 
-STAGES = ("ssa", "optimized", "loops", "llvm", "asm")
+STAGES = ("ssa", "optimized", "loops", "llvm", "asm", "ptx")
 # Tests turn this on.
 verify_passes = False
 _always_verified: set[str] = set()
@@ -106,8 +114,10 @@ def run_passes(
 
 
 def optimize(function: ir.Function, target: Target) -> None:
+    substitutes = GPU_SUBSTITUTES if isinstance(target, GpuTarget) else {}
+    names = [x for name in PIPELINE for x in substitutes.get(name, [name])]
     trail.reached("ssa", function)
-    run_passes(function, target, PIPELINE, verify_passes)
+    run_passes(function, target, names, verify_passes)
     trail.reached("optimized", function)
 
 
@@ -122,8 +132,14 @@ def generate_code(
     return code
 
 
-def stage_text(function: ir.Function, stage: str, threads: int = 0, full: bool = False) -> str:
+def stage_text(
+    function: ir.Function, stage: str, threads: int = 0, full: bool = False, on_gpu: bool = False
+) -> str:
     """The text of one of `STAGES`. Passes work in place, so this uses `function` up."""
+    if on_gpu or stage == "ptx":
+        from graphc import gpu_compiler
+
+        return gpu_compiler.stage_text(function, stage, full)
     target = host_target(threads)
     if stage != "ssa":
         optimize(function, target)
@@ -138,13 +154,32 @@ def stage_text(function: ir.Function, stage: str, threads: int = 0, full: bool =
     return text if stage == "llvm" else to_assembly(text, target)
 
 
+def seen_from_outside(
+    declared: Sequence[ir.TensorType], optimized: ir.Function
+) -> list[ir.TensorType]:
+    """The outputs' types. A complex one has become real, with one more axis and the same bytes."""
+    return [
+        ir.TensorType(old.dtype, new.shape[: len(old.shape)])
+        for old, new in zip(declared, optimized.outputs, strict=True)
+    ]
+
+
 def compile_function(
-    function: ir.Function, feeds: int, threads: int = 0, timed: bool = False
-) -> Executable:
+    function: ir.Function,
+    feeds: int,
+    threads: int = 0,
+    placement: Placement | None = None,
+    timed: bool = False,
+) -> Any:
     """The first `feeds` parameters come with each call, and the rest are bound beforehand.
 
     If `timed`, the function gains a last parameter, to which the code writes its kernels' times.
+    With a `placement` it is compiled for GPUs, and never timed. Either way the result has `bind`.
     """
+    if placement is not None:
+        from graphc import gpu_compiler
+
+        return gpu_compiler.compile_function(function, placement)
     target = host_target(threads)
     parameters, outputs = (
         [x.type for x in values] for values in (function.parameters, function.outputs)
@@ -154,11 +189,7 @@ def compile_function(
         function.parameters.append(
             ir.Value(ir.TensorType(ir.I64, (timing.log_words(function),)), "log")
         )
-    # A complex output has become a real one with one more axis, and the same bytes.
-    outputs = [
-        ir.TensorType(old.dtype, new.shape[: len(old.shape)])
-        for old, new in zip(outputs, function.outputs, strict=True)
-    ]
+    outputs = seen_from_outside(outputs, function)
     key = cache.key_of(
         function, target, feeds, timed, [(x.dtype, len(x.shape)) for x in parameters + outputs]
     )

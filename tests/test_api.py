@@ -57,4 +57,4 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="rank of pixels"):
         function.ir("ssa")
     with pytest.raises(ValueError, match="the stages are"):
-        function.ir("ptx")
+        function.ir("sass")

@@ -10,6 +10,7 @@ from graphc import ir
 from graphc.graph.conversion import as_strings
 from graphc.graph.operators import Operators
 from graphc.graph.tensor import Tensor
+from graphc.runtime.cuda.memory import DeviceArray, as_device_array, is_on_device
 
 
 def _describe(tensor: Tensor) -> str:
@@ -36,14 +37,17 @@ def cast(value: Any, dtype: ir.DType) -> ir.Array:
     return array
 
 
-def as_feed(tensor: Tensor, value: Any) -> ir.Array:
-    """`value` in the tensor's dtype, contiguous and aligned; copied only if it was not."""
+def as_feed(tensor: Tensor, value: Any) -> Any:
+    """`value` in the tensor's dtype, contiguous and aligned; copied only if it was not.
+
+    An array on a GPU stays there.
+    """
     if isinstance(value, Operators):
         raise TypeError(
             f"The value of a feed cannot be a tf.Tensor object, but {_describe(tensor)} was fed {value!r}."
         )
     try:
-        array = cast(value, tensor.dtype.numpy)
+        array = (as_device_array if is_on_device(value) else cast)(value, tensor.dtype.numpy)
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(
@@ -54,4 +58,6 @@ def as_feed(tensor: Tensor, value: Any) -> ir.Array:
             f"Cannot feed value of shape {array.shape} for {_describe(tensor)}, "
             f"which has shape '{tensor.shape}'"
         )
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    if isinstance(array, DeviceArray) or (array.flags.c_contiguous and array.flags.aligned):
+        return array
+    return array.copy()

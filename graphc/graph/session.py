@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import filterfalse
@@ -13,6 +15,7 @@ from graphc.graph import errors, waiting
 from graphc.graph.feeds import as_feed
 from graphc.graph.fetches import Composite, Fetches, signature_of
 from graphc.graph.graph import Graph, defaults, get_default_graph
+from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.step import Call, Step
 from graphc.graph.store import Store
@@ -51,7 +54,9 @@ class Session:
         self.symbolic_sizes = False
         self.store = Store(self._forget, threads=self.threads)
         self._timeout = int(getattr(config, "operation_timeout_in_ms", 0))
+        self.placer = Placer.of(config)
         self._closed = False
+        self._twins: dict[str, Session] = {}
         self._routes: dict[Any, _Route] = {}
         self._steps: dict[Any, Step] = {}
         self._contexts = contextlib.ExitStack()
@@ -133,6 +138,16 @@ class Session:
                 return values
         return self._convert_and_run(route, feeds)
 
+    def on_device(self, device: str) -> Session:
+        """A session with this one's variables, which runs on "cpu", "cuda" or "cuda:N"."""
+        if device not in self._twins:
+            twin = copy.copy(self)
+            twin.placer = dataclasses.replace(self.placer, device=device)
+            twin._routes, twin._steps, twin._twins = {}, {}, {}
+            self.store.on_move.append(twin._forget)
+            self._twins[device] = twin
+        return self._twins[device]
+
     @property
     def graph_def(self) -> Any:
         return self.graph.as_graph_def()
@@ -148,7 +163,9 @@ class Session:
             elements: list[Tensor | Operation] = [*fetches, *targets]
             for element in filterfalse(self.graph.is_fetchable, elements):
                 raise ValueError(f"{element.name} has been marked as not fetchable.")
-            self._steps.setdefault(key, Step(plan, self.store, self.threads, self.symbolic_sizes))
+            self._steps.setdefault(
+                key, Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer)
+            )
         return self._steps[key]
 
     def as_feeds(self, feed_dict: Mapping[Any, Any]) -> dict[Tensor, ir.Array]:
@@ -203,6 +220,8 @@ class Session:
             _remove_last(stack, self)
 
     def close(self) -> None:
+        for twin in self._twins.values():
+            Session.close(twin)
         self._closed = True
         self._routes.clear()
         self._steps.clear()

@@ -15,6 +15,7 @@ from graphc import ir, trail
 from graphc.graph import errors, listing, recompiles
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
+from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.pulls import pulls_of
 from graphc.graph.store import Store
@@ -22,8 +23,10 @@ from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
+    from graphc.passes.split_devices import Placement
     from graphc.probes.profiles import Profile
     from graphc.probes.timed import Timed
+    from graphc.runtime.cuda.memory import DeviceArray
 
 Feeds = Mapping[Tensor, ir.Array]
 # Takes a feed_dict. Gives the fetched values, or NotImplemented if it cannot take these feeds.
@@ -34,6 +37,7 @@ Call = Callable[[Any], Any]
 EXACT_VARIANTS = 2
 # Feeds that decide a rank or an axis get code for each value. The oldest makes way for more.
 MAX_VARIANTS = 64
+_AS_ASKED = Placer()
 
 
 @contextlib.contextmanager
@@ -57,17 +61,26 @@ class Variant:
         self.types = types
         self.constants = {tensor: array.copy() for tensor, array in constants.items()}
         self._step, self._store = step, step.store
+        self._gpus = gpus = [step.placement] if step.placement else []
         with trail.compilation(recompiles.title(step.plan), lambda: step.why_compile(self)):
             lowered = step.lower(types, self.constants)
-            executable = probes.compile_function(lowered.function, len(types), step.threads)
+            updated = list(lowered.function.updated)
+            executable = probes.compile_function(lowered.function, len(types), step.threads, *gpus)
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
-        state = [step.store.get(variable) for variable in lowered.state]
+        state = list(map(step.store.mirror if gpus else step.store.get, lowered.state))
+        # For code on the CPU, the variables that a GPU uses too, and whether this updates each.
+        self._shared = [
+            (step.store.mirrors[variable], position in updated)
+            for position, variable in enumerate(lowered.state, len(types))
+            if variable in step.store.mirrors and not gpus
+        ]
         lock = step.store.update_lock if step.uses_locking else None
         self._bindings = list(types), state, step.translate, lock
         self.call = executable.bind(*self._bindings)
         # The native entry, if a run needs nothing more.
-        self.shortcut = None if self._replaced or self._unranked or constants else self.call.try_run
+        needs_more = self._replaced or self._unranked or constants or self._shared
+        self.shortcut = None if needs_more else self.call.try_run
 
     @functools.cached_property
     def _timed(self) -> Timed:
@@ -89,9 +102,29 @@ class Variant:
                     return False
         return all(np.array_equal(feeds[tensor], array) for tensor, array in self.constants.items())
 
-    def run(self, feeds: Feeds, profile: Profile | None = None) -> list[Any]:
-        arrays = {tensor: feeds[tensor] for tensor in self.types}
-        outputs = self.call.run(arrays) if profile is None else self._timed.run(arrays, profile)
+    def _run_on_cpu(self, feeds: Feeds, profile: Profile | None) -> list[Any]:
+        arrays = {tensor: np.asarray(feeds[tensor]) for tensor in self.types}
+        for mirror, _ in self._shared:
+            mirror.on_host()
+        try:
+            outputs = self.call.run(arrays) if profile is None else self._timed.run(arrays, profile)
+            return list(outputs)
+        finally:
+            for mirror in (mirror for mirror, is_updated in self._shared if is_updated):
+                mirror.changed(on_host=True)
+
+    def run(
+        self, feeds: Feeds, profile: Profile | None = None, out: Sequence[DeviceArray] = ()
+    ) -> list[Any]:
+        if out and (self._unranked or not self._gpus):
+            raise ValueError(
+                "out= takes arrays on a GPU only for results of known rank made on one"
+            )
+        outputs: list[Any] = (
+            self.call.run(feeds, *[out] * bool(out))
+            if self._gpus
+            else self._run_on_cpu(feeds, profile)
+        )
         for variable in reversed(self._replaced):
             # A scalar comes back as a NumPy scalar, or for a string as plain bytes.
             value = outputs.pop()
@@ -104,7 +137,15 @@ class Variant:
 
 
 class Step:
-    def __init__(self, plan: Plan, store: Store, threads: int, symbolic_sizes: bool) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        store: Store,
+        threads: int,
+        symbolic_sizes: bool,
+        placer: Placer = _AS_ASKED,
+    ) -> None:
+        self.placer = placer
         self.symbolic_sizes = symbolic_sizes
         self.plan = plan
         self.store = store
@@ -124,6 +165,11 @@ class Step:
         # For the log: the types and constants last compiled for, and why that code was dropped.
         self._compiled_for: tuple[Mapping[Tensor, ir.TensorType], Feeds] | None = None
         self._moved: Operation | None = None
+
+    @functools.cached_property
+    def placement(self) -> Placement | None:
+        """None for the CPU."""
+        return self.placer.place(walk(self.plan.operations))
 
     def translate(self, failure: ir.CheckError) -> Exception:
         op = self.plan.graph.get_operation_by_name(failure.origin.op) if failure.origin else None
@@ -146,17 +192,21 @@ class Step:
             changes.append(f"the variable {self._moved.name} has been given new storage")
         return f"again, because {'; '.join(changes) or 'other sizes vary together'}"
 
-    def run(self, feeds: Feeds, profile: Profile | None = None) -> list[Any]:
-        """With a `profile`, the kernels' times are added to it."""
+    def run(
+        self, feeds: Feeds, profile: Profile | None = None, out: Sequence[DeviceArray] = ()
+    ) -> list[Any]:
+        """With a `profile`, the CPU's kernels' times are added to it. The results fill any `out`."""
         variant = self._find(feeds) or self._compile(feeds)
         if variant is not None:
             self.recent = variant
-            return variant.run(feeds, profile)
+            return variant.run(feeds, profile, out)
         assert self._stages is not None
         first, second = self._stages
         handed = zip(first.plan.fetches, first.run(feeds, profile), strict=True)
         return second.run(
-            {**feeds, **{x: np.asarray(array, x.dtype.held_as) for x, array in handed}}, profile
+            {**feeds, **{x: np.asarray(array, x.dtype.held_as) for x, array in handed}},
+            profile,
+            out,
         )
 
     def _find(self, feeds: Feeds) -> Variant | None:
@@ -187,7 +237,7 @@ class Step:
             self._by_value.add(need.tensor)
             return
         first, second = (
-            Step(plan, self.store, self.threads, self.symbolic_sizes)
+            Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer)
             for plan in self.plan.split_after(need.tensor)
         )
         second._by_value = self._by_value | ({need.tensor} if need.elements else set())

@@ -11,6 +11,7 @@ from graphc import ir
 from graphc.graph.tensor import Operation
 from graphc.graph.waiting import Monitor
 from graphc.runtime.buffers import aligned_copy
+from graphc.runtime.cuda.memory import Mirror
 
 T = TypeVar("T")
 
@@ -20,6 +21,8 @@ class Store:
 
     def __init__(self, *on_move: Callable[[Operation], None], threads: int = 0) -> None:
         self._arrays: dict[Operation, ir.Array] = {}
+        # For the variables that a GPU has used.
+        self.mirrors: dict[Operation, Mirror] = {}
         self._objects: dict[Hashable, Any] = {}
         self._monitors: weakref.WeakSet[Monitor] = weakref.WeakSet()
         self._monitors_lock = threading.Lock()
@@ -33,18 +36,36 @@ class Store:
     def get(self, variable: Operation) -> ir.Array | None:
         if variable not in self._arrays and variable.op_def.state is not None:
             self._arrays.setdefault(variable, aligned_copy(variable.op_def.state(variable)))
-        return self._arrays.get(variable)
+        mirror = self.mirrors.get(variable)
+        return self._arrays.get(variable) if mirror is None else mirror.on_host()
 
     def set(self, variable: Operation, array: ir.Array) -> None:
         old = self._arrays.get(variable)
         if old is not None and old.shape == array.shape:
             old[...] = array
+            self.overwritten(variable)
         else:
             self.adopt(variable, aligned_copy(array))
+
+    def overwritten(self, variable: Operation) -> None:
+        """To be called after writing into the array that `get` gave."""
+        if variable in self.mirrors:
+            self.mirrors[variable].changed(on_host=True)
 
     def adopt(self, variable: Operation, array: ir.Array) -> None:
         """Take an aligned array as the variable's storage, with no copy."""
         self._arrays[variable] = array
+        self.mirrors.pop(variable, None)
+        self._announce_move(variable)
+
+    def mirror(self, variable: Operation) -> Mirror:
+        """From now on, code that uses the array must keep it in step with its copy on a GPU."""
+        if variable not in self.mirrors:
+            self.mirrors.setdefault(variable, Mirror(self._arrays[variable]))
+            self._announce_move(variable)
+        return self.mirrors[variable]
+
+    def _announce_move(self, variable: Operation) -> None:
         for listener in self.on_move:
             listener(variable)
 
@@ -67,4 +88,5 @@ class Store:
             monitor.cancel()
         self.on_move.clear()
         self._arrays.clear()
+        self.mirrors.clear()
         self._objects.clear()
