@@ -48,3 +48,23 @@ def test_variables_restore_into_other_parts(tmp_path, through_feeds):
     np.testing.assert_array_equal(
         restored, tf.contrib.framework.load_variable(path, "net/fc/weights")
     )
+
+
+@pytest.mark.parametrize("is_loop", [False, True])
+def test_evaluation_reports_on_a_checkpoint(tmp_path, is_loop):
+    train(str(tmp_path), 2)
+    step, logdir = tf.train.get_or_create_global_step(), tmp_path / "eval"
+    mean, update = tf.metrics.mean(model())
+    tf.summary.scalar("mean", mean)
+    options = {"num_evals": 3, "eval_op": update, "final_op": [mean, tf.local_variables()[1], step]}
+    if is_loop:
+        found = slim.evaluation.evaluation_loop(
+            "", str(tmp_path), str(logdir), max_number_of_evaluations=1, **options
+        )
+    else:
+        found = slim.evaluation.evaluate_once(
+            "", str(tmp_path / "model.ckpt-2"), str(logdir), **options
+        )
+    assert found == pytest.approx([train(None, 3), 3, 2])
+    *_, event = tf.train.summary_iterator(str(next(logdir.iterdir())))
+    assert (event.step, event.summary.value[0].simple_value) == (2, found[0])

@@ -94,6 +94,23 @@ def test_calls_are_recorded():
     assert second.get_output_at(1) is outputs[1]
 
 
+def test_the_training_flag_reaches_layers_inside():
+    class Inner(L.Layer):
+        def call(self, x, **kwargs):
+            return x + int(kwargs.get("training", 5))
+
+    outer = L.TimeDistributed(Inner())
+    flags = [{"training": True}, {"training": False}, {}]
+    found = K.batch_get_value([outer(tf.zeros([1, 1, 1]), **flag) for flag in flags])
+    assert np.ravel(found).tolist() == [1, 0, 5]
+
+
+def test_sizes_may_be_dimensions():
+    x = batch(4, 4, 6)
+    y = slim.conv2d_transpose(x, x.shape[3] // 2, x.shape[1:3], 2)
+    assert tf.layers.dense(y, x.shape[3]).shape.as_list() == [None, 8, 8, 6]
+
+
 def test_keras_initialises_only_what_has_no_value():
     given = L.Embedding(2, 1, weights=[np.array([[1.0], [2.0]])])(tf.constant([1, 0]))
     np.testing.assert_array_equal(K.eval(given), [[2], [1]])

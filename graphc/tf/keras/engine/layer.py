@@ -210,6 +210,12 @@ class Layer(Tracking, Connected):
         parameters = list(inspect.signature(self.call).parameters.values())[1:]
         return [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
 
+    @functools.cached_property
+    def _call_takes_any_keyword(self) -> bool:
+        return any(
+            x.kind is x.VAR_KEYWORD for x in inspect.signature(self.call).parameters.values()
+        )
+
     def _op_scope(self) -> str:
         return self.name
 
@@ -231,7 +237,8 @@ class Layer(Tracking, Connected):
             training = _call.training if given.get("training") is None else given["training"]
             positional = self._call_parameters[: len(args)]
             for key, value in {"mask": mask, "training": training}.items():
-                if value is not None and key in self._call_parameters and key not in positional:
+                is_taken = self._call_takes_any_keyword or key in self._call_parameters
+                if value is not None and is_taken and key not in positional:
                     kwargs[key] = value
             if not self.built:
                 self._build_for(inputs)

@@ -14,6 +14,9 @@ from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf.keras.backend import sessions
 
+# These grow with every call and hold no layers, so searching them would take quadratic time.
+_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_updates")
+
 
 class Effect(NamedTuple):
     """A loss or an update. It is conditional if it belongs to one call and not to the weights."""
@@ -57,9 +60,13 @@ class Tracking:
         self._losses: list[Effect] = []
         self._updates: list[Effect] = []
 
+    def _attributes_of(self, kind: type) -> list[Any]:
+        attributes = [x for name, x in vars(self).items() if name not in _RECORDS]
+        return list(dict.fromkeys(_held(attributes, kind)))
+
     @property
     def _layers(self) -> list[Any]:
-        return list(dict.fromkeys(_held(vars(self), Tracking)))
+        return self._attributes_of(Tracking)
 
     def _family(self) -> dict[Tracking, bool]:
         """This layer and all below it, parents first, each with whether it may be trained."""
@@ -87,7 +94,7 @@ class Tracking:
 
     def _own_weights(self, trainable: bool) -> list[Variable]:
         added = {*self._trainable_weights, *self._non_trainable_weights}
-        others = [x for x in _held(vars(self), Variable) if x not in added]
+        others = [x for x in self._attributes_of(Variable) if x not in added]
         chosen = self._trainable_weights if trainable else self._non_trainable_weights
         return chosen + [x for x in others if x.trainable == trainable]
 

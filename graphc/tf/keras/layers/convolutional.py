@@ -26,6 +26,11 @@ def _weights(*kernels: str) -> dict[str, Any]:
 class Conv(SpatialLayer):
     _options = {**_FILTERS, **_LAYOUT, **_weights("kernel")}
 
+    def _check_options(self) -> None:
+        super()._check_options()
+        if "filters" in self._options:
+            self.filters: int = int(self.filters)
+
     def build(self, input_shape: Any) -> None:
         bias_shape = self._build_kernels(self._fix_channels(input_shape), input_shape)
         self.bias = self._weight("bias", bias_shape) if self.use_bias else None

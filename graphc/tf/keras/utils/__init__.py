@@ -1,0 +1,12 @@
+"""`tf.keras.utils`."""
+
+from graphc.tf.namespaces import lazy
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "keras.serialization": """
+            CustomObjectScope=custom_object_scope custom_object_scope deserialize_keras_object
+            get_custom_objects serialize_keras_object""",
+    },
+)
