@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.is_module:
             runpy.run_module(program, run_name="__main__", alter_sys=True)
         else:
-            runpy.run_path(program, run_name="__main__")
+            runpy.run_path(os.path.abspath(program), run_name="__main__")
     except Exception as error:
         _report(error)
         return 1

@@ -45,8 +45,16 @@ class Initializer:
         return cls(**config)
 
 
+class _Filler(Initializer):
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Before 1.0 these were functions from a shape to the tensor."""
+        if "shape" in kwargs or (args and isinstance(args[0], list | tuple | TensorShape)):
+            return cls()(*args, **kwargs)
+        return super().__new__(cls)
+
+
 @dataclasses.dataclass(eq=False)
-class Zeros(Initializer):
+class Zeros(_Filler):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
@@ -54,7 +62,7 @@ class Zeros(Initializer):
 
 
 @dataclasses.dataclass(eq=False)
-class Ones(Initializer):
+class Ones(_Filler):
     dtype: Any = dtypes.float32
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 DEBUG, INFO, WARN = logging.DEBUG, logging.INFO, logging.WARNING
-ERROR, FATAL = logging.ERROR, logging.CRITICAL
+WARNING, ERROR, FATAL = WARN, logging.ERROR, logging.CRITICAL
 
 _logger = logging.getLogger("tensorflow")
 # A program that has set up the root logger would otherwise see each message twice.

@@ -128,3 +128,11 @@ def test_mini_batch_k_means_keeps_running_means(sess):
     for op in (tf.global_variables_initializer(), choose, step, step):
         sess.run(op)
     np.testing.assert_allclose(sess.run("clusters:0"), [[6 / 5], [9]], 1e-6)
+
+
+def test_spellings_from_before_1_1(sess):
+    ones = tf.get_variable("ones", initializer=tf.ones_initializer([2], tf.int32))
+    sess.run(ones.initializer)
+    assert sess.run(ones).tolist() == [1, 1]
+    assert tf.image.resize_images(IMAGES, 4, 5).shape == (2, 4, 5, 3)
+    assert sess.run(tf.contrib.distributions.Normal(mu=1.0, sigma=2.0).variance()) == 4

@@ -77,3 +77,30 @@ def test_gfile(tmp_path):
         gfile.GFile(first).read()
     with pytest.raises(tf.errors.UnimplementedError, match="gs"):
         gfile.Exists("gs://bucket/file")
+
+
+@pytest.mark.parametrize("source", ["graph", "meta"])
+def test_freezing_and_inspecting_a_checkpoint(sess, tmp_path, capsys, source):
+    weight = tf.Variable([1.0, 2.0], name="w")
+    tf.multiply(weight, 3, name="out")
+    weight.load([5, 6])
+    checkpoint = tf.train.Saver().save(sess, str(tmp_path / "model"))
+    graph = tf.train.write_graph(sess.graph_def, str(tmp_path), "graph.pbtxt")
+    meta = f"{checkpoint}.meta" if source == "meta" else None
+    tf.tools.freeze_graph.freeze_graph(
+        graph,
+        "",
+        False,
+        checkpoint,
+        "out",
+        "",
+        "",
+        tmp_path / "frozen.pb",
+        True,
+        "",
+        input_meta_graph=meta,
+    )
+    (out,) = tf.import_graph_def(tf.read_graph_def(tmp_path / "frozen.pb"), None, ["out:0"])
+    assert sess.run(out).tolist() == [15, 18]
+    tf.tools.inspect_checkpoint.print_tensors_in_checkpoint_file(checkpoint, "", True)
+    assert capsys.readouterr().out == "tensor_name:  w\n[5. 6.]\n"

@@ -163,3 +163,28 @@ def test_check(tmp_path, capsys):
     ]
     assert main(["check", str(tmp_path / "good.py")]) == 0
     assert main(["check", str(tmp_path / "absent.py")]) == 1
+
+
+def test_install():
+    source = """
+import graphc, pickle, sys
+graphc.install()
+import tensorflow as tf
+from tensorflow.python import debug
+from tensorflow.python.ops import gen_nn_ops, nn
+from tensorflow.python.training import training_ops
+v = tf.Variable([1.0, 2.0])
+step = training_ops.apply_gradient_descent(v, 0.5, gen_nn_ops._relu_grad([2.0, 2.0], v - 1.5))
+with tf.Session() as session:
+    session.run(v.initializer)
+    print(session.run([step, nn.softmax([0.0])]), pickle.loads(pickle.dumps(tf.tanh)) is tf.tanh)
+sys.modules["tensorflow"] = sys
+graphc.install()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", source], cwd=REPOSITORY, capture_output=True, text=True
+    )
+    assert done.stdout == "[array([1., 1.], dtype=float32), array([1.], dtype=float32)] True\n", (
+        done.stderr
+    )
+    assert "TensorFlow itself has been imported already" in done.stderr

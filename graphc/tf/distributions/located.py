@@ -10,6 +10,7 @@ from graphc.graph import dtypes
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, nn, random
 from graphc.tf.distributions.base import Family, RegisterKL, checked, parameters
+from graphc.tf.nn.arguments import either
 
 _LOG_ROOT_2PI, _ROOT_HALF = float(np.log(2 * np.pi) / 2), 0.5**0.5
 
@@ -78,6 +79,25 @@ class Located(Family):
 
 class Normal(Located):
     _standard_entropy, _standard_stddev = 0.5 + _LOG_ROOT_2PI, 1.0
+
+    def __init__(
+        self,
+        loc: Any = None,
+        scale: Any = None,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Normal",
+        mu: Any = None,
+        sigma: Any = None,
+    ) -> None:
+        """`mu` and `sigma` are the names from before 1.1."""
+        super().__init__(
+            either(loc=loc, mu=mu),
+            either(scale=scale, sigma=sigma),
+            validate_args,
+            allow_nan_stats,
+            name,
+        )
 
     def _standard_sample(self, n: Any, seed: int | None) -> Tensor:
         return self._noise(random.normal, n, seed)

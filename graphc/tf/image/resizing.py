@@ -91,6 +91,10 @@ def resize_images(
     name: str | None = None,
 ) -> Tensor:
     """Images that are known to have the size already come back as they are, in their own dtype."""
+    if isinstance(size, int) and method:  # Before 0.11, the height and the width came apart.
+        if type(align_corners) is not bool:
+            raise TypeError("resize_images takes its size as one argument: [height, width]")
+        size, method = [size, method], ResizeMethod.BILINEAR
     if method not in _METHODS:
         raise ValueError(f"Resize method {method!r} is not implemented.")
     with name_scope(name, "resize", [images, size]):

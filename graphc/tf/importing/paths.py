@@ -28,6 +28,9 @@ PATHS = {
     **_protos("util", "event"),
     **_under("core.example", {"example_pb2 feature_pb2": "tf.train"}),
     "python": "tf",
+    # Programs import the debugger and never turn it on, so only its contents are missing.
+    "python.debug": "",
+    "python.eager.context": "executing_eagerly=tf.executing_eagerly",
     **_under(
         "python.client",
         {"session": "tf", "device_lib": "tf.test.devices", "timeline": "tf.timeline"},
@@ -80,11 +83,12 @@ PATHS = {
             "map_fn parsing_ops partitioned_variables script_ops sort_ops standard_ops state_ops "
             "string_ops template tensor_array_ops": "tf",
             "control_flow_ops": "tf.control tf",
-            "candidate_sampling_ops ctc_ops embedding_ops gen_nn_ops nn nn_impl nn_ops rnn": "tf.nn",
+            "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops rnn": "tf.nn",
             "distributions.distribution distributions.bernoulli distributions.categorical "
             "distributions.kullback_leibler distributions.normal": "tf.distributions",
             "gen_image_ops image_ops image_ops_impl": "tf.image",
             "gen_math_ops math_ops special_math_ops": "tf.math tf",
+            "gen_nn_ops": "tf.nn tf.generated",
             "gen_random_ops random_ops": "tf tf.random",
             "init_ops": "tf tf.internals",
             "linalg_ops": "tf tf.linalg",
@@ -124,6 +128,7 @@ PATHS = {
             "optimizer queue_runner queue_runner_impl rmsprop saver session_manager "
             "session_run_hook summary_io supervisor training training_util": _SESSIONS,
             "moving_averages": "tf.train.moving_averages",
+            "training_ops": "tf.generated",
             "slot_creator": "tf.train.slots",
         },
     ),

@@ -25,7 +25,9 @@ def unary(op: OpDef) -> Unary:
     def function(x: Any, name: str | None = None) -> Tensor:
         return op(x, name=name)
 
+    # Pickle finds a function by these, and programs pickle settings that hold an activation.
     function.__name__ = function.__qualname__ = op.name.lower()
+    function.__module__ = "graphc"
     return function
 
 

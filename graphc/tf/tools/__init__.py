@@ -1,0 +1,1 @@
+"""The scripts of `tensorflow.python.tools` that programs call as functions."""
