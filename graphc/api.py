@@ -22,6 +22,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ir import TensorType, parse
 from graphc.models.formats import open_model
 from graphc.models.model import Model
+from graphc.passes.quantize import PRECISIONS
 from graphc.runtime.cuda.memory import as_device_array, is_on_device
 
 if TYPE_CHECKING:
@@ -88,7 +89,20 @@ class Compiled:
             [x.name for x in self.inputs],
             {name: array for name, array in values.items() if array is not None},
             self.session.placer.device,
+            self.session.precision,
         )
+
+    def accuracy_cost(self, *values: Any) -> dict[str, float]:
+        """For each float output, its largest distance from float32's, over float32's largest size."""
+        tensors = [x for x in self._fetches.tensors if x.dtype.is_floating]
+        narrow, exact = (
+            session.run(tensors, self._feeds(values))
+            for session in (self.session, self.session.twin(precision="float32"))
+        )
+        return {
+            x.name: float(np.abs(a - b).max(initial=0) / (np.abs(b).max(initial=0) or 1))
+            for x, a, b in zip(tensors, narrow, exact, strict=True)
+        }
 
     def export(self, folder: str | os.PathLike[str], name: str = "net", **options: Any) -> None:
         """Write a library whose one entry point is `run`. See `export_library` for the options."""
@@ -153,6 +167,7 @@ def compile(
     session: Session | None = None,
     *,
     device: str | None = None,
+    precision: str | None = None,
     **options: Any,
 ) -> Compiled:
     """`outputs` are what `Session.run` can fetch, and `inputs` are tensors or their names.
@@ -161,6 +176,7 @@ def compile(
     neither, it has variables of its own, which start at their initial values.
 
     `device` is "cpu", "cuda" or "cuda:N". Without one, the graph and the session decide.
+    `precision`, "bfloat16" or "int8", narrows products with constant weights.
 
     In place of `outputs` there may be a model file's path: see `compile_model` for the options.
     """
@@ -169,6 +185,7 @@ def compile(
             open_model(outputs, allow_files=options.pop("allow_files", False)),
             inputs,
             device=device,
+            precision=precision,
             **options,
         )
     for name in options:
@@ -184,7 +201,9 @@ def compile(
     ]
     if len(set(tensors)) < len(tensors):
         raise ValueError("a tensor is listed twice among the inputs")
-    return Compiled(outputs, tensors, session if device is None else session.on_device(device))
+    if precision not in (None, *PRECISIONS):
+        raise ValueError(f"{precision!r} is not a precision; they are {', '.join(PRECISIONS)}")
+    return Compiled(outputs, tensors, session.twin(device, precision))
 
 
 def _is_path(outputs: Any) -> bool:
@@ -193,15 +212,13 @@ def _is_path(outputs: Any) -> bool:
     return isinstance(outputs, os.PathLike)
 
 
-def compile_model(
-    model: Model, inputs: Any = (), fetches: Any = None, device: str | None = None
-) -> Compiled:
+def compile_model(model: Model, inputs: Any = (), fetches: Any = None, **options: Any) -> Compiled:
     """`inputs` name the first arguments, and `fetches` the results, if not the model's own."""
     outputs = model.outputs if fetches is None else structure.map_structure(model.element, fetches)
     if not (wanted := structure.flatten(outputs)):
         raise ValueError("the model lists no outputs, so they must be named")
     fed = [model.tensor(name) for name in structure.flatten(inputs)]
-    function = compile(outputs, model.inputs_of(wanted, fed), model.session, device=device)
+    function = compile(outputs, model.inputs_of(wanted, fed), model.session, **options)
     function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
     return function
 
@@ -219,6 +236,7 @@ def _restore(
     inputs: list[str],
     values: Mapping[str, Any],
     device: str | None = None,
+    precision: str | None = None,
 ) -> Compiled:
     from graphc.formats import protos
     from graphc.models.importer import import_graph_def
@@ -228,7 +246,7 @@ def _restore(
     session = Session(graph=graph)
     for name, array in values.items():
         session.store.set(graph.get_operation_by_name(name), array)
-    return compile(outputs, inputs, session, device=device)
+    return compile(outputs, inputs, session, device=device, precision=precision)
 
 
 def export_library(

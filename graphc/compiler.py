@@ -20,12 +20,14 @@ from graphc.passes.expand_complex import expand_complex
 from graphc.passes.fold_constants import fold_constants
 from graphc.passes.fold_scales import fold_scales
 from graphc.passes.fuse import fuse
+from graphc.passes.fuse_into_pads import fuse_into_pads
 from graphc.passes.group_rows import group_rows
 from graphc.passes.hoist_invariants import hoist_invariants
 from graphc.passes.hoist_products import hoist_products
 from graphc.passes.merge_duplicates import merge_duplicates
 from graphc.passes.narrow_products import narrow_products
 from graphc.passes.pack_operands import pack_operands
+from graphc.passes.quantize import quantize
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
 from graphc.passes.sink_transposes import sink_transposes
@@ -53,6 +55,7 @@ PASSES: dict[str, Pass] = {
     "hoist": lambda function, target: hoist_invariants(function),
     "hoist_products": lambda function, target: hoist_products(function),
     "fuse": lambda function, target: fuse(function),
+    "pads": lambda function, target: fuse_into_pads(function),
     "tile": tile_rows,
     "sort": lambda function, target: sort_scatters(function),
     "rows": lambda function, target: group_rows(function),
@@ -77,10 +80,11 @@ PIPELINE = [
     "cse",  # Products that share weights have each packed them.
     "dce",
     "fuse",
+    "pads",
     "tile",
 ]
 # What a GPU has in place of the passes that are made for a CPU's caches and registers.
-GPU_SUBSTITUTES = {"winograd": ["sort"], "pack": [], "tile": ["rows"]}
+GPU_SUBSTITUTES = {"winograd": ["sort"], "pack": [], "pads": [], "tile": ["rows"]}
 
 STAGES = ("ssa", "optimized", "loops", "llvm", "asm", "ptx")
 # Tests turn this on.
@@ -119,6 +123,12 @@ def optimize(function: ir.Function, target: Target) -> None:
     trail.reached("ssa", function)
     run_passes(function, target, names, verify_passes)
     trail.reached("optimized", function)
+
+
+def lower_precision(function: ir.Function, precision: str) -> None:
+    """This changes what the function means, so it comes before all that compiles or checks it."""
+    run_passes(function, host_target(), ["dce", "fold"], verify_passes)
+    quantize(function, precision)
 
 
 def generate_code(

@@ -17,6 +17,7 @@ from graphc.ir import Node, Region, Size, Value, sizes
 from graphc.ir.core import clone
 from graphc.ir.target import Target
 from graphc.passes.fuse import STANDALONE, group_node, squeezed
+from graphc.passes.fuse_into_pads import has_margins
 from graphc.passes.grouping import Group, Timeline, is_fence
 from graphc.passes.stage import Stage
 from graphc.passes.tuning import TASK_WORK, ceil_div, nominal, round_up
@@ -313,6 +314,7 @@ class _Tiler:
             nominal(chain.rows) >= 4 * lanes * self.target.threads
             and all(len(squeezed(x.shape)) == 2 for x in widths)
             and all(node.regions[0].nodes[-1].primitive is not ir.CONCAT for node in chain.members)
+            and not any(map(has_margins, chain.members))
             and 4 * outside < len(widths)
             and sum(widths.values())
             < fullest * sum(round_up(width, lanes) for width in widths.values())
@@ -382,6 +384,8 @@ def _stages_of(node: Node) -> list[Stage]:
     if last.primitive is ir.CONCAT and squeezed(last.result.shape[: last["axis"]]):
         inside = set(body.nodes)
         return [Stage(body, [piece], inside) for piece in last.operands]
+    if has_margins(node):
+        return [Stage(body, last.operands[:1])]
     return [] if last.primitive in STANDALONE else [Stage(body, body.results)]
 
 

@@ -3,6 +3,7 @@
 examples:
   graphc eval model.onnx image.npy
   graphc eval model.onnx inputs.npz -o outputs.npz
+  graphc eval model.onnx samples.npz --precision int8
   graphc eval model.pb x=first.npy keep=rate.npy --output logits -o logits.npy
 """
 
@@ -100,7 +101,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError(
             f"the model takes {wanted}, but {len(feeds) + len(unnamed)} arrays are given"
         )
-    values = model.session.run(outputs, feeds | dict(zip(others, unnamed, strict=True)))
+    feeds.update(zip(others, unnamed, strict=True))
+    values = function.session.run(outputs, feeds)
     results = {
         model.name_of(x): _storable(value)
         for x, value in zip(outputs, values, strict=True)
@@ -112,3 +114,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(printable(f"{name}: {array.dtype}{list(array.shape)}"))
         if not arguments.result:
             print(np.array2string(array, threshold=200))
+    if function.session.precision != "float32":
+        for name, error in function.accuracy_cost(*map(feeds.get, function.inputs)).items():
+            name = model.name_of(model.session.graph.get_tensor_by_name(name))
+            print(printable(f"{name} is within {error:.2%} of its largest value in float32"))

@@ -10,6 +10,7 @@ from graphc import api
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models.formats import open_model
 from graphc.models.model import Model
+from graphc.passes.quantize import PRECISIONS
 
 Sizes = list[int | str | None]
 
@@ -49,6 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser, model_help: str = "a model fi
         metavar="NAME",
         help="an output, or an op to run; may be repeated (default: the model's own outputs)",
     )
+    add(
+        "--precision",
+        choices=PRECISIONS,
+        help="of products with constant weights (default: float32)",
+    )
     add("--init", metavar="NAME", help="an op to run first, which gives variables their values")
     add("--allow-files", action="store_true", help="let the model's ops read and write files")
 
@@ -66,6 +72,6 @@ def select(arguments: argparse.Namespace) -> Selection:
         raise ValueError(f"found no outputs in {arguments.model}: name them with --output")
     given = {model.tensor(name): shape for name, shape in arguments.input if shape is not None}
     inputs = model.inputs_of(outputs, [model.tensor(name) for name, _ in arguments.input])
-    function = api.compile(outputs, inputs, model.session)
+    function = api.compile(outputs, inputs, model.session, precision=arguments.precision)
     function.shapes = {x: shape for x, shape in (model.shapes | given).items() if x in set(inputs)}
     return Selection(model, outputs, function)

@@ -52,11 +52,13 @@ class Session:
         self.threads = int(getattr(config, "intra_op_parallelism_threads", 0))
         # Whether to compile for any size that a fed tensor allows from the first run on.
         self.symbolic_sizes = False
+        # That of products with constant weights: see `passes/quantize.py`.
+        self.precision = "float32"
         self.store = Store(self._forget, threads=self.threads)
         self._timeout = int(getattr(config, "operation_timeout_in_ms", 0))
         self.placer = Placer.of(config)
         self._closed = False
-        self._twins: dict[str, Session] = {}
+        self._twins: dict[tuple[str | None, str], Session] = {}
         self._routes: dict[Any, _Route] = {}
         self._steps: dict[Any, Step] = {}
         self._contexts = contextlib.ExitStack()
@@ -138,15 +140,18 @@ class Session:
                 return values
         return self._convert_and_run(route, feeds)
 
-    def on_device(self, device: str) -> Session:
-        """A session with this one's variables, which runs on "cpu", "cuda" or "cuda:N"."""
-        if device not in self._twins:
+    def twin(self, device: str | None = None, precision: str | None = None) -> Session:
+        """A session with this one's variables, on "cpu", "cuda" or "cuda:N", or at another precision."""
+        key = device or self.placer.device, precision or self.precision
+        if key == (self.placer.device, self.precision):
+            return self
+        if key not in self._twins:
             twin = copy.copy(self)
-            twin.placer = dataclasses.replace(self.placer, device=device)
+            twin.placer, twin.precision = dataclasses.replace(self.placer, device=key[0]), key[1]
             twin._routes, twin._steps, twin._twins = {}, {}, {}
             self.store.on_move.append(twin._forget)
-            self._twins[device] = twin
-        return self._twins[device]
+            self._twins[key] = twin
+        return self._twins[key]
 
     @property
     def graph_def(self) -> Any:
@@ -164,7 +169,10 @@ class Session:
             for element in filterfalse(self.graph.is_fetchable, elements):
                 raise ValueError(f"{element.name} has been marked as not fetchable.")
             self._steps.setdefault(
-                key, Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer)
+                key,
+                Step(
+                    plan, self.store, self.threads, self.symbolic_sizes, self.placer, self.precision
+                ),
             )
         return self._steps[key]
 

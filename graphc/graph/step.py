@@ -144,7 +144,9 @@ class Step:
         threads: int,
         symbolic_sizes: bool,
         placer: Placer = _AS_ASKED,
+        precision: str = "float32",
     ) -> None:
+        self.precision = precision
         self.placer = placer
         self.symbolic_sizes = symbolic_sizes
         self.plan = plan
@@ -237,7 +239,7 @@ class Step:
             self._by_value.add(need.tensor)
             return
         first, second = (
-            Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer)
+            Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer, self.precision)
             for plan in self.plan.split_after(need.tensor)
         )
         second._by_value = self._by_value | ({need.tensor} if need.elements else set())
@@ -269,4 +271,11 @@ class Step:
 
     def lower(self, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> Lowered:
         trail.reached("graph", lambda: listing.to_text(self.plan))
-        return lower_step(self.plan, types, constants, self.store)
+        lowered = lower_step(self.plan, types, constants, self.store)
+        if self.precision != "float32":
+            from graphc import compiler
+
+            if self.placement:
+                raise NotImplementedError(f"{self.precision} weights are for the CPU alone")
+            compiler.lower_precision(lowered.function, self.precision)
+        return lowered

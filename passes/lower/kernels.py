@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from graphc import ir
 from graphc.ir import Node, Shape, Size, Value, sizes
 from graphc.ir.target import Target
+from graphc.passes.fuse import squeezed
+from graphc.passes.fuse_into_pads import has_margins, margins
 from graphc.passes.lower import indexed
 from graphc.passes.lower.elements import Place
 from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
@@ -52,6 +54,12 @@ def _restrict_to_tile(
         place.is_flipped = tiling.rows_in_lanes
 
 
+def _pads_rows(node: Node) -> bool:
+    """Then its margins belong to no tile."""
+    pad = node.regions[0].nodes[-1]
+    return squeezed(pad.operands[0].shape)[0] != squeezed(pad.result.shape)[0]
+
+
 class Kernels:
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -71,7 +79,7 @@ class Kernels:
 
     def launches(self, node: Node, tiling: _Tiling | None = None) -> list[Launch]:
         if node.primitive is ir.TILED:
-            return [self._tiled(node)]
+            return self._tiled(node)
         (body,) = node.regions
         last, inside = body.nodes[-1], set(body.nodes)
         if last.primitive is ir.CONCAT:
@@ -81,6 +89,11 @@ class Kernels:
                 launches.append(self._write(node, piece, inside, offset, tiling))
                 offset += sizes.product(piece.shape[last["axis"] :])
             return launches
+        if has_margins(node):
+            offset = sizes.linearize(last["low"], last.result.shape)
+            inner = self._write(node, last.operands[0], inside, offset, tiling)
+            is_apart = tiling is not None and _pads_rows(node)
+            return [inner] if is_apart else [inner, *self._margins(last, node.results, tiling)]
         if last.primitive is ir.SCATTER:
             return [
                 self._write(node, last.operands[0], inside, 0, None),
@@ -103,6 +116,15 @@ class Kernels:
         launch.offset = offset
         launch.copies = None if base(piece).node in inside else base(piece)
         return launch
+
+    def _margins(self, pad: Node, outputs: Sequence[Value], tiling: _Tiling | None) -> list[Launch]:
+        launches = []
+        for shape, offset in margins(pad):
+            with ir.building(region := ir.Region(), pad.origin):
+                stage = Stage(region, [ir.stretch_to(pad.operands[1], shape)])
+            launches.append(self._nest(stage, outputs, [shape[:1] + pad.result.shape[1:]], tiling))
+            launches[-1].offset = offset
+        return launches
 
     def _nest(
         self,
@@ -159,7 +181,7 @@ class Kernels:
             nest.emit(task)
         return k.finish(schedule.tasks, schedule.work, schedule.scratch_bytes)
 
-    def _tiled(self, node: Node) -> Launch:
+    def _tiled(self, node: Node) -> list[Launch]:
         (region,) = node.regions
         local = frozenset(x for member in region.nodes for x in member.results).difference(
             region.results
@@ -184,7 +206,11 @@ class Kernels:
                 )
             return k.finish(loop.tasks, loop.work, loop.scratch_bytes)
 
-        return Launch(self._kernel(loop.key, build), loop.inputs, node.results)
+        launches = [Launch(self._kernel(loop.key, build), loop.inputs, node.results)]
+        for inner, result in zip(region.results, node.results, strict=True):
+            if inner.node is not None and has_margins(inner.node) and _pads_rows(inner.node):
+                launches += self._margins(inner.node.regions[0].nodes[-1], [result], None)
+        return launches
 
     def _indexed(self, fused: Node, operands: Sequence[Value]) -> Launch:
         (body,) = fused.regions
@@ -232,7 +258,7 @@ class Kernels:
                 last.primitive is ir.SCATTER and source in Stage(body, last.operands[1:]).inputs
             )
             return source is continued_operand(node, position) and not is_reread
-        if last.primitive in (ir.SCAN, ir.ARGSORT):
+        if last.primitive in (ir.SCAN, ir.ARGSORT) or has_margins(node):
             return False
         stage = Stage(body, body.results)
         key = (stage.key, stage.inputs.index(source), position)

@@ -39,7 +39,7 @@ _BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_ELEMENTS = 96, 512, 16384
 _SHALLOW_DEPTH = 16
 _INTERLEAVED_COSTS, _WAYS = (12, 100), 2
 # The instructions of an epilogue that is worth repeating for each vector of a register tile.
-_TRIVIAL_EPILOGUE = 3
+_TRIVIAL_EPILOGUE = 4
 # Below this many elements, gathering is cheaper than compiling a transposition.
 _MIN_TRANSPOSED = 256
 

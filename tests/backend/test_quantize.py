@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import pytest
 
+import graphc
 from graphc import ir
 from graphc.backends.cpu.host import host_target
 from graphc.passes.quantize import quantize
@@ -67,3 +70,21 @@ def test_a_row_does_not_depend_on_the_others(precision):
 
 def test_small_products_stay_as_they_are():
     assert "words" not in ir.to_text(traced(dense, random(4, 8), random(8, 64), "int8"))
+
+
+@pytest.mark.parametrize("precision", ERRORS)
+def test_a_compiled_function_reports_its_cost_and_keeps_its_precision(precision, tmp_path):
+    x, sample = graphc.placeholder(graphc.float32, [None, 64]), random(5, 64)
+    y = graphc.matmul(x, random(48, 64), transpose_b=True, name="y")
+    function, exact = graphc.compile(y, x, precision=precision), sample @ random(48, 64).T
+    error = np.abs(function(sample) - exact).max() / np.abs(exact).max()
+    assert 1e-4 < error < ERRORS[precision]
+    assert function.accuracy_cost(sample) == {"y:0": pytest.approx(error, abs=1e-5)}
+    function.export(tmp_path)
+    for copy in (pickle.loads(pickle.dumps(function)), graphc.load(tmp_path)):
+        np.testing.assert_allclose(copy(sample), function(sample), 1e-4, 1e-4)
+
+
+def test_an_unknown_precision_is_refused():
+    with pytest.raises(ValueError, match="'int4' is not a precision"):
+        graphc.compile(graphc.constant(1.0), precision="int4")
