@@ -25,10 +25,8 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.runtime.routines import Cell, Memory, routine
 
-__all__ = ["DamagedFileError", "RecordWriter", "frame", "read_blocks", "read_records"]
-
 _HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
-_OVERHEAD = _HEADER.size + _FOOTER.size
+OVERHEAD = _HEADER.size + _FOOTER.size
 
 
 def _length_checksum(length: int) -> int:
@@ -91,14 +89,14 @@ def _find_records(b: Builder, data: Memory, size: Var, found: Memory) -> Var:
     position, count = Cell(b), Cell(b)
     with b.repeat():
         at = position.value
-        b.break_if(size - at < _OVERHEAD)
+        b.break_if(size - at < OVERHEAD)
         length = b.load(data.address(at), ir.I64)
-        b.break_if((length < 0) | (length > size - at - _OVERHEAD))
+        b.break_if((length < 0) | (length > size - at - OVERHEAD))
         start = at + _HEADER.size
         stored = [b.load(data.address(x), ir.U32).convert(ir.I64) for x in (at + 8, start + length)]
         for column, value in enumerate([start, start + length, *stored]):
             found[count.value * 4 + column] = value
-        position.set(at + length + _OVERHEAD)
+        position.set(at + length + OVERHEAD)
         count.set(count.value + 1)
     return count.value
 
@@ -106,7 +104,7 @@ def _find_records(b: Builder, data: Memory, size: Var, found: Memory) -> Var:
 def _intact_records(data: bytes) -> tuple[ir.Array, int, bool]:
     """The records at the start of `data`, the bytes that they take, and whether a bad one follows."""
     octets = np.frombuffer(data, ir.U8)
-    found = np.empty((len(data) // _OVERHEAD, 4), ir.I64)
+    found = np.empty((len(data) // OVERHEAD, 4), ir.I64)
     found = found[: _find_records.call(octets, len(data), found)]
     records = cut(octets, found[:, :2])
     lengths, which = np.unique(found[:, 1] - found[:, 0], return_inverse=True)
@@ -137,7 +135,7 @@ def read_blocks(path: FilePath, compression: str = "") -> Iterator[ir.Array]:
                 is_gzip = not offset and data.startswith(b"\x1f\x8b")
                 hint = '; it looks compressed, so pass the compression type "GZIP"' * is_gzip
                 raise DamagedFileError(f"corrupted record at {offset} of {path}{hint}")
-            needed = length + _OVERHEAD
+            needed = length + OVERHEAD
     if held:
         raise DamagedFileError(f"truncated record at {offset} of {path}")
 

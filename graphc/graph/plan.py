@@ -31,7 +31,16 @@ def _is_flow(tensor: Tensor) -> bool:
     while (op := tensor.op).type in ("Identity", "IdentityN", "StopGradient", "While", "If"):
         sources = op.attributes["then_branch"].results if op.type == "If" else op.inputs
         tensor = sources[tensor.value_index]
-    return tensor.dtype is dtypes.variant or (op.type in _MAKE_FLOWS and tensor is op.outputs[-1])
+    # The variants that take no gradient are datasets and the like.
+    is_list = tensor.dtype is dtypes.variant and bool(op.op_def.differentiable)
+    return is_list or (op.type in _MAKE_FLOWS and tensor is op.outputs[-1])
+
+
+def _queue_of(op: Operation, *kinds: str) -> object:
+    """The queue or staging area that `op` uses, if its type begins with one of `kinds`."""
+    if not op.type.startswith(kinds) or op.type in ("StageSize", "StageClear", "StagePeek"):
+        return None
+    return op.inputs[0] if op.type.startswith("Queue") else op.attributes["shared_name"]
 
 
 class Plan:
@@ -119,9 +128,20 @@ class Plan:
         """Whether some gradient has to find out which rows were gathered."""
         return any(op.attributes.get("count_gathers") for op in walk(self.operations))
 
+    @functools.cached_property
+    def supplying(self) -> dict[Operation, Operation]:
+        """The ops that add to a queue from which the step also takes, each with the op that does."""
+        takers = {_queue_of(op, "QueueDequeue", "Unstage"): op for op in self.operations}
+        takers.pop(None, None)
+        queues = {op: _queue_of(op, "QueueEnqueue", "Stage") for op in self.operations if takers}
+        return {op: takers[queue] for op, queue in queues.items() if queue in takers}
+
     def in_order(self, store: Store) -> list[Operation]:
-        """Updates come as late as they can, so the old values are dead and can be overwritten."""
-        late: set[Operation] = set()
+        """Updates come as late as they can, so the old values are dead and can be overwritten.
+
+        So does a dequeue that might otherwise wait for an enqueue after it.
+        """
+        late = set(self.supplying.values())
         for op in self.operations:
             updates = any(x.op_def.state is None and store.get(x) is not None for x in op.writes)
             if updates or (

@@ -166,7 +166,8 @@ def read(node: Node, definition: OpDef) -> dict[str, Any]:
     values = {
         key: decode(proto)
         for key, proto in node.attributes.items()
-        if not key.startswith("_") or key == "_gradient_op_type"
+        if (not key.startswith("_") or key == "_gradient_op_type")
+        and not (node.blocks and proto.HasField("func"))
     }
     for key, value in values.items():
         if key in known and not _suits(value, known[key]):

@@ -11,7 +11,7 @@ from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import GRAPH_DEF_VERSION, Graph
 from graphc.graph.registry import OPS
-from graphc.graph.subgraph import Subgraph
+from graphc.graph.subgraph import Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
 from graphc.models.output_names import output_names
@@ -64,11 +64,11 @@ class _Writer:
             if x.subgraph is op.subgraph and x.type != "Argument"
         ]
         node = self.nodes.add(name=op.name, op=op.type, input=inputs + controls, device=op.device)
-        attributes.write(node, values, op.op_def)
-        if op.type in ("If", "While"):
-            for key, subgraph in op.attributes.items():
-                if isinstance(subgraph, Subgraph):
-                    node.attr[key].func.name = self._function(op, key, subgraph)
+        plain = {key: x for key, x in values.items() if not isinstance(x, Subgraph)}
+        attributes.write(node, plain, op.op_def)
+        for key, subgraph in op.attributes.items():
+            if isinstance(subgraph, Subgraph):
+                node.attr[key].func.name = self._function(op, key, subgraph)
         if self.add_shapes and op.outputs and op.type != "While":
             shapes = attributes.encode([x.shape for x in op.outputs])
             node.attr["_output_shapes"].CopyFrom(shapes)
@@ -84,8 +84,12 @@ class _Writer:
         return name if self.edge is _graph_edge else f"{name}:output:0"
 
     def _function(self, owner: Operation, key: str, subgraph: Subgraph) -> str:
-        """Every function of an op takes all that the op captures. A loop's body hands it on."""
-        captured = owner.inputs[len(owner.outputs) if owner.type == "While" else 1 :]
+        """Every function of an If or a While takes all that it captures. A loop's body hands it on."""
+        captured, operations = subgraph.captures, subgraph.operations
+        if owner.type in ("If", "While"):
+            captured = owner.inputs[len(owner.outputs) if owner.type == "While" else 1 :]
+        elif not owner.inputs:  # A one-shot iterator's function holds a copy of all that it needs.
+            captured, operations = [], ancestors([x.op for x in subgraph.results], lambda _: True)
         arguments = {x: f"argument_{at}" for at, x in enumerate([*subgraph.parameters, *captured])}
         function = protos.FunctionDef()
         inner = _Writer(
@@ -94,7 +98,7 @@ class _Writer:
             self.functions,
             self.add_shapes,
         )
-        operations = [op for op in subgraph.operations if op.type != "Argument"]
+        operations = [op for op in operations if op.type != "Argument"]
         for op in operations:
             inner.write(op)
         results = subgraph.results + (captured if key == "body" else [])

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-from graphc.graph.registry import OPS
+from graphc.graph.registry import OPS, Argument
 from graphc.models.attributes import encode
 from graphc.models.dataflow import structure
 from graphc.models.nodes import ALIAS, Block, Node, Output
 from graphc.models.output_names import output_names
+from graphc.ops.data.definition import captures_input
 
 # Functions that each call the next one twice can stand for any number of nodes.
 MAX_NODES = 2_000_000
@@ -20,6 +22,24 @@ def functions_called_by(protos: Sequence[Any]) -> list[str]:
     values = [value for proto in protos for value in proto.attr.values()]
     named = [x.name for value in values for x in (value.func, *value.list.func) if x.name]
     return [proto.op for proto in protos] + named
+
+
+def function_attributes(node: Node) -> list[str]:
+    return sorted(key for key, value in node.attributes.items() if value.HasField("func"))
+
+
+def _count(argument: Argument, attributes: Mapping[str, Any]) -> int:
+    """How many tensors one of an op's inputs or results is."""
+    key = argument.length or argument.type
+    if argument.length is None or key not in attributes:
+        return int(argument.length is None)
+    return int(attributes[key].i) if argument.length else len(attributes[key].list.type)
+
+
+def split_inputs(node: Node, inputs: Sequence[Any]) -> dict[str, list[Any]]:
+    """One item for each input of `node`, under the names of its op's inputs."""
+    rest = iter(inputs)
+    return {x.name: list(islice(rest, _count(x, node.attributes))) for x in OPS[node.op].inputs}
 
 
 class Library:
@@ -42,6 +62,8 @@ class Library:
                 expanded += self._case(node)
             elif kind == "While":
                 expanded += self._while(node)
+            elif node.op in OPS and any(x.HasField("func") for x in node.attributes.values()):
+                expanded.append(self._dataset(node))
             else:
                 expanded.append(node)
         return expanded
@@ -71,9 +93,8 @@ class Library:
             names = [x.name for x in self._functions[proto.op].signature.output_arg]
         else:
             names = output_names(proto.op)
-        # A list is the last result, except in ops whose every result is a list of N.
-        lengths = [x.length for x in OPS[proto.op].outputs] if proto.op in OPS else []
-        counts = [proto.attr[x].i if x else 1 for x in lengths] or [1] * len(names)
+        results = OPS[proto.op].outputs if proto.op in OPS else []
+        counts = [_count(x, proto.attr) for x in results] or [1] * len(names)
         if argument not in names and len(counts) > 1:
             raise ValueError(f"{proto.op} '{proto.name}' has no output '{argument}'")
         return sum(counts[: names.index(argument)]) if argument in names else 0
@@ -125,6 +146,21 @@ class Library:
     ) -> Block:
         nodes, results, effects = self._inline(node, name, bound, arguments)
         return Block([], structure(nodes), [*results], effects)
+
+    def _dataset(self, node: Node) -> Node:
+        """A block for each function. Its last arguments are what it captures, among the inputs."""
+        groups = split_inputs(node, node.inputs)
+        for key in function_attributes(node):
+            name, bound = self._named(node, key)
+            self._size(name)
+            captured = groups.get(captures_input(key, groups), [])
+            arguments = self._functions[name].signature.input_arg
+            types = [x.type for x in arguments[: len(arguments) - len(captured)]]
+            parameters = [f"{node.name}/{key}/argument_{at}" for at in range(len(types))]
+            caller = Node(f"{node.name}/{key}", node.op, [])
+            block = self._block(caller, name, bound, [*map(Output, parameters), *captured])
+            node.blocks.append(Block(parameters, block.nodes, block.results, block.targets, types))
+        return node
 
     def _if(self, node: Node) -> list[Node]:
         if not node.inputs:

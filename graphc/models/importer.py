@@ -20,10 +20,11 @@ from graphc.graph.subgraph import walk as walk_operations
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
 from graphc.models.dataflow import structure
-from graphc.models.functions import Library
+from graphc.models.functions import Library, function_attributes, split_inputs
 from graphc.models.nodes import ALIAS, Block, Node, Output, walk
 from graphc.models.stand_ins import stand_in
 from graphc.ops.control.build import add_parameter, build_if, build_while
+from graphc.ops.data.definition import captures_input
 
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 # Older names of ops that mean the same.
@@ -65,7 +66,7 @@ def _read_attributes(
     found: dict[Node, dict[str, Any]] = {}
     unsupported: dict[str, list[str]] = {}
     for node in walk(nodes):
-        if node.op == ALIAS or node.blocks:
+        if node.op == ALIAS or (node.blocks and node.op in ("If", "While")):
             continue
         try:
             found[node] = attributes.read(node, _definition(node))
@@ -188,7 +189,7 @@ class _Builder:
                 self.operations[node.name] = [*(x.op for x in inputs), *controls]
             elif node.blocks:
                 with self.graph.control_dependencies(controls):
-                    make = self._if if node.op == "If" else self._while
+                    make = {"If": self._if, "While": self._while}.get(node.op, self._dataset)
                     self._define(node.name, make(node, inputs))
             else:
                 self._define(node.name, self._operation(node, inputs, controls))
@@ -241,6 +242,26 @@ class _Builder:
                 results = [self._truth(results[0], node)] if subgraph is cond else results
             subgraph.close(results, targets)
         return build_while(self.unique(node.name), initial, cond, body)
+
+    def _dataset(self, node: Node, inputs: list[Tensor]) -> Operation:
+        """Its functions capture other tensors than the file's did: their own constants, for one."""
+        definition, values = _definition(node), dict(self.attributes[node])
+        groups = split_inputs(node, inputs)
+        for key, block in zip(function_attributes(node), node.blocks, strict=True):
+            values[key] = subgraph = Subgraph(self.graph)
+            shapes = inputs[0].op.attributes.get("output_shapes", ()) if inputs else ()
+            if key not in ("f", "predicate") or len(shapes) != len(block.parameters):
+                shapes = [None] * len(block.parameters)
+            for name, enum, shape in zip(block.parameters, block.types, shapes, strict=True):
+                parameter = add_parameter(subgraph, dtypes.as_dtype(enum), shape, self.unique(name))
+                self._define(name, parameter.op)
+            subgraph.close(*self._fill(subgraph, block))
+            for argument in definition.inputs:
+                if argument.name == captures_input(key, groups):
+                    groups[argument.name] = subgraph.captures
+                    values[argument.type] = [x.dtype.base_dtype for x in subgraph.captures]
+        inputs = [x for group in groups.values() for x in group]
+        return definition.create_checked(self.graph, self.unique(node.name), inputs, values)
 
     def _operation(self, node: Node, inputs: list[Tensor], controls: list[Operation]) -> Operation:
         definition, values = _definition(node), dict(self.attributes[node])

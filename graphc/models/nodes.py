@@ -70,6 +70,8 @@ class Block:
     # None stands for any tensor of the type that the other branch gives.
     results: list[Output | None]
     targets: list[str] = field(default_factory=list)
+    # Those of the parameters, where no input of the node has them.
+    types: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         inside = {*self.parameters, *(node.name for node in self.nodes)}

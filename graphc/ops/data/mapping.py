@@ -1,0 +1,240 @@
+"""Datasets that apply a function to each element."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphc.graph.errors import OpError
+from graphc.ops.data.batching import of_elements
+from graphc.ops.data.blocks import (
+    Block,
+    Cursor,
+    Dataset,
+    Element,
+    Stream,
+    alone,
+    each_block,
+    elements,
+    held,
+    part,
+)
+from graphc.ops.data.combining import whole_rounds, woven
+from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, guarded, positive, tuning
+from graphc.ops.data.functions import Function
+from graphc.ops.input.hosting import Site
+
+_WITH_FUNCTION = "variant, *Targuments"
+_MAP_TUNING = tuning(use_inter_op_parallelism=True, preserve_cardinality=False)
+_SLOPPY = tuning(sloppy=False)
+# What AUTOTUNE asks for. It is fixed, so that the order does not depend on the machine.
+_USUAL_CYCLE = 4
+
+
+def _map(source: Dataset, f: Function) -> Dataset:
+    return Dataset(lambda: each_block(source.open(), f.over), length=source.length)
+
+
+@dataset_op(_WITH_FUNCTION, TYPES, SHAPES, *_MAP_TUNING)
+def MapDataset(site: Site, input_dataset: Dataset, other_arguments: Any, *, f: Function) -> Dataset:
+    return _map(input_dataset, f)
+
+
+@dataset_op(f"{_WITH_FUNCTION}, int32", TYPES, SHAPES, *_MAP_TUNING, *_SLOPPY)
+def ParallelMapDataset(
+    site: Site,
+    input_dataset: Dataset,
+    other_arguments: Any,
+    num_parallel_calls: int,
+    *,
+    f: Function,
+) -> Dataset:
+    return _map(input_dataset, f)
+
+
+def _judged(source: Dataset, predicate: Function, site: Site) -> Any:
+    """Pieces of `source`, each with the predicate's answers for it; or failures."""
+    for block in source.open():
+        start = 0
+        for answers in [block] if isinstance(block, OpError) else predicate.over(block):
+            if isinstance(answers, OpError):
+                start += 1
+                yield answers
+            elif answers[0].ndim != 1:
+                start += len(answers[0])
+                yield site.failure(ValueError("The predicate must return a scalar bool."))
+            else:
+                assert not isinstance(block, OpError)
+                start += len(answers[0])
+                yield part(block, start - len(answers[0]), start), answers[0]
+
+
+@dataset_op(_WITH_FUNCTION, TYPES, SHAPES)
+def FilterDataset(
+    site: Site, input_dataset: Dataset, other_arguments: Any, *, predicate: Function
+) -> Dataset:
+    def start() -> Stream:
+        for item in _judged(input_dataset, predicate, site):
+            if isinstance(item, OpError):
+                yield item
+            elif item[1].any():
+                yield [x[item[1]] for x in item[0]]
+
+    return Dataset(start)
+
+
+@dataset_op(_WITH_FUNCTION, TYPES, SHAPES, also="ExperimentalTakeWhileDataset")
+def TakeWhileDataset(
+    site: Site, input_dataset: Dataset, other_arguments: Any, *, predicate: Function
+) -> Dataset:
+    def start() -> Stream:
+        for item in _judged(input_dataset, predicate, site):
+            if isinstance(item, OpError) or item[1].all():
+                yield item if isinstance(item, OpError) else item[0]
+                continue
+            if count := int(item[1].argmin()):
+                yield part(item[0], 0, count)
+            return
+
+    return Dataset(start)
+
+
+def _each_element(source: Dataset, handle: Callable[[Element], Any]) -> Stream:
+    """`handle` gives a stream for an element, or raises."""
+    for element in elements(source.open()):
+        try:
+            stream = [element] if isinstance(element, OpError) else handle(element)
+        except OpError as error:
+            stream = [error]
+        yield from stream
+
+
+@dataset_op(_WITH_FUNCTION, TYPES, SHAPES)
+def FlatMapDataset(
+    site: Site, input_dataset: Dataset, other_arguments: Any, *, f: Function
+) -> Dataset:
+    return Dataset(lambda: _each_element(input_dataset, lambda x: f(*x)[0].item().open()))
+
+
+def _interleave(source: Dataset, f: Function, cycle_length: int, block_length: int) -> Dataset:
+    cycle_length = _USUAL_CYCLE if cycle_length == -1 else positive("cycle_length", cycle_length)
+    positive("block_length", block_length)
+
+    def start() -> Stream:
+        inputs, cycle = Cursor(source.open()), dict[int, Cursor]()
+        at, left, has_input = 0, block_length, True
+        while has_input or cycle:
+            try:
+                if at not in cycle and has_input:
+                    element = inputs.next()
+                    if has_input := element is not None:
+                        cycle[at] = Cursor(f(*element)[0].item().open())  # type: ignore[misc]
+                if at not in cycle or not cycle[at].available():
+                    cycle.pop(at, None)
+                    left = 0
+                elif len(cycle) == 1 and (cycle_length == 1 or not has_input):
+                    yield cycle[at].take(cycle[at].available())
+                elif left == block_length and (
+                    rounds := whole_rounds(cycle, cycle_length, block_length)
+                ):
+                    turns = [cycle[x] for x in sorted(cycle, key=lambda x: (x - at) % cycle_length)]
+                    yield woven([x.take(rounds * block_length) for x in turns], rounds)
+                else:
+                    block = cycle[at].take(left)
+                    left -= len(block[0])
+                    yield block
+            except OpError as error:
+                yield error
+            if not left:
+                at, left = (at + 1) % cycle_length, block_length
+
+    return Dataset(start)
+
+
+@dataset_op(f"{_WITH_FUNCTION}, int64, int64", TYPES, SHAPES)
+def InterleaveDataset(
+    site: Site,
+    input_dataset: Dataset,
+    other_arguments: Any,
+    cycle_length: int,
+    block_length: int,
+    *,
+    f: Function,
+) -> Dataset:
+    return _interleave(input_dataset, f, cycle_length, block_length)
+
+
+@dataset_op(f"{_WITH_FUNCTION}, int64, int64, int64", TYPES, SHAPES, *_SLOPPY)
+def ParallelInterleaveDatasetV2(
+    site: Site,
+    input_dataset: Dataset,
+    other_arguments: Any,
+    cycle_length: int,
+    block_length: int,
+    num_parallel_calls: int,
+    *,
+    f: Function,
+) -> Dataset:
+    return _interleave(input_dataset, f, cycle_length, block_length)
+
+
+@dataset_op(
+    "variant, *Tstate, *Targuments", TYPES, SHAPES, *_MAP_TUNING[1:], also="ExperimentalScanDataset"
+)
+def ScanDataset(
+    site: Site, input_dataset: Dataset, initial_state: Any, other_arguments: Any, *, f: Function
+) -> Dataset:
+    def start() -> Stream:
+        state = list(initial_state)
+
+        def advance(element: Element) -> list[Block]:
+            results = f(*state, *element)
+            state[:] = results[: len(state)]
+            return [alone(results[len(state) :])]
+
+        return _each_element(input_dataset, advance)
+
+    return Dataset(start, length=input_dataset.length)
+
+
+@dataset_op(
+    "variant, *Tkey_func_other_arguments, *Treduce_func_other_arguments,"
+    " *Twindow_size_func_other_arguments",
+    TYPES,
+    SHAPES,
+    also="ExperimentalGroupByWindowDataset",
+)
+def GroupByWindowDataset(
+    site: Site,
+    input_dataset: Dataset,
+    key_func_other_arguments: Any,
+    reduce_func_other_arguments: Any,
+    window_size_func_other_arguments: Any,
+    *,
+    key_func: Function,
+    reduce_func: Function,
+    window_size_func: Function,
+) -> Dataset:
+    def start() -> Stream:
+        groups: dict[int, list[Element]] = collections.defaultdict(list)
+        sizes: dict[int, int] = {}
+
+        def flush(key: int) -> Any:
+            window = held(of_elements(groups.pop(key)))
+            return reduce_func(np.array(key, np.int64), window)[0].item().open()
+
+        def add(element: Element) -> Any:
+            (key,) = key_func(*element)
+            if int(key) not in sizes:
+                sizes[int(key)] = positive("window_size", int(window_size_func(key)[0]))
+            groups[int(key)].append(element)
+            return flush(int(key)) if len(groups[int(key)]) == sizes[int(key)] else ()
+
+        yield from _each_element(input_dataset, add)
+        for key in sorted(groups):
+            yield from flush(key)
+
+    return Dataset(lambda: guarded(site, start()))

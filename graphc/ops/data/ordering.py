@@ -1,0 +1,249 @@
+"""Datasets that choose among their input's elements and their order, and never look inside one."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphc.graph.errors import CancelledError, DeadlineExceededError, OpError
+from graphc.graph.shapes import TensorShape
+from graphc.ops.data.blocks import Block, Dataset, Stream, alone, each_block, elements_of, part
+from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, tuning
+from graphc.ops.data.shuffling import shuffled
+from graphc.ops.input.hosting import Site
+from graphc.ops.input.randomness import Words
+
+
+def _boxed(block: Block) -> Stream:
+    yield [np.fromiter(elements_of(block), object, len(block[0]))]
+
+
+def _shuffle(site: Site, source: Dataset, size: int, words: Callable[[], Words]) -> Dataset:
+    positive("buffer_size", size)
+    is_even = all(TensorShape(x).is_fully_defined() for x in site.op.attributes["output_shapes"])
+
+    def start() -> Stream:
+        if is_even or (source.table is not None and source.is_flat):
+            return shuffled(source.start(), size, words())
+        boxes = shuffled(each_block(source.start(), _boxed), size, words())
+        return each_block(boxes, lambda block: map(alone, block[0]))
+
+    return source.rearranged(start, source.length)
+
+
+@dataset_op("variant, int64, int64, int64", TYPES, SHAPES)
+def ShuffleDataset(
+    site: Site,
+    input_dataset: Dataset,
+    buffer_size: int,
+    seed: int,
+    seed2: int,
+    *,
+    reshuffle_each_iteration: bool = True,
+) -> Dataset:
+    words = Words(seed, seed2)
+    if not reshuffle_each_iteration:
+        return _shuffle(site, input_dataset, buffer_size, lambda: Words(*words.seeds))
+    # TensorFlow fuses a shuffle with a repeat, and then draws all epochs from one stream.
+    users = [x.type for x in site.op.outputs[0].consumers()]
+    if "RepeatDataset" in users:
+        return _shuffle(site, input_dataset, buffer_size, lambda: words)
+    return _shuffle(site, input_dataset, buffer_size, lambda: Words(*words.take(2).tolist()))
+
+
+def _repeat(source: Dataset, count: int) -> Dataset:
+    def start() -> Stream:
+        for _ in itertools.count() if count < 0 else range(count):
+            is_empty = True
+            for block in source.start():
+                is_empty = False
+                yield block
+            if is_empty:
+                return
+
+    length = source.length
+    if count == 0 or length == 0:
+        length = 0
+    elif count < 0 or length == -1:
+        length = -1
+    elif length is not None:
+        length *= count
+    return source.rearranged(start, length)
+
+
+@dataset_op("variant, int64", TYPES, SHAPES)
+def RepeatDataset(site: Site, input_dataset: Dataset, count: int) -> Dataset:
+    return _repeat(input_dataset, count)
+
+
+@dataset_op("variant, int64, int64, int64, int64", TYPES, SHAPES)
+def ShuffleAndRepeatDataset(
+    site: Site, input_dataset: Dataset, buffer_size: int, seed: int, seed2: int, count: int
+) -> Dataset:
+    words = Words(seed, seed2)
+    return _repeat(_shuffle(site, input_dataset, buffer_size, lambda: words), count)
+
+
+def _sliced(source: Dataset, first: int, stop: int | None, step: int = 1) -> Dataset:
+    def start() -> Stream:
+        seen = 0
+        for block in source.start() if stop != 0 else ():
+            if isinstance(block, OpError):
+                yield block
+                continue
+            skipped = first - seen if seen < first else (first - seen) % step
+            if skipped < len(block[0]):
+                yield part(block, skipped, None if stop is None else stop - seen, step)
+            seen += len(block[0])
+            if stop is not None and seen >= stop:
+                return
+
+    length = source.length
+    if length == -1:
+        length = -1 if stop is None else stop
+    elif length is not None:
+        length = len(range(length)[first:stop:step])
+    return source.rearranged(start, length)
+
+
+@dataset_op("variant, int64", TYPES, SHAPES)
+def TakeDataset(site: Site, input_dataset: Dataset, count: int) -> Dataset:
+    return input_dataset if count < 0 else _sliced(input_dataset, 0, count)
+
+
+@dataset_op("variant, int64", TYPES, SHAPES)
+def SkipDataset(site: Site, input_dataset: Dataset, count: int) -> Dataset:
+    return _sliced(input_dataset, 0, 0) if count < 0 else _sliced(input_dataset, count, None)
+
+
+@dataset_op("variant, int64, int64", TYPES, SHAPES, *tuning(require_non_empty=False))
+def ShardDataset(site: Site, input_dataset: Dataset, num_shards: int, index: int) -> Dataset:
+    if not 0 <= index < positive("num_shards", num_shards):
+        raise ValueError(f"index must be in [0, {num_shards}), but is {index}")
+    return _sliced(input_dataset, index, None, num_shards)
+
+
+@dataset_op("variant, string", TYPES, SHAPES)
+def CacheDataset(site: Site, input_dataset: Dataset, filename: bytes) -> Dataset:
+    """Only a pass that reaches the end is kept. It stays in memory, whatever `filename` says."""
+    cached: list[list[Block]] = []
+
+    def fill() -> Stream:
+        blocks = []
+        for block in input_dataset.start():
+            if not isinstance(block, OpError):
+                blocks.append(block)
+            yield block
+        cached.append(blocks)
+
+    return input_dataset.rearranged(
+        lambda: iter(cached[0]) if cached else fill(), input_dataset.length
+    )
+
+
+@dataset_op("variant", TYPES, SHAPES, also="ExperimentalIgnoreErrorsDataset")
+def IgnoreErrorsDataset(site: Site, input_dataset: Dataset) -> Dataset:
+    def is_kept(item: Any) -> bool:
+        return not isinstance(item, OpError) or isinstance(
+            item, CancelledError | DeadlineExceededError
+        )
+
+    return input_dataset.rearranged(lambda: filter(is_kept, input_dataset.start()))
+
+
+class _Prefetcher:
+    """A thread that stays `size` elements, or one block, ahead of `blocks`."""
+
+    def __init__(self, site: Site, stream: Stream, size: int) -> None:
+        self._stream, self._size, self._site = stream, size, site
+        self._monitor = site.store.monitor()
+        self._ready: collections.deque[Any] = collections.deque()
+        self._count = 0
+
+    def _put(self, item: Any) -> None:
+        with self._monitor:
+            self._ready.append(item)
+            self._count += len(item[0]) if isinstance(item, list) else 1
+            self._monitor.notify_all()
+            self._monitor.wait_until(lambda: self._count < self._size)
+
+    def _produce(self) -> None:
+        ending: BaseException = StopIteration()
+        try:
+            for block in self._stream:
+                self._put(block)
+        except BaseException as error:
+            ending = error
+        with self._monitor:
+            self._ready.append(_Ending(ending))
+            self._monitor.notify_all()
+
+    def _get(self) -> Any:
+        with self._monitor:
+            try:
+                self._monitor.wait_until(lambda: self._ready)
+            except OpError as error:
+                return self._site.failure(error)
+            item = self._ready.popleft()
+            self._count -= len(item[0]) if isinstance(item, list) else 1
+            self._monitor.notify_all()
+            return item
+
+    def blocks(self) -> Stream:
+        threading.Thread(target=self._produce, name="prefetch", daemon=True).start()
+        try:
+            while not isinstance(item := self._get(), _Ending):
+                yield item
+            if not isinstance(item.error, StopIteration):
+                raise item.error
+        finally:
+            self._monitor.cancel()
+
+
+_Ending = collections.namedtuple("_Ending", "error")
+# What AUTOTUNE asks for.
+_USUAL_PREFETCH = 2
+
+
+@dataset_op("variant, int64", TYPES, SHAPES, *tuning(slack_period=0, legacy_autotune=True))
+def PrefetchDataset(site: Site, input_dataset: Dataset, buffer_size: int) -> Dataset:
+    if buffer_size < -1:
+        raise ValueError(f"buffer_size must not be negative, but is {buffer_size}")
+    if not buffer_size or input_dataset.table is not None:  # Rows in memory are no wait to hide.
+        return input_dataset
+    size = _USUAL_PREFETCH if buffer_size < 0 else buffer_size
+    return Dataset(
+        lambda: _Prefetcher(site, input_dataset.open(), size).blocks(), length=input_dataset.length
+    )
+
+
+@dataset_op("variant, string", TYPES, SHAPES, *tuning(optimization_configs=()))
+def OptimizeDataset(site: Site, input_dataset: Dataset, optimizations: Any) -> Dataset:
+    return input_dataset
+
+
+@dataset_op("variant", TYPES, SHAPES, *tuning(algorithm=0, cpu_budget=0))
+def ModelDataset(site: Site, input_dataset: Dataset) -> Dataset:
+    return input_dataset
+
+
+@dataset_op("variant", TYPES, SHAPES, also="ExperimentalUniqueDataset")
+def UniqueDataset(site: Site, input_dataset: Dataset) -> Dataset:
+    def start() -> Stream:
+        seen: set[Any] = set()
+
+        def unseen(block: Block) -> Stream:
+            if len(block) > 1 or block[0].ndim > 1:
+                yield site.failure(ValueError("unique takes a dataset of single scalars"))
+            elif new := [x for x in dict.fromkeys(block[0].tolist()) if x not in seen]:
+                seen.update(new)
+                yield [np.array(new, block[0].dtype)]
+
+        return each_block(input_dataset.open(), unseen)
+
+    return Dataset(start)

@@ -1,0 +1,135 @@
+"""Readers: they take the names of files from a queue, and give their records with a key for each."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from graphc.ops.host.calls import HostError
+from graphc.ops.input.csv import note_text_file
+from graphc.ops.input.files import path_of
+from graphc.ops.input.hosting import Site, handle_ops, host_ops
+
+Records = Iterator[tuple[bytes, bytes]]
+
+
+class Reader:
+    def __init__(self, site: Site, read: Callable[[bytes], Records]) -> None:
+        self._read = read
+        self._monitor = site.store.monitor()
+        self._is_busy = False
+        self.reset()
+
+    def reset(self) -> None:
+        self._records: Records | None = None
+        self.records_produced = self.files_completed = 0
+
+    def take(self, queue: Any, count: int) -> list[tuple[bytes, bytes]]:
+        """At least one record, and none from beyond the end of that one's file."""
+        with self._monitor:
+            self._monitor.wait_until(lambda: not self._is_busy)
+            self._is_busy = True
+        try:
+            while True:
+                self._records = self._records or self._read(queue.take(1, 1)[0][0].item())
+                found = list(itertools.islice(self._records, count))
+                self.records_produced += len(found)
+                if len(found) < count:
+                    self._records = None
+                    self.files_completed += 1
+                if found or not count:
+                    return found
+        finally:
+            with self._monitor:
+                self._is_busy = False
+                self._monitor.notify()
+
+
+def _numbered(name: bytes, blocks: Iterable[Iterable[bytes]], first: int) -> Records:
+    records = enumerate(itertools.chain.from_iterable(blocks), first)
+    return ((b"%s:%d" % (name, number), record) for number, record in records)
+
+
+@handle_ops(touches_files=True)
+def WholeFileReaderV2(site: Site) -> Reader:
+    return Reader(site, lambda name: iter([(name, Path(path_of(name)).read_bytes())]))
+
+
+@handle_ops()
+def IdentityReaderV2(site: Site) -> Reader:
+    return Reader(site, lambda name: iter([(name, name)]))
+
+
+@handle_ops(touches_files=True)
+def TextLineReaderV2(site: Site, *, skip_header_lines: int = 0) -> Reader:
+    from graphc.formats.lines import read_lines
+
+    def read(name: bytes) -> Records:
+        note_text_file(site.store, path := path_of(name))
+        return itertools.islice(_numbered(name, read_lines(path), 1), skip_header_lines, None)
+
+    return Reader(site, read)
+
+
+@handle_ops(touches_files=True)
+def FixedLengthRecordReaderV2(
+    site: Site,
+    *,
+    record_bytes: int,
+    header_bytes: int = 0,
+    footer_bytes: int = 0,
+    hop_bytes: int = 0,
+    encoding: str = "",
+) -> Reader:
+    from graphc.formats.lines import read_fixed_records
+
+    layout = encoding, header_bytes, record_bytes, footer_bytes, hop_bytes or record_bytes
+    return Reader(site, lambda name: _numbered(name, read_fixed_records(path_of(name), *layout), 0))
+
+
+@handle_ops(touches_files=True)
+def TFRecordReaderV2(site: Site, *, compression_type: str = "") -> Reader:
+    from graphc.formats.records import OVERHEAD, read_records
+
+    def read(name: bytes) -> Records:
+        offset = 0
+        for record in read_records(path_of(name), compression_type):
+            yield b"%s:%d" % (name, offset), record
+            offset += len(record) + OVERHEAD
+
+    return Reader(site, read)
+
+
+def _take(site: Site, reader: Any, queue: Any, count: int) -> Any:
+    names = site.resource(queue)
+    if [x.hasobject for x in names.types] != [True]:
+        raise HostError("INVALID_ARGUMENT", f"{names.name} must hold single strings")
+    return site.resource(reader).take(names, count)
+
+
+@host_ops("handle, handle -> string, string")
+def ReaderReadV2(site: Site, reader_handle: Any, queue_handle: Any) -> Any:
+    return _take(site, reader_handle, queue_handle, 1)[0]
+
+
+@host_ops("handle, handle, int64 -> string, string", lambda op: [[None], [None]])
+def ReaderReadUpToV2(site: Site, reader_handle: Any, queue_handle: Any, num_records: Any) -> Any:
+    found = _take(site, reader_handle, queue_handle, int(num_records))
+    return [key for key, _ in found], [record for _, record in found]
+
+
+@host_ops("handle -> int64")
+def ReaderNumRecordsProducedV2(site: Site, reader_handle: Any) -> list[int]:
+    return [site.resource(reader_handle).records_produced]
+
+
+@host_ops("handle -> int64")
+def ReaderNumWorkUnitsCompletedV2(site: Site, reader_handle: Any) -> list[int]:
+    return [site.resource(reader_handle).files_completed]
+
+
+@host_ops("handle ->")
+def ReaderResetV2(site: Site, reader_handle: Any) -> None:
+    site.resource(reader_handle).reset()

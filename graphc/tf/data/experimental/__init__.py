@@ -1,0 +1,7 @@
+"""`tf.data.experimental`."""
+
+from graphc.tf.data.dataset import AUTOTUNE
+from graphc.tf.data.experimental.files import *
+from graphc.tf.data.experimental.transformations import *
+
+INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = -1, -2
