@@ -187,7 +187,7 @@ class _Builder:
             if node.op == ALIAS:
                 self.outputs[node.name], self.inherited[node.name] = inputs, controls
                 self.operations[node.name] = [*(x.op for x in inputs), *controls]
-            elif node.blocks:
+            elif node.blocks and node.op != "Unsupported":
                 with self.graph.control_dependencies(controls):
                     make = {"If": self._if, "While": self._while}.get(node.op, self._dataset)
                     self._define(node.name, make(node, inputs))

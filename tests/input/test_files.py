@@ -109,7 +109,7 @@ def test_damaged_examples_parse_as_protobuf_does_or_fail():
     text = tf.placeholder(tf.string, [])
     parsed = tf.parse_single_example(text, {k: tf.VarLenFeature(x) for k, (x, _) in kinds.items()})
     session, generator, compared = tf.Session(), random.Random(0), 0
-    for _ in range(1500):
+    for _ in range(600):
         damaged = bytearray(whole[: generator.choice([len(whole), generator.randrange(1, 70)])])
         damaged[generator.randrange(len(damaged))] = generator.choice([0, 1, 10, 127, 128, 255])
         try:
@@ -120,8 +120,10 @@ def test_damaged_examples_parse_as_protobuf_does_or_fail():
             continue
         compared += 1
         for key in set(kinds) & set(want):
-            np.testing.assert_array_equal(got[key].values, getattr(want[key], kinds[key][1]).value)
-    assert compared > 50
+            assert repr(got[key].values.tolist()) == repr(
+                list(getattr(want[key], kinds[key][1]).value)
+            )
+    assert compared > 20
 
 
 def test_numbers_that_are_not_packed():

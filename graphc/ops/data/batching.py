@@ -79,7 +79,7 @@ def _batches(
 
 
 def _batch_count(length: int | None, size: int, drops_rest: bool) -> int | None:
-    return length if length in (None, -1) else (length + (not drops_rest) * (size - 1)) // size  # type: ignore[operator]
+    return length if length in (None, -1) else (length + (not drops_rest) * (size - 1)) // size
 
 
 @dataset_op("variant, int64, bool", TYPES, SHAPES, *_PARALLEL_COPY)

@@ -19,7 +19,14 @@ from graphc.ops.data.blocks import Cursor, Dataset, Element
 from graphc.ops.data.definition import SHAPES, taking_datasets, tuning
 from graphc.ops.data.functions import Function
 from graphc.ops.host.calls import HostError, as_bytes
-from graphc.ops.input.hosting import Site, handle_op, host_op, keyword, resource_before_step
+from graphc.ops.input.hosting import (
+    Register,
+    Site,
+    handle_op,
+    host_op,
+    keyword,
+    resource_before_step,
+)
 
 _HANDLE_PREFIX = b"iterator:"
 _NOT_INITIALIZED = (
@@ -132,7 +139,7 @@ def _pull(op: Operation, plan: Plan, store: Store) -> Pull | None:
 PULLERS["IteratorGetNext"] = _pull
 
 
-def _consuming(signature: str, *unread: Any, shapes: Any = _declared_shapes) -> Any:
+def _consuming(signature: str, *unread: Any, shapes: Any = _declared_shapes) -> Register:
     return lambda run: host_op(run.__name__, signature, shapes, unread=unread)(
         taking_datasets(run, signature)
     )

@@ -131,7 +131,7 @@ def _interleave(source: Dataset, f: Function, cycle_length: int, block_length: i
                 if at not in cycle and has_input:
                     element = inputs.next()
                     if has_input := element is not None:
-                        cycle[at] = Cursor(f(*element)[0].item().open())  # type: ignore[misc]
+                        cycle[at] = Cursor(f(*element)[0].item().open())
                 if at not in cycle or not cycle[at].available():
                     cycle.pop(at, None)
                     left = 0

@@ -148,10 +148,11 @@ def ParseSingleSequenceExample(
     debug_name: Any,
 ) -> list[Any]:
     examples, may_lack = _examples(serialized, 0), feature_list_dense_missing_assumed_empty.tolist()
-    context_keys = map(_items, (context_sparse_keys, context_dense_keys))
-    list_keys = map(_items, (feature_list_sparse_keys, feature_list_dense_keys))
-    context = _features(site.op, *context_keys, half="context_")  # type: ignore[misc]
-    lists = _features(site.op, *list_keys, half="feature_list_")  # type: ignore[misc]
+    context = _features(
+        site.op, _items(context_sparse_keys), _items(context_dense_keys), "context_"
+    )
+    list_keys = _items(feature_list_sparse_keys), _items(feature_list_dense_keys)
+    lists = _features(site.op, *list_keys, "feature_list_")
     sparse, dense = context.parse(examples, context_dense_defaults)
     sparse_steps, dense_steps = lists.parse_steps(examples, may_lack)
     results = _of_one(sparse) + [x[0, ...] for x in dense]

@@ -19,6 +19,7 @@ from graphc.ops.basic import call_with_any_rank
 from graphc.ops.host.calls import HostError
 
 Function = Callable[..., Any]
+Register = Callable[[Function], OpDef]
 Shapes = Callable[[Operation], Sequence[Any]]
 # For each op that gives a handle, what makes its object.
 _MAKERS: dict[str, Callable[[Site], Any]] = {}
@@ -86,7 +87,7 @@ def host_op(
     effect: bool = True,
     unread: Sequence[inspect.Parameter] = (),
     **options: Any,
-) -> Callable[[Function], OpDef]:
+) -> Register:
     """Register `function(site, *arrays, **attributes)`, which gives an array for each output.
 
     Scalars come as arrays too. `unread` are attributes that the function has no parameter for.
@@ -129,7 +130,7 @@ def _create(owner: Operation, store: Store) -> Any:
     return store.shared_object(owner.position, lambda: store.shared_object(key, make))
 
 
-def handle_op(name: str, dtype: str = "resource", **options: Any) -> Callable[[Function], OpDef]:
+def handle_op(name: str, dtype: str = "resource", **options: Any) -> Register:
     """Register `make(site, **attributes)`, which runs once in each session that needs the object."""
 
     def register(make: Function) -> OpDef:
@@ -155,7 +156,7 @@ def resource_before_step(handle: Tensor, plan: Plan, store: Store) -> Any:
     return _create(handle.op, store) if is_fixed and users == 1 else None
 
 
-def old_and_new(register: Callable[[str, str], Callable[[Function], OpDef]]) -> Any:
+def old_and_new(register: Callable[[str, str], Register]) -> Register:
     """Ops from before 1.0 have no "V2" in their names, and strings for handles."""
 
     def both(function: Function) -> OpDef:
@@ -165,11 +166,11 @@ def old_and_new(register: Callable[[str, str], Callable[[Function], OpDef]]) -> 
     return both
 
 
-def handle_ops(**options: Any) -> Any:
+def handle_ops(**options: Any) -> Register:
     return old_and_new(lambda name, handle: handle_op(name, handle, **options))
 
 
-def host_ops(signature: str, shapes: Shapes = scalars, **options: Any) -> Any:
+def host_ops(signature: str, shapes: Shapes = scalars, **options: Any) -> Register:
     """`signature` spells a handle "handle"."""
     return old_and_new(
         lambda name, handle: host_op(name, signature.replace("handle", handle), shapes, **options)

@@ -27,5 +27,6 @@ def padded(rows: Sequence[ir.Array], sizes: Sequence[int | None], fill: Any) -> 
         )
     batch = np.full((len(rows), *shape), fill, rows[0].dtype)
     for at, row in enumerate(rows):
-        batch[(at, *map(slice, row.shape), ...)] = row
+        corner: Any = (at, *map(slice, row.shape), ...)
+        batch[corner] = row
     return batch
