@@ -5,6 +5,7 @@ import pytest
 
 import graphc as tf
 from graphc.cli import main
+from graphc.graph.registry import OPS
 from tests.onnx_models.support import model_of, normal, saved
 from tests.oracle import SHARED
 
@@ -83,16 +84,18 @@ def test_eval_explains_bad_arguments(affine, capsys, words, message):
     assert message in capsys.readouterr().err
 
 
-def test_ops_that_touch_files_need_consent(tmp_path, fresh_graph, capsys):
-    (tmp_path / "note.txt").write_text("four")
-    tf.strings.length(tf.read_file(str(tmp_path / "note.txt")))
-    path = tf.train.write_graph(fresh_graph, str(tmp_path), "graph.pb", as_text=False)
-    with pytest.raises(tf.errors.PermissionDeniedError, match="ReadFile"):
+def test_ops_that_touch_files_need_consent(tmp_path, sess, capsys):
+    sess.run(tf.Variable(4, name="v").initializer)
+    prefix = tf.train.Saver().save(sess, str(tmp_path / "private"))
+    with tf.Graph().as_default() as graph:
+        OPS["RestoreV2"](prefix, ["v"], [""], dtypes=[tf.int32])
+    path = tf.train.write_graph(graph, str(tmp_path), "graph.pb", as_text=False)
+    with pytest.raises(tf.errors.PermissionDeniedError, match="RestoreV2"):
         tf.compile(path)
     assert tf.compile(path, allow_files=True)() == 4
     assert (main(["eval", path]), main(["eval", path, "--allow-files"])) == (1, 0)
     assert main(["info", path]) == 0
-    assert "--allow-files to run: ReadFile" in capsys.readouterr().out
+    assert "--allow-files to run: RestoreV2" in capsys.readouterr().out
 
 
 @pytest.fixture

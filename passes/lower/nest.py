@@ -299,6 +299,9 @@ class Nest:
         b, s, read = self.b, self.schedule, self.schedule.panels
         if read is None or read.source is None or s.goes_by_rows or s.block_rows == s.tile[0]:
             return lambda positions: None
+        symbols = [*self.stage.kept, *self.stage.reduced]
+        if not sizes.symbols_in(read.offset) <= {*symbols, *b.symbols}:
+            return lambda positions: None  # Where a gathered panel lies is not known ahead.
         dtype, pointer = (
             arithmetic.memory_dtype(read.source.dtype),
             self.places[read.source].pointer,
@@ -308,7 +311,6 @@ class Nest:
 
         def offset(panel: Size, *positions: Size) -> Size:
             index = [*self._index(0, panel * width), *self._reduced_index(positions)]
-            symbols = [*self.stage.kept, *self.stage.reduced]
             return sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
 
         following = b.index(offset(panel + 1, part[0]))

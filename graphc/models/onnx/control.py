@@ -141,7 +141,7 @@ def _loop(node: Node) -> list[Item]:
 
     limit = None if limit is None else scalar(limit)
     going = constant(True) if start is None else scalar(start)
-    final, stacks = _repeat(limit, going, initial, trip, may_stop=True)
+    final, stacks = _repeat(limit, going, initial, trip, may_stop=start is not None)
     return final + stacks
 
 

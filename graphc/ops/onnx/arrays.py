@@ -128,6 +128,8 @@ def slice_(
     runs = [slicing.Run(0, size) for size in x.shape]
     for axis, first, last, step in zip(chosen, firsts, lasts, strides, strict=True):
         begin, end = _bound(first, -step), _bound(last, step)
+        if begin is not None and not sizes.at_most(1, step):
+            begin = sizes.maximum(begin, -x.shape[axis])  # Python would take nothing.
         runs[axis] = slicing.python_range(begin, end, step, x.shape[axis])
     return slicing.take_runs(x, runs)
 
