@@ -4,8 +4,9 @@ import tempfile
 import pytest
 
 import graphc
-from graphc import compiler
+from graphc import compiler, trail
 from tests.interpreted import Interpreted
+from tests.round_trips import RoundTrips
 
 compiler.verify_passes = True
 # To tell a fault in a lowering from one in the compiler.
@@ -22,7 +23,8 @@ def pytest_configure(config):
 
 @pytest.fixture(autouse=True)
 def fresh_graph():
-    with graphc.Graph().as_default() as graph:
+    watchers = [RoundTrips()] if os.environ.get("GRAPHC_TEST_ROUND_TRIPS") else []
+    with graphc.Graph().as_default() as graph, trail.watching(*watchers):
         yield graph
 
 

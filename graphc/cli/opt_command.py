@@ -19,6 +19,7 @@ from graphc.backends.cpu.host import host_target
 from graphc.cli import subjects
 from graphc.explain.record import Record
 from graphc.explain.subjects import of_function, parse_file
+from graphc.passes.ungroup import ungroup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
     for name in (name for name in names if name not in compiler.PASSES):
         raise ValueError(f"there is no pass {name!r}; the passes are {', '.join(compiler.PASSES)}")
     function = parse_file(arguments.file)
+    if "fuse" in names and any(node.primitive is ir.FUSED for node in function.walk()):
+        ungroup(function)
     record = Record(function, arguments.full) if arguments.diff else None
     with trail.watching(*filter(None, [record])):
         try:

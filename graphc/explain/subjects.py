@@ -154,6 +154,7 @@ def of_function(
     title: str, function: ir.Function, samples: Mapping[str, Any], threads: int = 0
 ) -> Subject:
     """`samples` are by parameter name, or are `arr_0` and so on as `np.savez` names them."""
+    ir.erase_custom_derivatives(function)
     ungroup(function)
     counts = Counter(x.name for x in function.parameters)
     keys = [

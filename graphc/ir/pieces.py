@@ -103,6 +103,8 @@ def _pad_type(
         interior
     ):
         raise ShapeError(f"padding {x} needs a scalar of its dtype and three amounts for each axis")
+    if any(isinstance(amount, int) and amount < 0 for amount in (*low, *high, *interior)):
+        raise ShapeError(f"{x} cannot be padded by a negative amount")
     axes = zip(x.shape, low, high, interior, strict=True)
     return TensorType(
         x.dtype, tuple(a + (dilated(n, gap + 1) if gap else n) + b for n, a, b, gap in axes)

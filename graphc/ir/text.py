@@ -21,6 +21,7 @@ structure alone, so equal programs print alike.
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -45,6 +46,7 @@ RESERVED = frozenset(
 )
 # Constants with more elements than this are shortened to half as many.
 SHOWN_ELEMENTS = 16
+_PLAIN = re.compile(r'[^\s"]+')
 
 
 @dataclass
@@ -81,6 +83,13 @@ def to_listing(
     function: Function, full: bool = False, numbering: Numbering | None = None
 ) -> Listing:
     return _Printer(full, numbering or Numbering()).function(function)
+
+
+_basename = functools.lru_cache(os.path.basename)
+
+
+def _word(text: str) -> str:
+    return text if _PLAIN.fullmatch(text) else json.dumps(text)
 
 
 class _Names:
@@ -165,8 +174,7 @@ class _Printer:
     def origin(self, origin: Origin | None) -> str:
         if origin is None:
             return ""
-        file = origin.file if self.full else os.path.basename(origin.file)
-        op, file = (x if re.fullmatch(r'[^\s"]+', x) else json.dumps(x) for x in (origin.op, file))
+        op, file = map(_word, (origin.op, origin.file if self.full else _basename(origin.file)))
         return f"  # {op} {file}:{origin.line}" + " gradient" * origin.is_gradient
 
     def definitions(self, values: Iterable[Value]) -> str:

@@ -65,7 +65,9 @@ class TensorType(NamedTuple):
         return all(isinstance(size, int) for size in self.shape)
 
     def show(self, name: Callable[[Symbol], str]) -> str:
-        dims = ", ".join(sizes.show(size, name) for size in self.shape)
+        dims = ", ".join(
+            [str(n) if isinstance(n, int) else sizes.show(n, name) for n in self.shape]
+        )
         return DTYPE_NAMES[self.dtype] + (f"[{dims}]" if self.shape else "")
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@
   Its `node` is the node that defines it. A constant has its array's type.
 - So is a symbol. The function binds those that stand alone as a size of a parameter, and a node
   binds its `binds`. Only `bind` binds signed symbols. No size in a type is provably negative.
+- An attribute holds the kind of thing that `attributes.KINDS` gives for its name.
 - A primitive with a type rule has one result, of the type that the rule gives.
 - `if` takes a boolean scalar. Each of its two regions yields its result types.
 - `while` takes a boolean scalar and values of its result types. Its region takes those types, and
@@ -18,10 +19,17 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from graphc.ir import sizes
-from graphc.ir.core import Function, Node, Region, Value
+from graphc.ir.attributes import KINDS
+from graphc.ir.core import Function, Node, Primitive, Region, Value
+from graphc.ir.elementwise import BITCAST, CONVERT, Elementwise
 from graphc.ir.errors import InvalidIRError
 from graphc.ir.host import HostFunction
 from graphc.ir.sizes import Expr, Size, Symbol
@@ -92,6 +100,9 @@ class _Walk:
         self.place = node
         name = node.primitive.name
         self.use(node.operands, "operand")
+        for key, item in node.attributes.items():
+            if key in KINDS and not KINDS[key][1](item):
+                raise InvalidIRError(f"the attribute {key} must be {KINDS[key][0]}")
         self.use_symbols(tuple(node.attributes.values()))
         if name == "while":  # The others' symbols have no value until their regions have run.
             self.bind(node.binds)
@@ -174,14 +185,24 @@ def _attributes(node: Node, **kinds: type) -> None:
         )
 
 
+@functools.cache
+def arity_of(primitive: Primitive) -> int | None:
+    """Elementwise type rules take any number of operands, but their NumPy meanings do not."""
+    if not isinstance(primitive, Elementwise) or primitive in (BITCAST, CONVERT):
+        return None
+    meaning: Any = primitive.numpy
+    if isinstance(meaning, np.vectorize):
+        meaning = meaning.pyfunc
+    return getattr(meaning, "nin", None) or len(inspect.signature(meaning).parameters)
+
+
 def _by_type_rule(node: Node) -> None:
     rule = node.primitive.type_rule
     if rule is None:
         raise InvalidIRError(f"{node.primitive} has neither a type rule nor a contract")
     _require(not node.binds, f"{node.primitive} binds no symbols")
     count = len(node.operands)
-    # Elementwise type rules take any number of operands, but a ufunc knows how many it needs.
-    if (arity := getattr(node.primitive.numpy, "nin", count)) != count:
+    if (arity := arity_of(node.primitive)) not in (None, count):
         raise InvalidIRError(f"{node.primitive} takes {arity} operand(s), not {count}")
     try:
         type = rule(*_types(node.operands), **node.attributes)

@@ -46,6 +46,11 @@ def _window_type(
         raise ShapeError(
             f"no windows of stride {stride} and dilation {dilation} on axis {axis} of {x}"
         )
+    size = x.shape[axis]
+    if isinstance(size, int) and isinstance(count, int) and isinstance(width, int):
+        last = (count - 1) * stride + (width - 1) * dilation
+        if count > 0 and width > 0 and last >= size:
+            raise ShapeError(f"{count} windows of {width} do not fit on axis {axis} of {x}")
     return TensorType(x.dtype, replaced(x.shape, axis, count, width))
 
 
