@@ -7,7 +7,8 @@ the host. `install` also has each PTX module carry its LLVM IR, in comments, for
 
 import collections
 import ctypes
-import itertools
+import dataclasses
+import math
 import re
 import shutil
 import subprocess
@@ -18,15 +19,29 @@ import types
 import weakref
 
 import numpy as np
+import pytest
 
 from graphc.backends.ptx import codegen
 from graphc.runtime.cuda import devices, memory
 from tests.gpu import emulator
 
+
+@dataclasses.dataclass
+class Settings:
+    capabilities: tuple = ((9, 0),)
+    memory_bytes: int = 4 << 30
+    # Whether threads and blocks run backward, for each launch in turn.
+    orders: tuple = (False, True)
+    # Whether `ptxas` has to accept each module.
+    assembles: bool = False
+    # A test that launches more blocks than this is skipped.
+    blocks: float = math.inf
+
+
 MARK = "\n// llvm "
 # How often each call was made, and each kernel launched, by the stem of its name.
 counts = collections.Counter()
-settings = types.SimpleNamespace()
+settings = Settings()
 _local = threading.local()
 # The emulator has one set of fibres.
 _running = threading.RLock()
@@ -51,24 +66,17 @@ class function_attribute:
     MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 
 
-def install(
-    patch, capabilities=((9, 0),), memory_bytes=4 << 30, orders=(False, True), assembles=False
-):
-    """`patch` is a `pytest.MonkeyPatch`. Launches take the thread `orders` in turn: True is backward."""
+def install(patch, **options):
+    """`patch` is a `pytest.MonkeyPatch`. See `Settings` for the options."""
     to_ptx = codegen.to_ptx
-    patch.setattr(
-        codegen,
-        "to_ptx",
-        lambda text, target: to_ptx(text, target) + f"\n{text}".replace("\n", MARK),
-    )
+
+    def with_llvm(text, target):
+        return to_ptx(text, target) + f"\n{text}".replace("\n", MARK)
+
+    patch.setattr(codegen, "to_ptx", with_llvm)
     patch.setitem(sys.modules, "pycuda", types.ModuleType("pycuda"))
     patch.setitem(sys.modules, "pycuda.driver", sys.modules[__name__])
-    vars(settings).update(
-        capabilities=capabilities,
-        memory_bytes=memory_bytes,
-        orders=itertools.cycle(orders),
-        assembles=assembles,
-    )
+    vars(settings).update(vars(Settings(**options)))
     counts.clear()
     forget()
 
@@ -288,7 +296,10 @@ class Function:
         assert block == (256, 1, 1) and 0 < grid[0] < 2**31 and grid[1:] == (1,)
         assert shared_size <= self.shared_limit and len(args) <= 512
         assert stream.device == self.module.device
-        order = next(settings.orders)
+        order = settings.orders[counts["launch"] % len(settings.orders)]
+        counts["blocks"] += grid[0]
+        if counts["blocks"] > settings.blocks:
+            pytest.skip("too large for the emulator")
         counts[f"launch on {stream.device}"] += 1
         counts[self.name.rpartition("_")[0]] += 1
         launch = self.module.code.launch
