@@ -35,6 +35,16 @@ class Platform:
     def is_host(self) -> bool:
         return self.system == host_system()
 
+    @property
+    def uses_cuda(self) -> bool:
+        return self.name == "cuda"
+
+    def with_cuda(self) -> Platform:
+        """This machine as the host of a GPU."""
+        if not self.system.endswith("linux-gnu"):
+            raise ValueError(f"a library for CUDA needs a target with Linux, not {self.name}")
+        return dataclasses.replace(self, name="cuda", levels=(self.baseline,), has_threads=False)
+
 
 def host_system() -> str:
     machine = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())

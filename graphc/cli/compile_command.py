@@ -3,6 +3,7 @@
 examples:
   graphc compile model.pb -o out
   graphc compile model.pb -o out --input images=batch,28,28 --output logits
+  graphc compile model.pb -o out --device cuda
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from graphc import api
 from graphc.backends.cpu import platforms
 from graphc.cli import selection
 
@@ -20,12 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", dest="folder", type=Path, required=True, metavar="DIR", help="where to write")
     add("--name", default="net", help="the prefix of files and C names (default: net)")
     add("--target", choices=platforms.NAMES, help="default: any machine of this one's kind")
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: for NVIDIA GPUs")
     add("--weights", choices=["embedded", "file"], default="embedded", help="where to keep them")
     add("--threads", type=int, default=0, help="the size of pool to schedule for")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    _, outputs, function = selection.select(arguments)
+    model, outputs, chosen = selection.select(arguments)
+    function = api.compile(outputs, chosen.inputs, model.session, device=arguments.device)
+    function.shapes = chosen.shapes
     function.export(
         arguments.folder,
         arguments.name,

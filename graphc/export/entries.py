@@ -11,6 +11,8 @@ from graphc.backends.cpu.platforms import Platform
 from graphc.backends.cpu.program import Program, lower_to_loops
 from graphc.backends.cpu.standalone.signature import Port, Signature
 from graphc.backends.cpu.standalone.workspace import depends_on_data
+from graphc.backends.ptx import program as gpu
+from graphc.backends.ptx.target import GpuTarget, gpu_target
 from graphc.export.names import Names, check_name
 from graphc.graph import errors
 from graphc.graph.lowering import Lowered, NeedsValueError
@@ -119,14 +121,16 @@ class EntryPoint:
         compiler.optimize(function, target)
         self._refuse_host_work(function)
         encode_constants(function)
-        outputs = [
-            ir.TensorType(old.dtype, new.shape[: len(old.shape)])
-            for old, new in zip(declared, function.outputs, strict=True)
-        ]
-        return Version(function, lower_to_loops(function, target), outputs, lifted)
+        program = (
+            gpu.lower_to_loops(function, target)
+            if isinstance(target, GpuTarget)
+            else lower_to_loops(function, target)
+        )
+        return Version(function, program, compiler.seen_from_outside(declared, function), lifted)
 
     def compile(self, platform: Platform) -> tuple[Signature, list[Version]]:
-        versions = [self._compile(level, len(platform.levels) > 1) for level in platform.levels]
+        targets = [gpu_target()] if platform.uses_cuda else platform.levels
+        versions = [self._compile(target, len(targets) > 1) for target in targets]
         symbols = list(self._sizes.values())
         given, capacity = frozenset(symbols), Symbol("capacity")
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from graphc import compiler, ir, trail
+from graphc import compiler, gpu_compiler, ir, trail
 from graphc.backends.cpu.platforms import Platform
 from graphc.backends.cpu.standalone import support
-from graphc.backends.cpu.standalone.call import Call
+from graphc.backends.cpu.standalone.call import Call, Place
 from graphc.backends.cpu.standalone.interface import (
+    HEADER_BYTES,
     Blocks,
     Interface,
     PoolInterface,
@@ -23,6 +24,9 @@ from graphc.backends.cpu.standalone.interface import (
 )
 from graphc.backends.cpu.standalone.signature import MESSAGES, Signature
 from graphc.backends.llvm import Data
+from graphc.backends.ptx.program import GpuProgram
+from graphc.backends.ptx.standalone import DRIVER_FAILURE, CudaCall, CudaInterface
+from graphc.backends.ptx.target import gpu_target
 from graphc.export import c_sources, link, manifest, packaging
 from graphc.export.entries import EntryPoint, Version
 from graphc.export.names import check_name
@@ -37,6 +41,8 @@ def write_library(
     folder: Path, name: str, entries: Sequence[EntryPoint], platform: Platform, embeds: bool
 ) -> None:
     """Files are replaced, never overwritten: a running program may have mapped the old ones."""
+    if entries[0].step.placer.device not in (None, "cpu"):
+        platform = platform.with_cuda()
     with trail.compilation(name, lambda: "for export"):
         library = _Library(check_name(name, "a library"), entries, platform, embeds)
     folder.mkdir(parents=True, exist_ok=True)
@@ -66,14 +72,18 @@ class _Library:
         values = {x.name: np.asarray(e.step.store.get(x)) for e in entries for x in e.variables}
         self.weights = Weights(values, (x.name for entry in entries for x in entry.updated))
         self.failures: dict[tuple[str, str], int] = {}
+        if platform.uses_cuda:
+            self.failures[DRIVER_FAILURE] = len(MESSAGES)
         # Each object's code and the symbols that it defines.
         self.objects: dict[str, tuple[bytes, list[str]]] = {}
         self.signatures = [self._add_entry_point(entry) for entry in entries]
         header = self.weights.header(code for code, _ in self.objects.values())
-        self.blocks = Blocks(header, self.weights.size, self.weights.variables_bytes, embeds)
+        changing = self.weights.size if platform.uses_cuda else self.weights.variables_bytes
+        self.blocks = Blocks(header, self.weights.size, changing, embeds)
+        self.interface = CudaInterface if platform.uses_cuda else Interface
         messages = [*MESSAGES, *(message for _, message in self.failures)]
         parts = {
-            "interface.o": Interface(name, platform, self.signatures, self.blocks, messages),
+            "interface.o": self.interface(name, platform, self.signatures, self.blocks, messages),
             **({"pool.o": PoolInterface(name, platform)} if platform.has_threads else {}),
         }
         self.declarations = [x for part in parts.values() for x in part.declarations]
@@ -94,7 +104,8 @@ class _Library:
         signature, versions = entry.compile(self.platform)
         for level, (version, target) in enumerate(zip(versions, self.platform.levels, strict=True)):
             call = self._call(entry, signature, version, level)
-            procedures = [*version.program.procedures, *support.procedures(), *call.procedures()]
+            helpers = [] if self.platform.uses_cuda else support.procedures()
+            procedures = [*version.program.procedures, *helpers, *call.procedures()]
             self._add_object(f"code{len(self.objects)}.o", procedures, target, call.data())
         return signature
 
@@ -111,7 +122,16 @@ class _Library:
             for at, _ in frame.checks
         ]
         name = call_name(self.name, entry.name, level)
-        return Call(name, signature, version.program, version.outputs, places, statuses)
+        if not isinstance(program := version.program, GpuProgram):
+            return Call(name, signature, program, version.outputs, places, statuses)
+        on_device = {
+            word: Place("variables", offset + HEADER_BYTES * (block == "variables"))
+            for word, (block, offset) in places.items()
+        }
+        ptx = gpu_compiler.generate_ptx(program, gpu_target())
+        return CudaCall(
+            name, signature, program, version.outputs, on_device, statuses, program.requests, ptx
+        )
 
     def write(self, folder: Path) -> list[str]:
         """Gives the names of the files that users get."""
@@ -149,8 +169,12 @@ class _Library:
             [code for code, _ in self.failures],
         )
         texts = {
-            files["header"]: c_sources.header(name, platform, self.declarations),
-            f"{name}_example.c": c_sources.example(name, self.signatures, self.blocks),
+            files["header"]: c_sources.header(
+                name, platform, self.declarations, self.interface.members
+            ),
+            f"{name}_example.c": c_sources.example(
+                name, self.signatures, self.blocks, platform.uses_cuda
+            ),
             **packaging.files(name, platform, files),
             f"{name}.json": described,
         }

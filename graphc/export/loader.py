@@ -51,6 +51,8 @@ class Loaded:
         self.manifest = described = manifest.read(folder, name)
         self._arguments = folder, described["name"], weights, threads
         files, target = described["files"], described["target"]
+        if target["name"] == "cuda":
+            raise ValueError(f'{folder} is for C callers on a GPU; in Python use device="cuda"')
         if target["system"] != host_system():
             raise ValueError(f"{folder} was exported for {target['name']}, not for this machine")
         if "shared" not in files:

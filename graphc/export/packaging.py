@@ -12,7 +12,7 @@ Name: {name}
 Description: A model compiled by graphc
 Version: {version}
 Cflags: -I${{pcfiledir}}
-Libs: ${{pcfiledir}}/lib{name}.a {threads}
+Libs: ${{pcfiledir}}/lib{name}.a {flags}{needed}
 """
 _CMAKE = """\
 if(NOT TARGET {name}::{target})
@@ -20,13 +20,15 @@ if(NOT TARGET {name}::{target})
   set_target_properties({name}::{target} PROPERTIES
     IMPORTED_LOCATION "${{CMAKE_CURRENT_LIST_DIR}}/{file}"
     INTERFACE_INCLUDE_DIRECTORIES "${{CMAKE_CURRENT_LIST_DIR}}"
-    INTERFACE_LINK_OPTIONS "{threads}")
+    INTERFACE_LINK_LIBRARIES "{needed}"
+    INTERFACE_LINK_OPTIONS "{flags}")
 endif()
 """
 
 
 def files(name: str, platform: Platform, libraries: Mapping[str, str]) -> dict[str, str]:
-    common = {"name": name, "threads": "-pthread" * platform.has_threads}
+    common = {"name": name, "flags": "-pthread" * platform.has_threads}
+    common["needed"] = "-lcuda" * platform.uses_cuda
     cmake = _CMAKE.format(**common, target=name, kind="STATIC", file=libraries["static"])
     if libraries.get("shared", "").startswith("lib"):
         cmake += _CMAKE.format(**common, target="shared", kind="SHARED", file=libraries["shared"])

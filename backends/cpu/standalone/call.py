@@ -47,7 +47,7 @@ class Call:
 
     def procedures(self) -> list[Procedure]:
         b, given = self._start(f"{self.name}.workspace", ir.I64, {})
-        b.leave(Workspace(b, self.program, self.signature, given["pool"]).bytes)
+        b.leave(Workspace(b, self.program, self.signature, self._pool(given)).bytes)
         return [b.procedure, self._call()]
 
     def _start(
@@ -63,7 +63,7 @@ class Call:
         b, given = self._start(
             self.name, ir.I32, _CONTEXT | dict.fromkeys(signature.pointers, POINTER)
         )
-        parts = Workspace(b, self.program, signature, given["pool"])
+        parts = Workspace(b, self.program, signature, self._pool(given))
         with b.when(given["bytes"] < parts.bytes):
             b.leave(Status.WORKSPACE_TOO_SMALL)
         base = aligned(b, given["workspace"])
@@ -79,12 +79,13 @@ class Call:
         for slots, ports in (frame.arguments, signature.inputs), (frame.outputs, signature.outputs):
             words |= {word: given[port.name] for word, port in zip(slots, ports, strict=False)}
         words |= {word: b.index(x) for x, word in self.program.symbols.items() if x in b.symbols}
+        filled = self._frame(b, base, given)
         for word, value in words.items():
-            b.store(base, word, value)
-        status = call_run(b, base)
+            b.store(filled, word, value)
+        status = self._run(b, filled)
         with b.when(status.differs(layout.SUCCESS)):
             b.leave(b.load(b.global_address("statuses"), ir.I32, b.symbol(status)))
-        self._hand_over(b, base, given)
+        self._hand_over(b, filled, given)
         b.leave(Status.OK)
         return b.procedure
 
@@ -104,4 +105,18 @@ class Call:
                     with b.when(b.index(size) > b.index(room)):
                         b.leave(Status.CAPACITY_TOO_SMALL)
             length = b.index(type.size * type.dtype.itemsize)
-            b.emit("copy", None, 1, given[port.name], b.load(base, POINTER, word), length)
+            self._copy_out(b, base, given[port.name], b.load(base, POINTER, word), length)
+
+    # What a library for GPUs does otherwise
+
+    def _pool(self, given: dict[str, Var]) -> Var:
+        return given["pool"]
+
+    def _frame(self, b: Builder, workspace: Var, given: dict[str, Var]) -> Var:
+        return workspace
+
+    def _run(self, b: Builder, frame: Var) -> Var:
+        return call_run(b, frame)
+
+    def _copy_out(self, b: Builder, frame: Var, destination: Var, source: Var, size: Var) -> None:
+        b.emit("copy", None, 1, destination, source, size)

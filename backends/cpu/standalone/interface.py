@@ -145,6 +145,8 @@ class PoolInterface(_Functions):
 class Interface(_Functions):
     """`messages` are by status."""
 
+    members: Mapping[str, tuple[str, str]] = CONTEXT
+
     def __init__(
         self,
         name: str,
@@ -174,7 +176,7 @@ class Interface(_Functions):
         context, blocks = b.parameters[0], self.blocks
         _leave_if(context.equals(0), Status.BAD_ARGUMENT)
         found = {}
-        for at, (name, (c_type, _)) in enumerate(CONTEXT.items()):
+        for at, (name, (c_type, _)) in enumerate(self.members.items()):
             number = b.load(context, self.size_t, at).convert(ir.I64)
             found[name] = number if c_type == "size_t" else number.bitcast(POINTER)
         misaligned = (found["weights"].bitcast(ir.I64) | found["variables"].bitcast(ir.I64)) & 7
@@ -271,10 +273,13 @@ class Interface(_Functions):
         b.leave(size)
         comment = "Checks the weights, and gives the variables the values they were exported with."
         b = self._define(Declaration("reset", "int", self.context, comment))
-        context = self._read_context(b)
-        first_values = b.address(context["weights"], ir.U8, HEADER_BYTES)
-        b.emit("copy", None, 1, context["variables"], first_values, b.index(size))
+        self._reset(b, self._read_context(b))
         b.leave(Status.OK)
+
+    def _reset(self, b: Builder, context: dict[str, Var]) -> None:
+        first_values = b.address(context["weights"], ir.U8, HEADER_BYTES)
+        size = b.index(self.blocks.variables_bytes)
+        b.emit("copy", None, 1, context["variables"], first_values, size)
 
     def _message(self, messages: Sequence[str]) -> None:
         texts = [x.encode() + b"\0" for x in (*messages, "not a status of this library")]
