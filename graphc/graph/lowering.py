@@ -62,6 +62,8 @@ class Lowered:
     consulted: set[Operation] = field(default_factory=set)
     # The loops whose bodies could not be lowered, and so fail if they make a trip.
     failing: dict[Operation, errors.OpError] = field(default_factory=dict)
+    # What the lowerings of related ops tell each other.
+    notes: dict[Any, Any] = field(default_factory=dict)
     # While this is set, a gather passes ones back in place of its gradient.
     is_counting: bool = False
 

@@ -124,6 +124,11 @@ class Plan:
         return users
 
     @functools.cached_property
+    def pops(self) -> list[Operation]:
+        """The ops by which TensorFlow's own gradient of a loop takes back what the loop kept."""
+        return [op for op in walk(self.operations) if op.type == "StackPopV2"]
+
+    @functools.cached_property
     def counts_gathers(self) -> bool:
         """Whether some gradient has to find out which rows were gathered."""
         return any(op.attributes.get("count_gathers") for op in walk(self.operations))

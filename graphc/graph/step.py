@@ -254,7 +254,9 @@ class Step:
             for seen in self._shapes_seen
             if seen != shapes and all(len(seen[x]) == len(shapes[x]) for x in shapes)
         ]
-        history = [shapes, *alike] if len(alike) >= EXACT_VARIANTS else [shapes]
+        # TensorFlow's gradient of a loop works out its axes from sizes, so it needs exact ones.
+        is_general = len(alike) >= EXACT_VARIANTS and not self.plan.pops
+        history = [shapes, *alike] if is_general else [shapes]
         symbols: dict[Sequence[int], ir.Symbol] = {}
 
         def size(values: Sequence[int]) -> ir.Size:

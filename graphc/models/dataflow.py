@@ -34,9 +34,19 @@ def structure(nodes: Sequence[Node]) -> list[Node]:
     for node in nodes:
         if node.op.removeprefix("Ref") in _BORDERS:
             node.op = node.op.removeprefix("Ref")
+    _rename_gradient_arrays(table)
     if not any(node.op in _BORDERS for node in nodes):
         return in_order(table, table)
     return _Structurer(table).run()
+
+
+def _rename_gradient_arrays(table: dict[str, Node]) -> None:
+    """TensorFlow uses the same ops on a TensorArray's gradient, where they mean something else."""
+    handles = {name for name, node in table.items() if node.op == "TensorArrayGradV3"}
+    for node in table.values() if handles else ():
+        if node.op.startswith("TensorArray") and node.inputs and node.inputs[0].node in handles:
+            node.op = f"Gradient{node.op}"
+            node.attributes = {k: x for k, x in node.attributes.items() if k != "element_shape"}
 
 
 def _malformed(node: Node, problem: str) -> ValueError:
@@ -45,7 +55,10 @@ def _malformed(node: Node, problem: str) -> ValueError:
 
 def _has_state(node: Node) -> bool:
     definitions = [OPS[x.op] for x in walk([node]) if x.op in OPS]
-    return any(x.state or any(a.access == "&" for a in x.inputs) for x in definitions)
+    return any(
+        x.state or x.name == "StackPopV2" or any(a.access == "&" for a in x.inputs)
+        for x in definitions
+    )
 
 
 class _Structurer:
@@ -114,6 +127,9 @@ class _Structurer:
         """Find the node's place, and turn a border that computes nothing into an alias."""
         if node.op == "Merge" and node.name not in self.following:
             return self._locate_merge(node)
+        if node.op == "ControlTrigger":  # A pop runs where its value is used.
+            waited_for = [x for x in node.controls if self._op(Output(x)) != "StackPopV2"]
+            node.controls = self.sources[node.name] = [*map(self._joined, waited_for)]
         place = self._innermost(node)
         if node.op == "Switch":
             data, predicate = node.inputs
@@ -138,6 +154,20 @@ class _Structurer:
             self.borders[place].append(node)
             return place[:-1] if node.op == "Exit" else place
         return place
+
+    def _joined(self, name: str) -> str:
+        """A node outside the branches around this one, which waits for it if they are taken."""
+        while (place := self.places.get(name)) and isinstance(step := place[-1], Branch):
+            other = (*place[:-1], Branch(step.predicate, 1 - step.taken))
+            sides = [self._add(Node.constant(f"{name}/side", 0), x) for x in (place, other)]
+            sides[0].controls = [name]
+            merge = Node(f"{name}/Merge", "Merge", [Output(x.name) for x in sides])
+            self._add(merge, self._locate_merge(merge))
+            for node in (*sides, merge):
+                self.sources[node.name] = node.sources()
+                self.positions[node.name] = self.positions[name]
+            name = merge.name
+        return name
 
     def _locate_merge(self, merge: Node) -> Place:
         a, b = map(self._place_of, merge.inputs)

@@ -36,8 +36,9 @@ def _own_types(node: Node) -> list[Any]:
 
 def stand_in(node: Node, what: str, op_list: Mapping[str, Any]) -> dict[str, Any] | None:
     """Turn `node` into an Unsupported op and give its attributes, if its results' types are known."""
+    declared = op_list.get(node.op) or op_list.get(node.op.removeprefix("Gradient"))
     try:
-        types = _declared_types(node, op_list[node.op]) if node.op in op_list else _own_types(node)
+        types = _declared_types(node, declared) if declared else _own_types(node)
     except (KeyError, TypeError, NotImplementedError):
         return None
     node.op = "Unsupported"

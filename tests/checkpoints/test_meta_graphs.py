@@ -118,3 +118,30 @@ def test_real_meta_graphs_restore_and_save(meta, sess, tmp_path):
             assert_same(
                 sess.run(variable), tensorflow().train.load_variable(path, variable.name), 0, 0
             )
+
+
+def _recurrent(tf):
+    x = tf.placeholder(tf.float32, [None, None, 2], "x")
+    w, scale = tf.Variable([[0.5, -0.3], [0.2, 0.8]]), tf.Variable([1.0, 0.5])
+
+    def step(state, item):
+        mixed = tf.tanh(state @ w + item) * scale
+        return tf.cond(tf.reduce_sum(item) > 0, lambda: mixed * item, lambda: mixed)
+
+    states = tf.scan(step, x * scale, tf.zeros_like(x[0]))
+    return tf.train.AdamOptimizer(0.1).minimize(tf.reduce_mean(states**2 + states, name="loss"))
+
+
+def test_tensorflows_gradient_of_a_loop_trains_on(tmp_path, sess):
+    generator, theirs = np.random.RandomState(0), tensorflow()
+    feeds = [{"x:0": generator.randn(*size, 2)} for size in ((4, 3), (2, 1), (5, 4), (3, 2))]
+    with theirs.Graph().as_default(), theirs.Session() as session:
+        fetches = "loss:0", _recurrent(theirs).name
+        session.run(theirs.global_variables_initializer())
+        path = theirs.train.Saver().save(session, str(tmp_path / "m"))
+        losses = [session.run(fetches, x)[0] for x in feeds]
+    with tf.Graph().as_default():
+        tf.train.import_meta_graph(f"{path}.meta").export_meta_graph(tmp_path / "again.meta")
+    tf.train.import_meta_graph(tmp_path / "again.meta").restore(sess, path)
+    assert_same(sess.run("loss:0", feeds[0]), losses[0])
+    assert_same([sess.run(fetches, x)[0] for x in feeds], losses)

@@ -1,3 +1,3 @@
 """Control flow and assertions."""
 
-from graphc.ops.control import debugging, regions, tensor_arrays, tensor_lists
+from graphc.ops.control import debugging, regions, tapes, tensor_arrays, tensor_lists
