@@ -138,6 +138,16 @@ def test_bad_values_are_named():
             run(fetch, {lengths: fed})
 
 
+def test_checking_lengths_calls_no_python():
+    x, lengths = tf.placeholder(tf.float32, [2, 3, 4]), tf.placeholder(tf.int32, [2])
+    cell = s2s.AttentionWrapper(rnn.GRUCell(4), s2s.LuongAttention(4, x, lengths))
+    decoder = s2s.BasicDecoder(cell, s2s.TrainingHelper(x, lengths), cell.zero_state(2, tf.float32))
+    function = tf.compile(s2s.dynamic_decode(decoder)[0].rnn_output, [x, lengths])
+    assert "host_call" not in function.ir("optimized")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="above zero"):
+        function(sample("x", 2, 3, 4), [1, 0])
+
+
 def test_bad_arguments_are_named():
     x = tf.placeholder(tf.float32, [2, 3, None])
     with pytest.raises(TypeError, match="not an RNNCell"):

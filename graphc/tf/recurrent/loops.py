@@ -12,10 +12,10 @@ from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
 from graphc.tf.basic import identity
 from graphc.tf.control import TensorArray, nests, while_loop
-from graphc.tf.debugging import assert_equal
 from graphc.tf.recurrent.base import assert_like_rnncell
 from graphc.tf.recurrent.sequences import (
     Step,
+    checked,
     each,
     in_form_of,
     over_list,
@@ -39,15 +39,14 @@ def _first_state(cell: Any, initial_state: Any, batch_size: Any, dtype: Any) -> 
     return cell.zero_state(batch_size, dtype)
 
 
-def _lengths(sequence_length: Any, batch_size: Any) -> Tensor | None:
+def _lengths(sequence_length: Any, batch_size: Any) -> Any:
     if sequence_length is None:
         return None
     lengths = math.cast(sequence_length, dtypes.int32)
     if lengths.shape.rank not in (None, 1):
         raise ValueError(f"sequence_length must be a vector, but has shape {lengths.shape}.")
     message = "sequence_length must have one length for each sequence of the batch."
-    with control_dependencies([assert_equal(arrays.shape(lengths), [batch_size], message=message)]):
-        return identity(lengths, "sequence_length")
+    return checked(lengths, math.equal(arrays.shape(lengths), [batch_size]), message)
 
 
 def _stepper(cell: Any, lengths: Tensor | None) -> Step:

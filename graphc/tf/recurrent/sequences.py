@@ -7,10 +7,13 @@ from typing import Any
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import constant_value, convert_to_tensor
+from graphc.graph.graph import control_dependencies
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
+from graphc.tf.basic import identity
 from graphc.tf.control import TensorArray, nests, while_loop
+from graphc.tf.debugging import Assert
 
 # From the time, that step's inputs and the state, to its outputs and the next state.
 Step = Callable[[Any, Any, Any], tuple[Any, Any]]
@@ -25,6 +28,15 @@ def size_of(x: Tensor, axis: int) -> Any:
     """An integer if the size is known now, and a tensor otherwise."""
     known = x.shape[axis].value
     return arrays.shape(x)[axis] if known is None else known
+
+
+def checked(nest: Any, condition: Any, message: str) -> Any:
+    """Tensors that exist only if the condition holds throughout.
+
+    A message without values needs no call into Python, so the step can be cached and exported.
+    """
+    with control_dependencies([Assert(math.reduce_all(condition), [message])]):
+        return each(identity, nest)
 
 
 def width_of(x: Tensor | TensorShape, what: str = "inputs") -> int:

@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from graphc.graph import dtypes, structure
-from graphc.graph.graph import control_dependencies
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, layers
-from graphc.tf.basic import identity
+from graphc.tf import arrays, layers, math
 from graphc.tf.contrib.seq2seq.mechanisms import AttentionMechanism
 from graphc.tf.control import TensorArray
-from graphc.tf.debugging import assert_equal
 from graphc.tf.recurrent.attention import weighted_sum
 from graphc.tf.recurrent.base import Wrapper
-from graphc.tf.recurrent.sequences import each, size_of, width_of, zeros_for
+from graphc.tf.recurrent.sequences import checked, size_of, width_of, zeros_for
 
 
 class AttentionWrapperState(NamedTuple):
@@ -102,12 +99,8 @@ class AttentionWrapper(Wrapper):
             "The memory's batch size is not the decoder's. For a beam search, tile_batch the "
             "memory, its lengths and the first state, and give zero_state batch_size * beam_width."
         )
-        checks = [
-            assert_equal(batch_size, x.batch_size, message=message)
-            for x in self._attention_mechanisms
-        ]
-        with control_dependencies(checks):
-            return each(identity, nest)
+        sizes = [x.batch_size for x in self._attention_mechanisms]
+        return checked(nest, math.equal(sizes, batch_size), message)
 
     @property
     def output_size(self) -> Any:

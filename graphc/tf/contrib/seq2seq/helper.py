@@ -12,9 +12,7 @@ from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, nn, random
 from graphc.tf.control import TensorArray, cond
-from graphc.tf.control.ordering import with_dependencies
-from graphc.tf.debugging import assert_less_equal
-from graphc.tf.recurrent.sequences import size_of, transpose_batch_time
+from graphc.tf.recurrent.sequences import checked, size_of, transpose_batch_time
 
 
 def as_embedding(embedding: Any) -> Any:
@@ -103,15 +101,13 @@ class TrainingHelper(Helper):
         # The last step asks for inputs that nothing reads, and they may lie past the end.
         steps = arrays.concat([steps, arrays.zeros_like(steps[:1])], 0)
         self._steps = TensorArray(steps.dtype, size_of(steps, 0)).unstack(steps)
-        self._longest = math.reduce_max(self.sequence_length)
-        self._fits = assert_less_equal(
-            self._longest,
-            size_of(steps, 0) - 1,
-            message="sequence_length exceeds the inputs' steps.",
+        fits = self.sequence_length < size_of(steps, 0)
+        self._empty = checked(
+            self.sequence_length <= 0, fits, "sequence_length exceeds the inputs' steps."
         )
 
     def initialize(self, name: str | None = None) -> Any:
-        return with_dependencies([self._fits], self.sequence_length <= 0), self._steps.read(0)
+        return self._empty, self._steps.read(0)
 
     def next_inputs(
         self, time: Any, outputs: Any, state: Any, sample_ids: Any = None, name: str | None = None

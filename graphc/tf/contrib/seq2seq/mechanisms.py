@@ -8,13 +8,12 @@ import numpy as np
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import control_dependencies, name_scope
+from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, initializers, layers, math, nn, random
 from graphc.tf.control import scan
-from graphc.tf.debugging import assert_positive
 from graphc.tf.recurrent.attention import additive_score
-from graphc.tf.recurrent.sequences import size_of, width_of, zeros_for
+from graphc.tf.recurrent.sequences import checked, size_of, width_of, zeros_for
 from graphc.tf.variables import get_variable, variable_scope
 
 
@@ -75,9 +74,10 @@ class _Mechanism(AttentionMechanism):
             self._values, self._mask = convert_to_tensor(memory), None
             width_of(self._values, "memory")
             if lengths is not None:
+                lengths = convert_to_tensor(lengths)
                 message = "Every memory_sequence_length must be above zero."
-                with control_dependencies([assert_positive(lengths, message=message)]):
-                    self._mask = arrays.sequence_mask(lengths, size_of(self._values, 1))
+                lengths = checked(lengths, math.greater(lengths, 0), message)
+                self._mask = arrays.sequence_mask(lengths, size_of(self._values, 1))
                 self._values *= math.cast(self._mask, self._values.dtype)[:, :, None]
             self._keys = self.memory_layer(self._values)
             if custom_key_value_fn is not None:
