@@ -5,13 +5,8 @@
 PYTHON is an interpreter that has TensorFlow 1.15. With one thread the figures are CPU time.
 """
 
-import argparse
-import importlib
-import json
-import subprocess
-import time
-
 import numpy as np
+from beside_tensorflow import main
 
 
 def language_model(tf, kind, batch, steps, width, units, train=True):
@@ -63,50 +58,5 @@ MODELS = {
 }
 
 
-def seconds(tf, name, threads):
-    clock = time.process_time if threads == 1 else time.perf_counter
-    config = tf.ConfigProto(
-        intra_op_parallelism_threads=threads, inter_op_parallelism_threads=threads
-    )
-    with tf.Graph().as_default(), tf.Session(config=config) as session:
-        fetch, feeds = MODELS[name][0](tf, *MODELS[name][1:])
-        session.run(tf.global_variables_initializer())
-        session.run(fetch, feeds)
-        times = []
-        while len(times) < 3 or sum(times) < 0.5:
-            start = clock()
-            session.run(fetch, feeds)
-            times.append(clock() - start)
-    return float(np.median(times))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MODELS))
-    parser.add_argument("--tensorflow", help="a Python with TensorFlow 1.15")
-    parser.add_argument("--threads", type=int, default=0)
-    parser.add_argument("--engine", default="graphc", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    tf = importlib.import_module(arguments.engine)
-    own = [seconds(tf, name, arguments.threads) for name in arguments.names]
-    if arguments.engine != "graphc":
-        print(json.dumps(own))
-        return
-    peer = [np.nan] * len(own)
-    if arguments.tensorflow:
-        command = [
-            arguments.tensorflow,
-            __file__,
-            "--engine=tensorflow",
-            f"--threads={arguments.threads}",
-        ]
-        peer = json.loads(
-            subprocess.check_output(command + arguments.names, stderr=subprocess.DEVNULL)
-        )
-    print(f"{'':18}{'graphc ms':>12}{'TF 1.15 ms':>12}{'ratio':>8}")
-    for name, ours, theirs in zip(arguments.names, own, peer):  # noqa: B905
-        print(f"{name:18}{ours * 1e3:12.2f}{theirs * 1e3:12.2f}{theirs / ours:8.1f}")
-
-
 if __name__ == "__main__":
-    main()
+    main(MODELS, __file__, __doc__)

@@ -343,6 +343,8 @@ class _Tiler:
         if isinstance(chain.rows, int):
             each = ceil_div(chain.rows, tasks)
             tile = ceil_div(each, ceil_div(each, fitting))
+        elif any(use.least_rows == _MIN_PRODUCT_ROWS for use in chain.uses):
+            tile = _USUAL_TILE  # Rereading weights for every few rows costs more than spilling.
         else:
             tile = min(fitting, _USUAL_TILE) if has_products else fitting
         return round_up(tile, 16) if tile >= 96 else tile

@@ -183,3 +183,16 @@ def test_a_two_way_cudnn_gru():
         "cudnn_gru/stack_bidirectional_rnn/cell_0/bidirectional_rnn/fw/cudnn_compatible_gru_cell"
     )
     assert layer.weights[0].name == f"{scope}/gates/kernel:0"
+
+
+def test_an_encoders_states_and_an_embeddings_mask_reach_a_keras_layer():
+    embedding = layers.Embedding(5, 3, mask_zero=True)
+    encoder = layers.Bidirectional(layers.GRU(2, return_state=True))
+    decoder = layers.LSTM(2)
+
+    def model(ids):
+        _, *states = encoder(embedding(tf.constant([ids])))
+        return decoder(embedding(tf.constant([ids])), initial_state=states)
+
+    np.testing.assert_allclose(*run([model([3, 1]), model([3, 0, 1, 0])]), atol=1e-6)
+    assert decoder.inbound_nodes[0].inbound_layers == [embedding, encoder, encoder]
