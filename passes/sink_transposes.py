@@ -11,6 +11,7 @@ from typing import Any
 
 from graphc import ir
 from graphc.ir import Node, Value
+from graphc.passes.fold_constants import FOLDING
 from graphc.passes.rewrite import Rules
 from graphc.passes.simplify import ELEMENTWISE, merge_transposes
 
@@ -61,7 +62,7 @@ def _transposed(x: Value, order: Sequence[int]) -> Value:
 
 
 def sink_transposes(function: ir.Function) -> None:
-    rules = Rules()
+    rules = Rules(FOLDING)
     rules.on(ir.TRANSPOSE)(merge_transposes)
     # What convolutions make, and what is computed from that in the same layout.
     images: set[Value] = set()
