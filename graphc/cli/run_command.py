@@ -22,6 +22,7 @@ RUNS_A_PROGRAM = True
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-m", dest="is_module", action="store_true", help="PROGRAM names a module")
+    parser.add_argument("--device", help="where every session runs: cpu, cuda or cuda:N")
     parser.add_argument(
         "words", nargs=argparse.PARSER, metavar="PROGRAM", help="a script, then its own arguments"
     )
@@ -50,6 +51,8 @@ def _report(error: Exception) -> None:
 def run(arguments: argparse.Namespace) -> int:
     install()
     _install_in_children()
+    if arguments.device:
+        os.environ["GRAPHC_DEVICE"] = arguments.device
     sys.argv = arguments.words
     program = sys.argv[0]
     home = os.getcwd() if arguments.is_module else str(Path(program).resolve().parent)

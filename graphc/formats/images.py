@@ -60,6 +60,8 @@ def decode(
             return pixels if wide else (pixels >> 8).astype(np.uint8)
         if wide and image.format == "PNG" and data[_PNG_BIT_DEPTH] == 16:
             raise ValueError("graphc decodes a PNG to 16 bits only if it is gray, with no alpha")
+        if image.mode == "P":  # Pillow warns if a palette's transparency is dropped in one step.
+            image = image.convert("RGBA")
         pixels = np.atleast_3d(np.asarray(image.convert(_MODES[channels])))
         return pixels.astype(np.uint16) * 0x101 if wide else pixels
 

@@ -125,12 +125,13 @@ def case_glimpses(tf):
 def case_lookup_and_devices(tf):
     table = tf.contrib.lookup.index_table_from_tensor(mapping=["a", "b"], num_oov_buckets=3)
     spec = tf.DeviceSpec.from_string("/job:ps/task:1/gpu:2")
-    with (
-        tf.Graph().as_default(),
-        tf.device(spec),
-        tf.device(tf.DeviceSpec(device_type="CPU", device_index=0)),
-    ):
+    inner = tf.DeviceSpec(device_type="CPU", device_index=0)
+    with tf.Graph().as_default(), tf.device(spec), tf.device(inner):
         device = tf.no_op().device
     with tf.Session() as session:
         session.run(tf.tables_initializer())
-        return session.run(table.lookup(tf.constant(["b", "z"]))), spec.to_string(), device
+        pairs = tf.contrib.lookup.KeyValueTensorInitializer(["b"], [7])
+        other = tf.contrib.lookup.HashTable(pairs, -1, None, "other")
+        other.init.run()
+        found = [x.lookup(tf.constant(["b", "z"])) for x in (table, other)]
+        return session.run(found), spec.to_string(), device

@@ -21,7 +21,7 @@ LEFT_OUT = re.compile(
 # Constructors that programs do not call, and parameters that only guard against positional use.
 OTHERWISE = re.compile(
     r"tf\.(DType|Operation|VariableScope|no_regularizer|sparse.split|.*ReparameterizationType)$"
-    r"|tf\.nest\.|tf\.nn\.max_pool2d"
+    r"|tf\.nest\.|tf\.nn\.max_pool2d|tf\.ReaderBase|tf\.data\.Iterator$"
 )
 
 

@@ -72,6 +72,14 @@ def test_flags_parse_on_first_use(run):
     assert run("p.py", "--on", p=source).stdout == "True\n"
 
 
+def test_options_before_the_program_are_graphc_s(run):
+    source = "import os, sys; print(os.environ['GRAPHC_DEVICE'], sys.argv[1:])"
+    assert (
+        run("--device", "cpu", "p.py", "--device", "x", "--", "-h", p=source).stdout
+        == "cpu ['--device', 'x', '--', '-h']\n"
+    )
+
+
 def test_children_get_graphc_and_their_own_sitecustomize(run):
     source = """
 import multiprocessing, os, subprocess, sys

@@ -11,10 +11,9 @@ from graphc.tf.namespaces import lazy
 __getattr__ = lazy(
     __name__,
     {
-        "lookup": """FastHashSpec HashTable=StaticHashTable HasherSpec IdTableWithHashBuckets
+        "lookup": """FastHashSpec HasherSpec IdTableWithHashBuckets
             KeyValueTensorInitializer MutableHashTable StrongHashSpec TextFileIndex
-            TextFileInitializer index_table_from_file index_to_string_table_from_file
-            string_to_index_table_from_file=index_table_from_file"""
+            TextFileInitializer index_table_from_file index_to_string_table_from_file"""
     },
 )
 
@@ -38,4 +37,13 @@ def index_to_string_table_from_tensor(
     return lookup.index_to_string_table_from_tensor(mapping, default_value, name)
 
 
-string_to_index_table_from_tensor = index_table_from_tensor
+class HashTable(lookup.StaticHashTable):
+    def __init__(
+        self,
+        initializer: Any,
+        default_value: Any,
+        shared_name: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        """Each session has its own tables, so `shared_name` has nothing to share."""
+        super().__init__(initializer, default_value, name)
