@@ -121,7 +121,7 @@ class _Dump(Watcher):
             files = {"ir": self.history.text}
         elif stage == "optimized":
             files = {"ir": ir.to_text(product, self.full)}
-        elif changes := self.history.add(product):
+        elif self.history.lines and (changes := self.history.add(product)):
             files = {"ir": self.history.text, "diff": changes}
         else:
             return

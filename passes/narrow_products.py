@@ -26,6 +26,7 @@ def narrow_products(function: ir.Function) -> None:
             zip(result, zip(node["starts"], node["shape"], node["steps"], strict=True), strict=True)
         )
         operands = []
+        ir.core.cursor.origin = dot.origin  # Profiles must still charge the product for this.
         for x, term in zip(dot.operands, terms, strict=True):
             axes = [
                 cuts.get(label, (0, size, 1)) for label, size in zip(term, x.shape, strict=True)

@@ -12,7 +12,7 @@ from __future__ import annotations
 import argparse
 
 from graphc import api, compiler, trail
-from graphc.cli import subjects
+from graphc.cli import selection, subjects
 from graphc.explain.record import Record
 
 
@@ -25,15 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.stage == "graph":  # It needs no shapes.
+        if subjects.is_text(arguments.model):
+            raise ValueError("IR text has no graph stage: its first stage is ssa")
+        print(selection.select(arguments).function.ir("graph"), end="")
+        return
     subject = subjects.read_subject(arguments)
     function, stage = subject.function, arguments.stage
     if arguments.diff:
         with trail.watching(record := Record(function, arguments.full)):
             compiler.stage_text(function, "optimized", subject.threads)
         subjects.print_diff(record.diff())
-    elif stage != "graph":
-        print(compiler.stage_text(function, stage, subject.threads, full=arguments.full).rstrip())
-    elif subject.graph is not None:
-        print(subject.graph, end="")
     else:
-        raise ValueError("IR text has no graph stage: its first stage is ssa")
+        print(compiler.stage_text(function, stage, subject.threads, full=arguments.full).rstrip())

@@ -58,10 +58,14 @@ def read_samples(path: Path | None) -> dict[str, Any]:
         return dict(arrays)
 
 
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".ir"
+
+
 def read_subject(arguments: argparse.Namespace) -> Subject:
     load_passes(arguments)
     path, samples = arguments.model, read_samples(arguments.samples)
-    if path.suffix.lower() == ".ir":
+    if is_text(path):
         if arguments.input or arguments.output or arguments.init:
             raise ValueError("--input, --output and --init are for models, not for IR text")
         return subjects.of_function(

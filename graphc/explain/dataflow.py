@@ -119,5 +119,6 @@ class Dataflow:
             return "It passes into or out of a loop or a branch, or from one trip to the next."
         apart = (self.remarks.get((x, member.origin)) for member in members(reader))
         reasons = [self.remarks.get(x), next(filter(None, apart), None)]
-        partial = "Each thread sums its own rows, and the reader combines those partial results."
-        return " ".join(filter(None, reasons)) or partial
+        if not any(reasons) and any(y.primitive is ir.PARTIALS for y in members(x.node)):
+            return "Each thread sums its own rows, and the reader combines those partial results."
+        return " ".join(filter(None, reasons)) or "A pass after fusion put it in memory."

@@ -74,7 +74,9 @@ def of_step(
     }
     guessed = [x for x in inputs if x not in feeds and _is_open(shapes.get(x, x.shape.sizes))]
     if guessed:
-        listed = ", ".join(f"{x.name} as {types[x]}" for x in guessed)
+        listed = ", ".join(
+            f"{x.name} as {types[x] if types[x].shape else 'a scalar'}" for x in guessed
+        )
         warnings.warn(f"some sizes are not declared, so taking {listed}", stacklevel=3)
     constants: dict[Tensor, ir.Array] = {}
     while True:

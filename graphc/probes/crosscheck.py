@@ -121,7 +121,9 @@ class CrossChecked:
 
 def _write(case: Case) -> Path:
     """The function, with its arguments beside it."""
-    folder = Path(tempfile.mkdtemp(prefix="graphc-failing-", dir=os.environ.get("GRAPHC_DUMP")))
+    folder = Path(
+        tempfile.mkdtemp(prefix="graphc-failing-", dir=os.environ.get("GRAPHC_DUMP") or None)
+    )
     (folder / "failing.ir").write_text(ir.to_text(case.function, full=True), encoding="utf-8")
     np.savez(
         folder / "failing.npz",

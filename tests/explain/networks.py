@@ -1,4 +1,7 @@
-"""Two training steps to look at. `python -m tests.explain.networks DIR` takes their screenshots."""
+"""Two training steps to look at.
+
+`python -m tests.explain.networks DIR` takes their screenshots, and renews docs/explorer.png.
+"""
 
 import shutil
 import sys
@@ -72,6 +75,9 @@ def take_screenshots(folder):
             for tab in page.locator("#tabs button").all():
                 tab.click()
                 page.screenshot(path=folder / f"{path.stem}-{tab.inner_text().lower()}.png")
+        page.reload()
+        page.locator(".card.kind-dot", has_text="cell/MatMul").last.click()
+        page.screenshot(path=Path(__file__).parents[2] / "docs" / "explorer.png")
 
 
 if __name__ == "__main__":

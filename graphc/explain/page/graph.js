@@ -198,7 +198,7 @@ function details(kernel) {
   const part = (title, items, render, count) => items.length > 0 && [h("h3", {}, title), paged(h("div"), items, render, count)];
   return [
     h("h2", {}, kernel.op),
-    h("p", {}, chip(kernel), h("span", { class: "mono faint" }, kernel.types.slice(0, 3).join(", "))),
+    h("p", {}, chip(kernel), h("span", { class: "mono faint" }, kernel.types.slice(0, 3).map((type) => type.replaceAll(" ", "\u00a0")).join(", "))),
     timing && h("div", { class: "figures" },
       figure(duration(timing.microseconds), `${percent(timing.share)} of a run`),
       figure(round(timing.gflops), "GFLOP/s"), figure(round(timing.gbytes), "GB/s"),
