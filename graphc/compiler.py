@@ -27,7 +27,7 @@ from graphc.passes.hoist_products import hoist_products
 from graphc.passes.merge_duplicates import merge_duplicates
 from graphc.passes.narrow_products import narrow_products
 from graphc.passes.pack_operands import pack_operands
-from graphc.passes.quantize import quantize
+from graphc.passes.quantize import quantize, use_bytes
 from graphc.passes.remove_dead_code import remove_dead_code
 from graphc.passes.simplify import simplify
 from graphc.passes.sink_transposes import sink_transposes
@@ -50,6 +50,7 @@ PASSES: dict[str, Pass] = {
     "layout": lambda function, target: sink_transposes(function),
     "scales": lambda function, target: fold_scales(function),
     "narrow": lambda function, target: narrow_products(function),
+    "bytes": use_bytes,
     "winograd": use_winograd,
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
@@ -69,6 +70,7 @@ PIPELINE = [
     "dce",  # The next two count each product's readers.
     "scales",
     "narrow",
+    "bytes",
     "winograd",
     "simplify",  # Transforms the constant filters.
     "cse",

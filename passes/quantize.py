@@ -1,4 +1,6 @@
-"""Products with constant weights, in bfloat16 or int8. This changes results, so users ask for it.
+"""Products with constant weights, in bfloat16 or int8.
+
+`quantize` changes results, so users ask for it. `use_bytes` is exact, for models quantised already.
 
 Both operands become 32-bit words of narrow numbers that are to be summed, which is what VNNI and
 the bfloat16 instructions multiply. Such a product is packed and scheduled like any other.
@@ -17,6 +19,7 @@ import numpy as np
 from graphc import ir
 from graphc.ir import Node, Value
 from graphc.ir.reductions import WORDS, dot_labels
+from graphc.ir.target import Target
 from graphc.passes.rewrite import Rules
 
 # Converting the input of a smaller product would take longer than the product.
@@ -83,6 +86,13 @@ class _Layer:
 
         return self.product("bfloat16", narrowed, self.weights.astype(ir.BF16))
 
+    def in_bytes(self, whole: Callable[[Value], Value], shift: Value, weights: ir.Array) -> Value:
+        """`whole` gives integers that are bytes once `shift` is added."""
+        weights = weights.astype(np.int8)
+        product = self.product("int8", lambda x: ir.bitcast(whole(x) + shift, ir.U32), weights)
+        shifts = ir.constant(weights.sum(self.summed, np.int32), ir.I32) * shift
+        return product - ir.stretch_to(shifts, product.shape)
+
     def in_int8(self) -> Value:
         shape, tiny = self.node.result.shape, float(np.finfo(np.float32).tiny) * 2 * _LARGEST
         slid = {window["axis"] for window in self.windows}
@@ -92,13 +102,10 @@ class _Layer:
         factor = _LARGEST / reach
 
         def narrowed(x: Value) -> Value:
-            whole = ir.convert(ir.round(x * ir.stretch_to(factor, x.shape)), ir.I32)
-            return ir.bitcast(whole + _SHIFT, ir.U32)
+            return ir.convert(ir.round(x * ir.stretch_to(factor, x.shape)), ir.I32)
 
         steps = np.maximum(np.abs(self.weights).max(self.summed, keepdims=True), tiny) / _LARGEST
-        weights = np.rint(self.weights / steps).astype(np.int8)
-        shifts = ir.constant(_SHIFT * weights.sum(self.summed, np.int32), ir.I32)
-        sums = self.product("int8", narrowed, weights) - ir.stretch_to(shifts, shape)
+        sums = self.in_bytes(narrowed, ir.constant(_SHIFT, ir.I32), np.rint(self.weights / steps))
         by_row = ir.reshape(reach, (*shape[:rows], *[1] * (len(shape) - rows)))
         by_column = ir.constant(steps.reshape(-1) / _LARGEST, ir.F32)
         scales = ir.stretch_to(by_row, shape) * ir.stretch_to(by_column, shape)
@@ -121,4 +128,43 @@ def quantize(function: ir.Function, precision: str) -> None:
         return _FORMS[precision](layer) if layer.fits() else None
 
     if precision != "float32":
+        rules.apply(function)
+
+
+def _shift_to_bytes(x: Value) -> Value | None:
+    """For 8-bit integers less a zero point, padded with zeros, what makes them unsigned bytes."""
+    while x.node is not None and (
+        x.node.primitive.reindex or (x.made_by(ir.PAD) and ir.splat_of(x.node.operands[1]) == 0)
+    ):
+        x = x.node.operands[0]
+    x, zero = node.operands if (node := x.made_by(ir.sub)) else (x, ir.constant(0, ir.I32))
+    narrow = x.made_by(ir.CONVERT)
+    if narrow is None or (dtype := narrow.operands[0].dtype) not in (ir.U8, ir.I8) or zero.rank:
+        return None
+    low, high = ir.types.limits(dtype)
+    if zero.constant is not None:
+        fits = low <= zero.constant <= high
+    else:
+        fits = (source := zero.made_by(ir.CONVERT)) and source.operands[0].dtype == dtype
+    return zero - int(low) if fits else None
+
+
+def use_bytes(function: ir.Function, target: Target) -> None:
+    rules = Rules()
+
+    @rules.on(ir.DOT)
+    def multiply_bytes(node: Node) -> Value | None:
+        weights = node.operands[1].constant
+        if (
+            weights is None
+            or weights.dtype != ir.I32
+            or not (layer := _Layer(node, weights)).fits()
+        ):
+            return None
+        shift = _shift_to_bytes(layer.source)
+        if shift is None or not np.array_equal(weights, weights.astype(np.int8)):
+            return None
+        return layer.in_bytes(lambda x: x, shift, weights)
+
+    if target.multiplies_words("int8"):
         rules.apply(function)

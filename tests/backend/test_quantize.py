@@ -88,3 +88,22 @@ def test_a_compiled_function_reports_its_cost_and_keeps_its_precision(precision,
 def test_an_unknown_precision_is_refused():
     with pytest.raises(ValueError, match="'int4' is not a precision"):
         graphc.compile(graphc.constant(1.0), precision="int4")
+
+
+@pytest.mark.parametrize("dtype", [ir.U8, ir.I8])
+@pytest.mark.parametrize(
+    ("layer", "shape", "weights_shape"),
+    [(dense, (7, 68), (68, 40)), (convolution, (2, 5, 6, 36), (3, 3, 36, 33))],
+)
+def test_products_of_bytes_are_exact(layer, shape, weights_shape, dtype):
+    rng = np.random.default_rng(0)
+    x, zero = (rng.integers(256, size=size).astype(dtype) for size in (shape, ()))
+    weights = ir.constant(rng.integers(-128, 128, weights_shape), ir.I32)
+    function = ir.trace(
+        lambda x, zero: [layer(ir.convert(x, ir.I32) - ir.convert(zero, ir.I32), weights)],
+        ir.TensorType(dtype, shape),
+        ir.TensorType(dtype, ()),
+    )
+    (exact,) = ir.interpret(function, x, zero)
+    np.testing.assert_array_equal(run_native(function, x, zero)[0], exact)
+    assert ("words" in ir.to_text(function)) == host_target().multiplies_words("int8")

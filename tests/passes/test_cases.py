@@ -12,7 +12,9 @@ from graphc import compiler, ir
 from graphc.ir.target import Target
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.ir"))
-TARGET = Target("x86_64-linux-gnu", "x86-64-v4", "", 64, 32, True, 32 << 10, 1 << 20, threads=2)
+TARGET = Target(
+    "x86_64-linux-gnu", "x86-64-v4", "+avx512vnni", 64, 32, True, 32 << 10, 1 << 20, threads=2
+)
 DIVIDER = "# after\n"
 
 
