@@ -6,9 +6,11 @@ Those who load one mostly feed past these, so they fail when they run, and not o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from graphc.graph import dtypes
 from graphc.graph.registry import OPS
 from graphc.models import attributes, tensors
 from graphc.models.nodes import Node
@@ -18,7 +20,7 @@ _MAX_OUTPUTS = 2**16
 
 def _declared_types(node: Node, definition: Any) -> list[Any]:
     values = {x.name: x.default_value for x in definition.attr} | dict(node.attributes)
-    enums = []
+    enums: list[int] = []
     for x in definition.output_arg:
         one = [values[x.type_attr].type if x.type_attr else x.type]
         count = min(values[x.number_attr].i, _MAX_OUTPUTS) if x.number_attr else 1
@@ -27,11 +29,14 @@ def _declared_types(node: Node, definition: Any) -> list[Any]:
 
 
 def _own_types(node: Node) -> list[Any]:
-    outputs = OPS[node.op].outputs
-    keys = {key for x in outputs for key in (x.type, x.length) if key in node.attributes}
-    values = {key: attributes.decode(node.attributes[key]) for key in keys}
-    values |= {x.length: min(values[x.length], _MAX_OUTPUTS) for x in outputs if x.length}
-    return [dtype for x in outputs for dtype in x.dtypes(OPS[node.op].defaults | values)]
+    if node.op not in OPS and re.search(r"Dataset(V\d)?$", node.op):
+        return [dtypes.variant]  # Files do not list the ops that are in a dataset's functions.
+    definition = OPS[node.op]
+    lengths = {x.length for x in definition.outputs if x.length}
+    keys = lengths.union(x.type for x in definition.outputs).intersection(node.attributes)
+    values = definition.defaults | {key: attributes.decode(node.attributes[key]) for key in keys}
+    values |= {key: min(values[key], _MAX_OUTPUTS) for key in lengths}
+    return [dtype for x in definition.outputs for dtype in x.dtypes(values)]
 
 
 def stand_in(node: Node, what: str, op_list: Mapping[str, Any]) -> dict[str, Any] | None:

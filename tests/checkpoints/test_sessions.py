@@ -1,3 +1,4 @@
+import json
 import logging
 
 import pytest
@@ -106,3 +107,14 @@ def test_a_supervisor_saves_by_itself(count, tmp_path):
     with tf.train.Supervisor(logdir=tmp_path).managed_session():
         path = next(tf.train.checkpoints_iterator(tmp_path, timeout=0.05, timeout_fn=lambda: False))
     assert tf.train.load_variable(path, "global_step") == 0
+
+
+def test_the_profiler_hook_writes_timelines(count, tmp_path):
+    with tf.train.MonitoredSession(
+        hooks=[tf.train.ProfilerHook(2, output_dir=tmp_path)]
+    ) as session:
+        for _ in range(5):
+            session.run(count)
+    timelines = {x.name: json.loads(x.read_text()) for x in tmp_path.glob("*.json")}
+    assert sorted(timelines) == ["timeline-3.json", "timeline-5.json"]
+    assert timelines["timeline-3.json"]["traceEvents"]

@@ -166,11 +166,9 @@ def _take(
     return call("read gradient", take, [indices, known], [result], effect=True)[0]
 
 
-for _names, _signature, _shapes, _lower in [
-    (("Write", "Scatter"), "resource, int32, T, float32 -> float32", _scalars, _add),
-    (("Read", "Gather"), "resource, int32, float32 -> dtype", _unknown, _take),
-]:
-    for _name in _names:
-        op(f"GradientTensorArray{_name}V3", _signature, shapes=_shapes, differentiable=False)(
-            _lower
-        )
+for _name in ("Write", "Scatter"):
+    _signature = "resource, int32, T, float32 -> float32"
+    op(f"GradientTensorArray{_name}V3", _signature, shapes=_scalars, differentiable=False)(_add)
+for _name in ("Read", "Gather"):
+    _signature = "resource, int32, float32 -> dtype"
+    op(f"GradientTensorArray{_name}V3", _signature, shapes=_unknown, differentiable=False)(_take)

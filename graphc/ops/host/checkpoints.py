@@ -7,11 +7,12 @@ So saving and restoring take no second copy of a model, and compile no code for 
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -186,20 +187,24 @@ def _check_fit(assignment: Operation, old: ir.Array | None, name: str, shape: An
         )
 
 
-def _run_all(jobs: Sequence[Callable[[], Any]], sizes: Sequence[int]) -> list[Any]:
+class _Job(NamedTuple):
+    run: Callable[[], Any]
+    bytes: int = 0
+
+
+def _run_all(jobs: Sequence[_Job]) -> list[Any]:
     """Reading and checking release the GIL, so large tensors go side by side."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        pairs = zip(jobs, sizes, strict=True)
-        waiting = [pool.submit(job).result if size > _THREAD_BYTES else job for job, size in pairs]
+        waiting = [pool.submit(run).result if size > _THREAD_BYTES else run for run, size in jobs]
         return [finish() for finish in waiting]
 
 
 def _reading(
     reader: Reader, name: str, spec: str, tensor: Tensor, assignment: Operation | None, store: Store
-) -> tuple[Callable[[], Callable[[], Any]], int]:
-    """A job that reads and checks one tensor, and gives a job that delivers it. Also its bytes."""
+) -> _Job:
+    """A job that reads and checks one tensor, and gives a job that delivers it."""
     region, shape = _region(reader, name, spec, tensor)
     variable = assignment and assignment.writes[0]
     old = store.get(variable) if variable else None
@@ -207,13 +212,18 @@ def _reading(
     if assignment and not fits_in_place:
         _check_fit(assignment, old, name, shape)
 
-    def read() -> Callable[[], Any]:
-        if old is not None and fits_in_place:
-            return reader.loader(name, region, old)
-        values = reader.read(name, region)
-        return lambda: store.adopt(variable, values) if variable else values
+    def overwrite(load: Callable[[], object], variable: Operation) -> None:
+        load()
+        store.overwritten(variable)
 
-    return read, math.prod(shape) * tensor.dtype.size
+    def read() -> _Job:
+        if variable and old is not None and fits_in_place:
+            load = reader.loader(name, region, old)
+            return _Job(functools.partial(overwrite, load, variable), old.nbytes)
+        values = reader.read(name, region)
+        return _Job(lambda: store.adopt(variable, values) if variable else values)
+
+    return _Job(read, math.prod(shape) * tensor.dtype.size)
 
 
 def _restore(context: Context, *arguments: Value) -> list[Any]:
@@ -228,10 +238,8 @@ def _restore(context: Context, *arguments: Value) -> list[Any]:
             if not names.size == specs.size == len(at.outputs):
                 raise ValueError(f"{len(at.outputs)} tensors need as many names and slices")
             wanted = zip(_texts(names), _texts(specs), at.outputs, assignments, strict=True)
-            readings = [_reading(x, *each, store) for each in wanted]
-            sizes = [size for _, size in readings]
             # No variable changes until all have been checked.
-            delivered = _run_all(_run_all([job for job, _ in readings], sizes), sizes)
+            delivered = _run_all(_run_all([_reading(x, *each, store) for each in wanted]))
         return [values for values, taken in zip(delivered, assignments, strict=True) if not taken]
 
     returned = [x for x, taken in zip(at.outputs, assignments, strict=True) if not taken]

@@ -36,7 +36,8 @@ __getattr__ = lazy(
             SessionRunValues""",
         "train.hooks.steering": """FeedFnHook FinalOpsHook GlobalStepWaiterHook LoggingTensorHook
             NanLossDuringTrainingError NanTensorHook StopAtStepHook""",
-        "train.hooks.recording": """CheckpointSaverHook CheckpointSaverListener StepCounterHook
+        "train.hooks.recording": """CheckpointSaverHook CheckpointSaverListener ProfilerHook
+            StepCounterHook
             SummarySaverHook""",
         "summary.writer": """SummaryWriter=FileWriter SummaryWriterCache=FileWriterCache
             summary_iterator""",

@@ -15,8 +15,6 @@ from graphc.tf.train.optimizer import Optimizer
 _BOOKKEEPING = (
     "_trainable_weights",
     "_non_trainable_weights",
-    "_layers",
-    "_self_tracked_trackables",
 )
 
 
@@ -44,7 +42,11 @@ def is_trackable(item: Any) -> bool:
 def children(item: Any) -> dict[str, Any]:
     named: dict[Any, Any] = {}
     if isinstance(item, Mapping | list | tuple):
-        named = dict(sorted(item.items()) if isinstance(item, Mapping) else enumerate(item))
+        named = (
+            {key: item[key] for key in sorted(item, key=str)}
+            if isinstance(item, Mapping)
+            else dict(enumerate(item))
+        )
     elif isinstance(item, Optimizer):
         named = {name: x for (name, _), x in item._non_slot_dict.items()}
     elif isinstance(item, Trackable) or _is_layer(item):

@@ -6,10 +6,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from graphc.formats.files import replacing
+from graphc.formats.protos import RunOptions
 from graphc.graph.graph import GraphKeys, get_default_graph
 from graphc.tf import logging
 from graphc.tf.graph_io import write_graph
 from graphc.tf.summary.writer import FileWriterCache, SessionLog, Summary
+from graphc.tf.timeline import Timeline
 from graphc.tf.train.hooks.protocol import (
     GlobalStepHook,
     SecondOrStepTimer,
@@ -168,3 +171,35 @@ class SummarySaverHook(_WritingHook):
             for summary in run_values.results if writer else ():
                 writer.add_summary(summary, step)
         self._next_step = step + 1
+
+
+class ProfilerHook(_WritingHook):
+    """Writes timelines for Chrome's trace viewer. The first step, which compiles, gets none."""
+
+    def __init__(
+        self,
+        save_steps: int | None = None,
+        save_secs: float | None = None,
+        output_dir: Any = "",
+        show_dataflow: bool = True,
+        show_memory: bool = False,
+    ) -> None:
+        super().__init__(SecondOrStepTimer(save_secs, save_steps), output_dir or ".", None)
+        self._shown = {"show_dataflow": show_dataflow, "show_memory": show_memory}
+        self._is_due = False
+
+    def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
+        if not self._is_due:
+            return None
+        return SessionRunArgs(None, options=RunOptions(trace_level=RunOptions.FULL_TRACE))
+
+    def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
+        step = self._step(run_context.session)
+        if self._is_due:
+            timeline = Timeline(run_values.run_metadata.step_stats)
+            with replacing(os.path.join(self._output_dir, f"timeline-{step}.json")) as file:
+                file.write(timeline.generate_chrome_trace_format(**self._shown).encode())
+            self._summary_writer.add_run_metadata(run_values.run_metadata, f"step_{step}")
+        if self._is_due or self._timer.last_triggered_step() is None:
+            self._timer.update_last_triggered_step(step)
+        self._is_due = self._timer.should_trigger_for_step(step + 1)
