@@ -15,6 +15,7 @@ from workloads import Work
 Step = Callable[[], np.ndarray]
 RATE = {"sgd": 0.05, "adam": 0.001}
 EPSILON = 1e-5
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def lstm_cell(o: Any, state: Any, x: Any, kernel: Any, bias: Any) -> tuple[Any, Any]:

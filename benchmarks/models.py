@@ -61,6 +61,7 @@ def open_graphc(path):
 
 
 def open_onnxruntime(path):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -9,6 +9,7 @@ from tests.interpreted import Interpreted
 from tests.round_trips import RoundTrips
 
 compiler.verify_passes = True
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # To tell a fault in a lowering from one in the compiler.
 if os.environ.get("GRAPHC_TEST_INTERPRETER"):
     compiler.compile_function = Interpreted

@@ -311,7 +311,8 @@ class Nest:
 
         def offset(panel: Size, *positions: Size) -> Size:
             index = [*self._index(0, panel * width), *self._reduced_index(positions)]
-            return sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
+            found: Size = sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
+            return found
 
         following = b.index(offset(panel + 1, part[0]))
         if s.reduction_step() is not None:
