@@ -53,13 +53,9 @@ def restore(model: Model, saver_def: Any, beside: Path) -> None:
     prefix = str(beside.with_suffix(""))
     for path in glob.glob(f"{glob.escape(prefix)}*"):
         confined(Path(path), beside)
-    is_sharded = not checkpoints.files_of(prefix) and glob.glob(
-        f"{glob.escape(prefix)}-?????-of-?????"
-    )
+    shards = f"{glob.escape(prefix)}-?????-of-?????"  # Only V1 checkpoints have these.
+    reader = checkpoints.open_checkpoint(shards if glob.glob(shards) else prefix)
     root = model.element(saver_def.restore_op_name)
-    reader = checkpoints.open_checkpoint(
-        f"{glob.escape(prefix)}-?????-of-?????" if is_sharded else prefix
-    )
     for variable, key, spec in _restored(root if isinstance(root, Operation) else root.op):
         try:
             array = reader.read(key, checkpoints.parse_spec(spec)[1] if spec else None)
@@ -75,6 +71,10 @@ def _restored(root: Operation) -> Iterator[tuple[Operation, str, str]]:
     """Each variable that `root` assigns, with the key and the slice that it gets."""
     for op in ancestors([root], lambda _: True):
         if op.type not in ("Assign", "AssignVariableOp"):
+            if op.type != "Identity" and any(x.op.type in _RESTORES for x in op.inputs):
+                raise NotImplementedError(
+                    f"restoring by the {op.type} op {op.name} is not supported"
+                )
             continue
         value = op.inputs[1]
         while value.op.type == "Identity":

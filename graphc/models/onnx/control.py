@@ -159,13 +159,14 @@ def _scan_rows(
 
 @converts("Scan")
 def _scan(node: Node) -> list[Item]:
+    if not 0 < (count := node.attributes["num_scan_inputs"]) <= len(node.inputs):
+        raise ValueError(f"it cannot scan {count} of its {len(node.inputs)} inputs")
     if node.opset < 9:
         return _batched_scan(node)
 
     def listed(name: str, count: int) -> list[int]:
         return list(node.attributes.get(name) or [0] * count)
 
-    count = node.attributes["num_scan_inputs"]
     initial, tables = node.inputs[:-count], node.inputs[-count:]
     axes, directions = (listed(f"scan_input_{x}", count) for x in ("axes", "directions"))
     tables = [

@@ -22,7 +22,7 @@ from graphc.graph.graph import get_default_graph
 from graphc.graph.registry import OPS
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
-from graphc.models.onnx import control, direct, schemas, tensors  # noqa: F401
+from graphc.models.onnx import control, direct, schemas, tensors  # noqa: F401 (it has converters)
 from graphc.models.onnx.nodes import (
     CONVERTERS,
     Item,
@@ -90,6 +90,7 @@ class Scope:
 
     def add_weights(self, graph: onnx.GraphProto) -> None:
         """Those that have been given a value already keep it."""
+        tensors.check_fit_in_memory(graph.initializer)
         weights: list[Any] = [
             *((x.name, x, tensors.read_tensor) for x in graph.initializer),
             *((x.values.name, x, tensors.read_sparse_tensor) for x in graph.sparse_initializer),

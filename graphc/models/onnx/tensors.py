@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,13 @@ def _count(name: str, shape: Sequence[int]) -> int:
     return math.prod(shape)
 
 
+def check_fit_in_memory(weights: Iterable[TensorProto]) -> None:
+    """Each must be in a file, but any number of them may name the same part of it."""
+    size = sum(_count(x.name, x.dims) * _numpy_dtype(x.data_type).itemsize for x in weights)
+    if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise ValueError(f"the model's tensors take {size} bytes, more than this machine's memory")
+
+
 def read_tensor(tensor: TensorProto, source: Path | None) -> ir.Array:
     """`source` is the model's file. External data is looked for only in its folder."""
     dtype, count = element_type(tensor.data_type), _count(tensor.name, tensor.dims)
@@ -129,7 +137,9 @@ def read_sparse_tensor(tensor: onnx.SparseTensorProto, source: Path | None) -> i
     if (count := _count(name, shape)) > MAX_SPARSE_ELEMENTS:
         raise ValueError(f"the sparse tensor {name!r} has over {MAX_SPARSE_ELEMENTS} elements")
     values, places = read_tensor(tensor.values, source), read_tensor(tensor.indices, source)
-    dense = np.full(count, b"" if values.dtype == ir.STRING else 0, values.dtype)
+    dense = (
+        np.full(count, b"", object) if values.dtype == ir.STRING else np.zeros(count, values.dtype)
+    )
     coordinates, limits = (places.T, shape) if places.ndim == 2 else ([places], (count,))
     dense[np.ravel_multi_index(tuple(coordinates), limits)] = values
     return dense.reshape(shape)
