@@ -25,12 +25,12 @@ def in_memory(width, batch, trains):
         rows = rows.map(lambda x, y: (tf.cast(x, tf.float32) / 255 - 0.5, y))
         x, y = tf.data.make_one_shot_iterator(rows.batch(batch).prefetch(1)).get_next()
         if not trains:
-            return [x, y], 200_000 // batch
+            return [x, y], 100_000 // batch
         logits = tf.matmul(x, tf.Variable(tf.zeros([width, 10])))
         loss = tf.reduce_mean(
             tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=logits)
         )
-        return tf.train.GradientDescentOptimizer(0.1).minimize(loss), 200_000 // batch
+        return tf.train.GradientDescentOptimizer(0.1).minimize(loss), 100_000 // batch
 
     return build
 

@@ -145,3 +145,10 @@ def test_pipelines_go_through_graph_defs():
     assert run_imported(tf, *ours) == expected
     real = pytest.importorskip("tensorflow").compat.v1
     assert run_imported(real, *ours) == expected
+
+
+def test_a_tensorflow_2_graph_with_a_pipeline_runs():
+    real = pytest.importorskip("tensorflow").compat.v1
+    with real.Graph().as_default():
+        theirs = case_graph_def(real)
+    assert run_imported(tf, *theirs) == [[6, 6, 8], [8, 10, 10], [0, 1, 2]]

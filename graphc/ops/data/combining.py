@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from graphc.graph.errors import OpError
-from graphc.ops.data.blocks import Block, Cursor, Dataset, Stream, alone, elements
+from graphc.ops.data.blocks import Cursor, Dataset, Stream, alone, elements
 from graphc.ops.data.definition import SHAPES, TYPES, dataset_op
 from graphc.ops.input.hosting import Site
 
@@ -73,21 +70,3 @@ def DirectedInterleaveDataset(
                 return
 
     return Dataset(start)
-
-
-def whole_rounds(cycle: Mapping[int, Cursor], cycle_length: int, block_length: int) -> int:
-    """How often an interleave can go round with the elements at hand, if those are of one shape."""
-    if len(cycle) < cycle_length or len({x.shapes for x in cycle.values()}) > 1:
-        return 0
-    return min(x.at_hand for x in cycle.values()) // block_length
-
-
-def woven(blocks: Sequence[Block], rounds: int) -> Block:
-    """One block that takes from each of `blocks` in turn, `rounds` times."""
-
-    def weave(*columns: Any) -> Any:
-        count, *shape = columns[0].shape
-        turns = [x.reshape(rounds, count // rounds, *shape) for x in columns]
-        return np.concatenate(turns, 1).reshape(count * len(columns), *shape)
-
-    return list(map(weave, *blocks))

@@ -13,6 +13,7 @@ from graphc.graph.errors import OpError, UnimplementedError
 from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.plan import Plan
 from graphc.graph.registry import OpDef
+from graphc.graph.shapes import TensorShape
 from graphc.graph.step import Step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph, walk
@@ -34,7 +35,8 @@ from graphc.ops.input.hosting import Site
 # Python, so they are applied to a whole block before the loop.
 _ROW_BY_ROW = {
     "LookupTableFindV2": 1,
-    **dict.fromkeys(["DecodeCSV", "DecodeRaw", "ParseSingleExample", "StringToNumber"], 0),
+    **dict.fromkeys(["DecodeCSV", "DecodeRaw", "StringToNumber"], 0),
+    **dict.fromkeys(["ParseExample", "ParseExampleV2", "ParseSingleExample"], 0),
     **dict.fromkeys(["StringToHashBucket", "StringToHashBucketFast", "StringStrip"], 0),
     **dict.fromkeys(["AsString", "StaticRegexReplace", "StringLength", "StringLower"], 0),
     **dict.fromkeys(["Cast", "Identity"], 0),
@@ -52,8 +54,10 @@ def _takes_block(op: Operation, in_blocks: set[Tensor], fixed: set[Tensor]) -> b
         return False
     others = list(op.inputs)
     rows = others.pop(_ROW_BY_ROW[op.type])
-    if op.type == "ParseSingleExample" and not all(x.shape.is_fully_defined() for x in op.outputs):
-        return False
+    if op.type.startswith("Parse"):
+        shapes = map(TensorShape, op.attributes["dense_shapes"])
+        if op.attributes["sparse_types"] or not all(x.is_fully_defined() for x in shapes):
+            return False
     return rows in in_blocks and rows.shape.rank is not None and fixed.issuperset(others)
 
 
@@ -136,11 +140,8 @@ class _BlockStep(Step):
 
 
 def _is_compiled_in(capture: Tensor) -> bool:
-    return (
-        capture.op.type == "Const"
-        or capture.is_live
-        or (capture.op.op_def.is_global and (capture.op.type != "Placeholder"))
-    )
+    """Constants, handles and variables are not fed to a function."""
+    return capture.is_live or (capture.op.op_def.is_global and capture.op.type != "Placeholder")
 
 
 def _may_run_early(function: Subgraph) -> bool:

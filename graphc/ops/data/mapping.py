@@ -12,7 +12,6 @@ from graphc.graph.errors import OpError
 from graphc.ops.data.batching import of_elements
 from graphc.ops.data.blocks import (
     Block,
-    Cursor,
     Dataset,
     Element,
     Stream,
@@ -22,7 +21,6 @@ from graphc.ops.data.blocks import (
     held,
     part,
 )
-from graphc.ops.data.combining import whole_rounds, woven
 from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, guarded, positive, tuning
 from graphc.ops.data.functions import Function
 from graphc.ops.input.hosting import Site
@@ -30,8 +28,6 @@ from graphc.ops.input.hosting import Site
 _WITH_FUNCTION = "variant, *Targuments"
 _MAP_TUNING = tuning(use_inter_op_parallelism=True, preserve_cardinality=False)
 _SLOPPY = tuning(sloppy=False)
-# What AUTOTUNE asks for. It is fixed, so that the order does not depend on the machine.
-_USUAL_CYCLE = 4
 
 
 def _map(source: Dataset, f: Function) -> Dataset:
@@ -117,68 +113,6 @@ def FlatMapDataset(
     site: Site, input_dataset: Dataset, other_arguments: Any, *, f: Function
 ) -> Dataset:
     return Dataset(lambda: _each_element(input_dataset, lambda x: f(*x)[0].item().open()))
-
-
-def _interleave(source: Dataset, f: Function, cycle_length: int, block_length: int) -> Dataset:
-    cycle_length = _USUAL_CYCLE if cycle_length == -1 else positive("cycle_length", cycle_length)
-    positive("block_length", block_length)
-
-    def start() -> Stream:
-        inputs, cycle = Cursor(source.open()), dict[int, Cursor]()
-        at, left, has_input = 0, block_length, True
-        while has_input or cycle:
-            try:
-                if at not in cycle and has_input:
-                    element = inputs.next()
-                    if has_input := element is not None:
-                        cycle[at] = Cursor(f(*element)[0].item().open())
-                if at not in cycle or not cycle[at].available():
-                    cycle.pop(at, None)
-                    left = 0
-                elif len(cycle) == 1 and (cycle_length == 1 or not has_input):
-                    yield cycle[at].take(cycle[at].available())
-                elif left == block_length and (
-                    rounds := whole_rounds(cycle, cycle_length, block_length)
-                ):
-                    turns = [cycle[x] for x in sorted(cycle, key=lambda x: (x - at) % cycle_length)]
-                    yield woven([x.take(rounds * block_length) for x in turns], rounds)
-                else:
-                    block = cycle[at].take(left)
-                    left -= len(block[0])
-                    yield block
-            except OpError as error:
-                yield error
-            if not left:
-                at, left = (at + 1) % cycle_length, block_length
-
-    return Dataset(start)
-
-
-@dataset_op(f"{_WITH_FUNCTION}, int64, int64", TYPES, SHAPES)
-def InterleaveDataset(
-    site: Site,
-    input_dataset: Dataset,
-    other_arguments: Any,
-    cycle_length: int,
-    block_length: int,
-    *,
-    f: Function,
-) -> Dataset:
-    return _interleave(input_dataset, f, cycle_length, block_length)
-
-
-@dataset_op(f"{_WITH_FUNCTION}, int64, int64, int64", TYPES, SHAPES, *_SLOPPY)
-def ParallelInterleaveDatasetV2(
-    site: Site,
-    input_dataset: Dataset,
-    other_arguments: Any,
-    cycle_length: int,
-    block_length: int,
-    num_parallel_calls: int,
-    *,
-    f: Function,
-) -> Dataset:
-    return _interleave(input_dataset, f, cycle_length, block_length)
 
 
 @dataset_op(

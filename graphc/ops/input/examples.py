@@ -6,6 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from graphc import ir
 from graphc.graph.lowering import Context
 from graphc.graph.registry import op
@@ -67,28 +69,88 @@ def _items(keys: Sequence[ir.Array]) -> list[bytes]:
     return [key.item() for key in keys]
 
 
-@host_op(
+def _parse(
+    context: Context, serialized: Value, sparse_keys: Any, dense_keys: Any, defaults: list[Value]
+) -> list[Value]:
+    """Where all shapes are fixed, `serialized` may have a block of a dataset's elements in front."""
+    features, op = _features(context.op, sparse_keys, dense_keys), context.op
+    rank = serialized.rank if op.inputs[0].shape.rank is None else op.inputs[0].shape.rank
+    if rank not in _RANKS[op.type]:
+        raise ir.ShapeError(f"serialized cannot have rank {rank}")
+
+    def parse(texts: ir.Array, *defaults: ir.Array) -> list[Any]:
+        sparse, dense = features.parse(_examples(texts), defaults)
+        parts = _by_part(sparse) if rank else _of_one(sparse)
+        return parts + [x.reshape(texts.shape + x.shape[1:]) for x in dense]
+
+    shapes: list[Any] = _by_part([([None, rank + 1], [None], [rank + 1])] * len(features.sparse))
+    shapes += [[*serialized.shape, *(x.shape or ())] for x in features.dense]
+    results = [(x.dtype.numpy, shape) for x, shape in zip(op.outputs, shapes, strict=True)]
+    return call("parse_example", parse, [serialized, *defaults], results)
+
+
+def _keys(keys: Sequence[Value]) -> list[bytes]:
+    for x in keys:
+        if x.constant is None:
+            raise ir.NotConstantError(x)
+    return [key for x in keys for key in np.ravel(x.constant).tolist()]
+
+
+def _example_shapes(op: Operation) -> list[Any]:
+    count, leading = len(op.attributes["sparse_types"]), op.inputs[0].shape
+    if len(ranks := _RANKS[op.type]) == 1:
+        leading = leading.with_rank(ranks[0])
+    if leading.rank is None:
+        return [None] * len(op.outputs)
+    return _shapes(count, op.attributes["dense_shapes"], leading.as_list())
+
+
+_RANKS = {"ParseSingleExample": [0], "ParseExample": [1], "ParseExampleV2": [0, 1]}
+_RESULTS = "{0}*int64, *sparse_types, {0}*int64, *Tdense"
+_parsing_op = functools.partial(op, shapes=_example_shapes, differentiable=False)
+
+
+@_parsing_op(
     "ParseExample",
-    "string, string, Nsparse*string, Ndense*string, *Tdense"
-    " -> Nsparse*int64, *sparse_types, Nsparse*int64, *Tdense",
-    lambda op: _shapes(op.attributes["Nsparse"], op.attributes["dense_shapes"], _batch(op)),
-    effect=False,
-    unread=[keyword("dense_shapes", "Any")],
+    f"string, string, Nsparse*string, Ndense*string, *Tdense -> {_RESULTS.format('Nsparse')}",
+    ranks={"serialized": 1},
 )
 def ParseExample(
-    site: Site, serialized: Any, names: Any, sparse_keys: Any, dense_keys: Any, dense_defaults: Any
-) -> list[Any]:
-    features = _features(site.op, _items(sparse_keys), _items(dense_keys))
-    sparse, dense = features.parse(_examples(serialized, 1), dense_defaults)
-    return _by_part(sparse) + dense  # type: ignore[no-any-return]
+    serialized: Value,
+    names: Value,
+    sparse_keys: list[Value],
+    dense_keys: list[Value],
+    dense_defaults: list[Value],
+    *,
+    context: Context,
+    dense_shapes: Any,
+) -> list[Value]:
+    return _parse(context, serialized, _keys(sparse_keys), _keys(dense_keys), dense_defaults)
 
 
-@op(
-    "ParseSingleExample",
-    "string, *Tdense -> num_sparse*int64, *sparse_types, num_sparse*int64, *Tdense",
-    shapes=lambda op: _shapes(op.attributes["num_sparse"], op.attributes["dense_shapes"], []),
-    differentiable=False,
+@_parsing_op(
+    "ParseExampleV2",
+    f"string, string, string, string, string, *Tdense -> {_RESULTS.format('num_sparse')}",
 )
+def ParseExampleV2(
+    serialized: Value,
+    names: Value,
+    sparse_keys: Value,
+    dense_keys: Value,
+    ragged_keys: Value,
+    dense_defaults: list[Value],
+    *,
+    context: Context,
+    dense_shapes: Any,
+    ragged_value_types: Any = (),
+    ragged_split_types: Any = (),
+) -> list[Value]:
+    if ragged_value_types:
+        raise NotImplementedError("ragged features")
+    return _parse(context, serialized, _keys([sparse_keys]), _keys([dense_keys]), dense_defaults)
+
+
+@_parsing_op("ParseSingleExample", f"string, *Tdense -> {_RESULTS.format('num_sparse')}")
 def ParseSingleExample(
     serialized: Value,
     dense_defaults: list[Value],
@@ -98,17 +160,7 @@ def ParseSingleExample(
     dense_keys: Any,
     dense_shapes: Any,
 ) -> list[Value]:
-    """Where all shapes are fixed it takes a whole block of a dataset's elements too."""
-    features, outputs = _features(context.op, sparse_keys, dense_keys), context.op.outputs
-    if serialized.rank and context.op.inputs[0].shape.rank != 0:
-        raise ir.ShapeError(f"serialized must be a scalar, but has rank {serialized.rank}")
-
-    def parse(texts: ir.Array, *defaults: ir.Array) -> list[Any]:
-        sparse, dense = features.parse(_examples(texts), defaults)
-        return _of_one(sparse) + [x.reshape(texts.shape + x.shape[1:]) for x in dense]
-
-    results = [(x.dtype.numpy, [*serialized.shape, *x.shape.as_list()]) for x in outputs]
-    return call("parse_single_example", parse, [serialized, *dense_defaults], results)
+    return _parse(context, serialized, sparse_keys, dense_keys, dense_defaults)
 
 
 _HALVES = ("context_", "feature_list_")

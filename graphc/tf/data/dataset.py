@@ -11,7 +11,7 @@ from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
 from graphc.graph.sparse import shape_from_tensor
 from graphc.graph.tensor import Tensor
-from graphc.ops.data import batching, combining, mapping, ordering, sources
+from graphc.ops.data import batching, combining, interleaving, mapping, ordering, prefetching, sources
 from graphc.ops.data.iterators import ReduceDataset
 from graphc.tf import arrays, math
 from graphc.tf.data import generators, iterators, specs
@@ -201,7 +201,7 @@ class Dataset(specs.HasElements):
 
     def prefetch(self, buffer_size: Any) -> Dataset:
         size = AUTOTUNE if buffer_size is None else buffer_size
-        return self._then(ordering.PrefetchDataset, int64(size))
+        return self._then(prefetching.PrefetchDataset, int64(size))
 
     # Batches
 
@@ -296,7 +296,7 @@ class Dataset(specs.HasElements):
         f, _ = traced = self._trace(map_func)
         inputs = f.captures, int64(cycle_length), int64(block_length)
         return self._then(
-            mapping.InterleaveDataset, *inputs, spec=inner_spec(traced, "map_func"), f=f
+            interleaving.InterleaveDataset, *inputs, spec=inner_spec(traced, "map_func"), f=f
         )
 
     def reduce(self, initial_state: Any, reduce_func: Function) -> Any:

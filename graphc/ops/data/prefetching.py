@@ -1,0 +1,80 @@
+"""Reading ahead in a thread."""
+
+from __future__ import annotations
+
+import collections
+import threading
+from typing import Any, NamedTuple
+
+from graphc.graph.errors import OpError
+from graphc.ops.data.blocks import Dataset, Stream
+from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, tuning
+from graphc.ops.input.hosting import Site
+
+# What AUTOTUNE asks for.
+_USUAL_PREFETCH = 2
+
+
+class _Ending(NamedTuple):
+    error: BaseException
+
+
+class _Prefetcher:
+    """A thread that stays `size` elements, or one block, ahead of `blocks`."""
+
+    def __init__(self, site: Site, stream: Stream, size: int) -> None:
+        self._stream, self._size, self._site = stream, size, site
+        self._monitor = site.store.monitor()
+        self._ready: collections.deque[Any] = collections.deque()
+        self._count = 0
+
+    def _put(self, item: Any) -> None:
+        with self._monitor:
+            self._ready.append(item)
+            self._count += len(item[0]) if isinstance(item, list) else 1
+            self._monitor.notify_all()
+            self._monitor.wait_until(lambda: self._count < self._size)
+
+    def _produce(self) -> None:
+        ending: BaseException = StopIteration()
+        try:
+            for block in self._stream:
+                self._put(block)
+        except BaseException as error:
+            ending = error
+        with self._monitor:
+            self._ready.append(_Ending(ending))
+            self._monitor.notify_all()
+
+    def _get(self) -> Any:
+        with self._monitor:
+            try:
+                self._monitor.wait_until(lambda: self._ready)
+            except OpError as error:
+                return self._site.failure(error)
+            item = self._ready.popleft()
+            self._count -= len(item[0]) if isinstance(item, list) else 1
+            self._monitor.notify_all()
+            return item
+
+    def blocks(self) -> Stream:
+        threading.Thread(target=self._produce, name="prefetch", daemon=True).start()
+        try:
+            while not isinstance(item := self._get(), _Ending):
+                yield item
+            if not isinstance(item.error, StopIteration):
+                raise item.error
+        finally:
+            self._monitor.cancel()
+
+
+@dataset_op("variant, int64", TYPES, SHAPES, *tuning(slack_period=0, legacy_autotune=True))
+def PrefetchDataset(site: Site, input_dataset: Dataset, buffer_size: int) -> Dataset:
+    if buffer_size < -1:
+        raise ValueError(f"buffer_size must not be negative, but is {buffer_size}")
+    if not buffer_size or input_dataset.table is not None:  # Rows in memory are no wait to hide.
+        return input_dataset
+    size = _USUAL_PREFETCH if buffer_size < 0 else buffer_size
+    return Dataset(
+        lambda: _Prefetcher(site, input_dataset.open(), size).blocks(), length=input_dataset.length
+    )
