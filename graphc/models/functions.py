@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -104,7 +105,8 @@ class Library:
     ) -> tuple[list[Node], list[Output], list[str]]:
         """A copy of a function's nodes, its results, and the nodes that run for their effects."""
         self._size(name)
-        function, prefix = self._functions[name], f"{caller.name}/{name}/"
+        # A function may be named after a "<lambda>", which no node can be.
+        function, prefix = self._functions[name], re.sub("[<>]", "_", f"{caller.name}/{name}/")
         signature, protos = function.signature, {x.name: x for x in function.node_def}
         if len(arguments) != len(signature.input_arg):
             raise ValueError(

@@ -11,7 +11,15 @@ from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
 from graphc.graph.sparse import shape_from_tensor
 from graphc.graph.tensor import Tensor
-from graphc.ops.data import batching, combining, interleaving, mapping, ordering, prefetching, sources
+from graphc.ops.data import (
+    batching,
+    combining,
+    interleaving,
+    mapping,
+    ordering,
+    prefetching,
+    sources,
+)
 from graphc.ops.data.iterators import ReduceDataset
 from graphc.tf import arrays, math
 from graphc.tf.data import generators, iterators, specs
