@@ -188,6 +188,12 @@ def _place_locals(
 def _build(chain: _Chain, escaping: set[Value]) -> Node:
     depth, tile = _choose_tile(chain)
     held = _place_locals(chain, escaping, depth, tile)
+    rows = chain.stages[0].shape[:depth]
+    if any(map(matrix_sizes, chain.stages)) and sizes.at_most(2 * tile, rows[-1]):
+        # Each tile loads a product's other operand again, so taller ones are better if they fit.
+        taller = _place_locals(chain, escaping, depth, 2 * tile)
+        if len(taller) == len(held) and nominal(sizes.product(rows)) >= 2 * tile * _ENOUGH_BLOCKS:
+            held, tile = taller, 2 * tile
     results = [x for node in chain.nodes for x in node.results if x not in held]
     copies: dict[Value, Value] = {}
     region = Region([], [clone(x, copies, {}) for x in chain.nodes], [copies[x] for x in results])
@@ -195,7 +201,7 @@ def _build(chain: _Chain, escaping: set[Value]) -> Node:
         ir.TILED,
         region,
         results,
-        rows=chain.stages[0].shape[:depth],
+        rows=rows,
         tile=tile,
         places=tuple(start for start, _ in held.values()),
         bytes=max(map(sum, held.values()), default=0),

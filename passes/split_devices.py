@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Symbol, Value, sizes
-from graphc.ir.core import clone
+from graphc.ir.core import append, clone
 from graphc.passes.grouping import is_fence
 from graphc.passes.remove_dead_code import remove_dead_code
 
@@ -31,8 +31,8 @@ class Part:
     function: ir.Function
     device: int
     wave: int
-    # What its parameters and outputs are in the whole. A symbol goes in as the size of an empty
-    # tensor, and comes out as a scalar.
+    # What its parameters and outputs are in the whole. A symbol is a scalar, but goes in as the
+    # first size of an empty tensor if it cannot be negative: the host then knows it at once.
     takes: list[Value | Symbol]
     gives: list[Value | Symbol]
 
@@ -107,16 +107,25 @@ def _outline(
     region = ir.Region([], list(nodes))
     with ir.building(region):
         region.results = [ir.from_size(x) if isinstance(x, Symbol) else x for x in gives]
-    tensors = list(
-        dict.fromkeys([*variables, *(x for x in region.captures() if x.constant is None)])
-    )
+    tensors = list(dict.fromkeys(variables + [x for x in region.captures() if x.constant is None]))
     symbols = sizes.in_order(region.symbols() | sizes.symbols_in(tuple(x.shape for x in tensors)))
-    copies = {x: Value(x.type, x.name) for x in tensors}
-    function = ir.Function(
-        [*copies.values(), *(Value(ir.TensorType(ir.U8, (x, 0))) for x in symbols)]
-    )
-    renewed: dict[Symbol, ir.Size] = {}
-    function.nodes = [clone(node, copies, renewed) for node in region.nodes]
+    function, copies, renewed = ir.Function(), dict[Value, Value](), dict[Symbol, ir.Size]()
+    signed = frozenset(x for x in symbols if x.bounds[0] < 0)
+
+    def parameter(dtype: ir.DType, shape: Iterable[ir.Size], name: str = "") -> Value:
+        function.parameters.append(Value(ir.TensorType(dtype, tuple(shape)), name))
+        return function.parameters[-1]
+
+    with ir.building(function):
+        for symbol in symbols:
+            if symbol in signed:
+                append(Node(ir.BIND, [parameter(ir.I64, ())], {}, [], binds=[symbol]))
+            else:
+                parameter(ir.U8, (symbol, 0))
+        for x in tensors:
+            shape = (Symbol() if signed & sizes.symbols_in(n) else n for n in x.shape)
+            copies[x] = ir.assume_shape(parameter(x.dtype, shape, x.name), x.shape)
+    function.nodes += [clone(node, copies, renewed) for node in region.nodes]
     function.results = [copies.get(x, x) for x in region.results]
-    function.updated = list(range(len(variables)))
-    return function, [*tensors, *symbols]
+    function.updated = [len(symbols) + at for at in range(len(variables))]
+    return function, [*symbols, *tensors]

@@ -9,7 +9,7 @@ from graphc.passes.remove_dead_code import remove_dead_code
 class Interpreted:
     try_run = None
 
-    def __init__(self, function, feeds=0, threads=0):
+    def __init__(self, function, feeds=0, threads=0, placement=None):
         remove_dead_code(function)
         self.function = function
 

@@ -51,6 +51,8 @@ class BlockBuilder(Builder):
         self.thread = self.symbol(self.emit("thread", ir.I64, 1), THREADS, "thread")
         # What each pointer is known to be a multiple of. Only aligned vectors move as one.
         self.alignments: dict[Var, int] = {}
+        # The blocks that must fit on a multiprocessor. Left to guess, ptxas spills to fit more.
+        self.resident_blocks = 1
         self.shared_bytes = 0
         self._shared_top = 0
         # The pointers that `allocate` has given.

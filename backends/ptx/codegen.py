@@ -24,14 +24,15 @@ _MMA = {
 
 
 class _Nvptx(Module):
-    """An exported procedure is a kernel."""
+    """What a `BlockBuilder` has built is a kernel."""
 
     def _procedure(self, procedure: Procedure) -> None:
         start = len(self.lines)
         super()._procedure(procedure)
-        if procedure.exported:
+        if isinstance(b := procedure.body.parameters[0].builder, BlockBuilder):
+            bounds = f'"nvvm.reqntid"="{THREADS}" "nvvm.minctasm"="{b.resident_blocks}"'
             signature = self.lines[start].removeprefix("define ").removesuffix("{")
-            self.lines[start] = f'define ptx_kernel {signature}"nvvm.reqntid"="{THREADS}" {{'
+            self.lines[start] = f"define ptx_kernel {signature}{bounds} {{"
 
     def _aligned(self, access: str, pointer: Var, x: Var) -> str:
         b, size = pointer.builder, x.dtype.itemsize

@@ -45,6 +45,14 @@ class Product(Schedule):
         self.dtype = dtype = stage.reduction.result.dtype
         self.uses_tensor_cores = dtype.itemsize == 2 or (dtype == ir.F32 and allows_tf32)
         self.tile = self._choose_tile(is_alone)
+        # Then no operand passes through registers, and half of those are enough.
+        is_copied = all(
+            x.primitive.reindex for x in stage.nodes[: stage.nodes.index(stage.reduction)]
+        )
+        axes = (*(x.shape[-1] for x in self.sides), stage.reduced_shape[-1])
+        self.is_light = (
+            is_alone and is_copied and dtype.itemsize == 2 and all(x % 8 == 0 for x in axes)
+        )
         self.depth = _DEPTH_BYTES // dtype.itemsize
         self.terms = sizes.product(stage.reduced_shape)
         self.steps = sizes.ceil_div(self.terms, self.depth)
@@ -78,6 +86,7 @@ class Product(Schedule):
         b, (height, width), dtype = nest.b, self.tile, accumulator_of(self.stage)
         split, batch, *tiles = map(b.below, sizes.delinearize(task, self.grid), self.grid)
         corner = [at * side for at, side in zip(tiles, self.tile, strict=True)]
+        b.resident_blocks = 2 if self.is_light else 1
         with b.borrowing():
             panels = [self._panel(nest, side) for side in (0, 1)]
             multiplier = (TensorCores if self.uses_tensor_cores else Scalars)(b, *panels)

@@ -31,7 +31,7 @@ def gpu_named(device: str) -> int | None:
 
 @dataclass(frozen=True)
 class Placer:
-    # "cpu" overrules the graph. A GPU takes each step that is not all on the CPU or another GPU.
+    # "cpu" overrules the graph. A GPU takes each step whose ops do not all ask for the CPU.
     device: str | None = None
     # Whether a missing GPU is replaced by another device. With None it is, after a warning.
     is_soft: bool | None = None
@@ -52,7 +52,8 @@ class Placer:
         """None for the CPU."""
         kinds = {op: _ASKED.search(op.device) if op.device else None for op in operations}
         wanted = {op: int(x[2] or 0) for op, x in kinds.items() if x and x[1].lower() == "gpu"}
-        default = gpu_named(self.device) if self.device and not all(kinds.values()) else None
+        is_pinned = not wanted and all(kinds.values())
+        default = gpu_named(self.device) if self.device and not is_pinned else None
         placement = None
         if self.device != "cpu" and (wanted or default is not None):
             placement = self._on_gpus(wanted, default)

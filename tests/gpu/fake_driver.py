@@ -173,6 +173,8 @@ class Stream:
         assert current_device() == self.device, "the stream belongs to another context"
         counts[name] += 1
         self.queue.append(work)
+        busy = sum(bool(x.queue) for x in list(_streams))
+        counts["most streams at work"] = max(counts["most streams at work"], busy)
         if len(self.queue) > 1024:
             self.drain()
 

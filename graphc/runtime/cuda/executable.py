@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from graphc import ir
-from graphc.ir import Symbol
+from graphc.ir import Symbol, Value
 from graphc.ir.host import HostCaller
 from graphc.passes.split_devices import Part
-from graphc.runtime.cuda.launcher import Argument, GpuCode, Launcher
+from graphc.runtime.cuda.launcher import Argument, GpuCode, Launcher, sizes_of
 from graphc.runtime.cuda.memory import DeviceArray, Gpu, Mirror
 
 Translate = Callable[[ir.CheckError], Exception]
-_NOTHING = np.empty(0, np.uint8)
 
 
 class GpuExecutable:
@@ -26,7 +25,7 @@ class GpuExecutable:
 
     def __init__(
         self,
-        parameters: Sequence[ir.Value],
+        parameters: Sequence[Value],
         shapes: Sequence[ir.Shape],
         updated: Sequence[int],
         parts: Sequence[tuple[Part, GpuCode]],
@@ -101,37 +100,32 @@ class GpuBound:
             self._idle.append(launchers)
 
     def _run_parts(
-        self,
-        launchers: Sequence[Launcher],
-        arguments: Sequence[Argument],
-        out: Sequence[DeviceArray],
+        self, launchers: list[Launcher], arguments: Sequence[Argument], out: Sequence[DeviceArray]
     ) -> list[Any]:
         executable, caller = self._executable, HostCaller(copies=False)
-        arrays: dict[Any, Argument] = dict(zip(executable.parameters, arguments, strict=True))
-        values = {
-            size: actual
-            for shape, x in zip(executable.shapes, arguments, strict=True)
-            for size, actual in zip(shape, x.shape, strict=True)
-            if isinstance(size, Symbol)
-        }
-        *earlier, (last, launcher) = zip(executable.parts, launchers, strict=True)
+        known: dict[Value | Symbol, Any] = dict(zip(executable.parameters, arguments, strict=True))
+        *earlier, (last, home) = zip(executable.parts, launchers, strict=True)
+        if earlier:
+            known |= sizes_of(executable.shapes, arguments)
         for _, group in itertools.groupby(earlier, lambda pair: pair[0].wave):
             wave = list(group)
-            for part, tower in wave:
-                stay = [isinstance(x, ir.Value) and x.dtype != ir.STRING for x in part.gives]
-                tower.start([arrays.get(x, _NOTHING) for x in part.takes], values, caller, stay)
-            for part, tower in wave:
-                for x, result in zip(part.gives, tower.finish(), strict=True):
-                    if isinstance(x, Symbol):
-                        values[x] = int(np.asarray(result))
-                    else:
-                        arrays[x] = result
+            for part, launcher in wave:
+                stay = [isinstance(x, Value) and x.dtype != ir.STRING for x in part.gives]
+                launcher.start([_passed(x, known[x]) for x in part.takes], caller, stay)
+            for part, launcher in wave:
+                known.update(zip(part.gives, launcher.finish(), strict=True))
         stay = [at < len(out) for at in range(len(last.gives))]
-        launcher.start([arrays.get(x, _NOTHING) for x in last.takes], values, caller, stay)
-        results: list[Any] = launcher.finish()
+        home.start([_passed(x, known[x]) for x in last.takes], caller, stay)
+        results: list[Any] = home.finish()
         if out:
             _copy_out(results[: len(out)], out)
         return [*out, *(x if x.ndim else x[()] for x in results[len(out) :])]
+
+
+def _passed(taken: Value | Symbol, given: Any) -> Any:
+    if isinstance(taken, Value):
+        return given
+    return np.array(given, np.int64) if taken.bounds[0] < 0 else np.empty((given, 0), np.uint8)
 
 
 def _argument(x: Argument | Mirror, gpu: Gpu) -> Argument:

@@ -68,6 +68,15 @@ class GpuCode:
         return functions
 
 
+def sizes_of(shapes: Sequence[ir.Shape], arrays: Sequence[Argument]) -> dict[Symbol, int]:
+    return {
+        size: actual
+        for shape, x in zip(shapes, arrays, strict=True)
+        for size, actual in zip(shape, x.shape, strict=True)
+        if isinstance(size, Symbol)
+    }
+
+
 def _lay_out(lengths: Sequence[int]) -> list[int]:
     """Where each of some runs of bytes starts, and then where the last ends."""
     starts = [0]
@@ -120,11 +129,10 @@ class Launcher(Host):
     def start(
         self,
         arguments: Sequence[Argument],
-        values: Mapping[Symbol, int],
         caller: HostCaller,
         stay: Sequence[bool],
     ) -> None:
-        """`values` are those of the symbols in the parameters. Outputs that `stay` are not fetched."""
+        """Outputs that `stay` are left on the device."""
         self.strings, self.caller = StringTable(self.executable.strings), caller
         self._outputs = []
         call = self.call
@@ -136,7 +144,7 @@ class Launcher(Host):
                 )
             self._record_is_clear = False
             try:
-                self._pass_arguments(arguments, values)
+                self._pass_arguments(arguments)
                 self._status = self._entry(address(self.array))
                 if self._status == layout.SUCCESS:
                     self._fetch_outputs(stay)
@@ -161,9 +169,10 @@ class Launcher(Host):
         array = self._pinned["outputs"].view(start, x.shape, x.dtype)
         return self.strings.decode(array) if dtype == ir.STRING else array.copy()
 
-    def _pass_arguments(self, arguments: Sequence[Argument], values: Mapping[Symbol, int]) -> None:
+    def _pass_arguments(self, arguments: Sequence[Argument]) -> None:
         """Host arrays go in one copy. Those on this GPU are used where they are, if aligned."""
         frame, words, gpu = self.frame, self.words, self.gpu
+        values = sizes_of([x.shape for x in self.executable.parameters], arguments)
         staged: dict[int, ir.Array] = {}
         moved: dict[int, DeviceArray] = {}
         for word, x in zip(frame.arguments, arguments, strict=True):
