@@ -49,7 +49,9 @@ def as_strings(array: ir.Array) -> ir.Array:
             raise TypeError(f"Expected a string, got {item!r} of type '{type(item).__name__}'.")
         return item.encode() if isinstance(item, str) else bytes(item)
 
-    return np.array([encode(item) for item in array.flat], object).reshape(array.shape)
+    items = array.ravel().tolist()
+    encoded = items if set(map(type, items)) <= {bytes} else map(encode, items)
+    return np.fromiter(encoded, object, len(items)).reshape(array.shape)
 
 
 def _plain(value: Any) -> Any:

@@ -152,3 +152,18 @@ def test_a_tensorflow_2_graph_with_a_pipeline_runs():
     with real.Graph().as_default():
         theirs = case_graph_def(real)
     assert run_imported(tf, *theirs) == [[6, 6, 8], [8, 10, 10], [0, 1, 2]]
+
+
+def test_a_meta_graph_keeps_its_pipelines(tmp_path):
+    doubled = tf.data.Dataset.range(9).map(lambda x: x * 2).batch(2)
+    tf.data.Dataset.from_generator(lambda: [1], tf.int32).make_one_shot_iterator().get_next()
+    tf.train.batch(tf.train.slice_input_producer([[1, 2, 3]], shuffle=False), 2, name="batch")
+    scale = tf.Variable(3, dtype=tf.int64)
+    tf.multiply(doubled.make_one_shot_iterator().get_next(), scale, name="scaled")
+    with tf.Session() as session:
+        session.run(scale.initializer)
+        path = tf.train.Saver().save(session, str(tmp_path / "model"))
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.train.import_meta_graph(f"{path}.meta").restore(session, path)
+        tf.train.start_queue_runners(session)
+        assert [x.tolist() for x in session.run(["scaled:0", "batch:0"])] == [[0, 6], [1, 2]]

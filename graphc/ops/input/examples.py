@@ -90,10 +90,12 @@ def _parse(
 
 
 def _keys(keys: Sequence[Value]) -> list[bytes]:
+    found = []
     for x in keys:
         if x.constant is None:
             raise ir.NotConstantError(x)
-    return [key for x in keys for key in np.ravel(x.constant).tolist()]
+        found += np.ravel(x.constant).tolist()
+    return found
 
 
 def _example_shapes(op: Operation) -> list[Any]:

@@ -309,8 +309,8 @@ class Dataset(specs.HasElements):
 
     def reduce(self, initial_state: Any, reduce_func: Function) -> Any:
         state, initial = specs.pack(initial_state)
-        f, state = trace_with_state(reduce_func, state, self.element_spec, lambda x: x)
-        loose = specs.covering(specs.pack(initial_state)[0], state, "The states")
+        f, result = trace_with_state(reduce_func, state, self.element_spec, lambda x: x)
+        loose = specs.covering(state, result, "The states")
         inputs = self._variant_tensor, initial, f.captures
         return specs.unpack(loose, ReduceDataset(*inputs, f=f, **specs.attributes(loose)))
 
