@@ -10,7 +10,7 @@ from typing import Any
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.csv import note_text_file
 from graphc.ops.input.files import path_of
-from graphc.ops.input.hosting import Site, handle_ops, host_ops
+from graphc.ops.input.hosting import Site, handle_op, handle_ops, host_ops
 
 Records = Iterator[tuple[bytes, bytes]]
 
@@ -73,7 +73,7 @@ def TextLineReaderV2(site: Site, *, skip_header_lines: int = 0) -> Reader:
     return Reader(site, read)
 
 
-@handle_ops(touches_files=True)
+@handle_op("FixedLengthRecordReaderV2", touches_files=True)
 def FixedLengthRecordReaderV2(
     site: Site,
     *,
@@ -83,9 +83,27 @@ def FixedLengthRecordReaderV2(
     hop_bytes: int = 0,
     encoding: str = "",
 ) -> Reader:
+    return _of_fixed_length(encoding, header_bytes, record_bytes, footer_bytes, hop_bytes, site)
+
+
+@handle_op("FixedLengthRecordReader", "string", touches_files=True)
+def FixedLengthRecordReader(
+    site: Site,
+    *,
+    record_bytes: int,
+    header_bytes: int = 0,
+    footer_bytes: int = 0,
+    hop_bytes: int = 0,
+) -> Reader:
+    return _of_fixed_length("", header_bytes, record_bytes, footer_bytes, hop_bytes, site)
+
+
+def _of_fixed_length(
+    encoding: str, header: int, length: int, footer: int, hop: int, site: Site
+) -> Reader:
     from graphc.formats.lines import read_fixed_records
 
-    layout = encoding, header_bytes, record_bytes, footer_bytes, hop_bytes or record_bytes
+    layout = encoding, header, length, footer, hop or length
     return Reader(site, lambda name: _numbered(name, read_fixed_records(path_of(name), *layout), 0))
 
 
