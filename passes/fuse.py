@@ -100,7 +100,10 @@ class _Fuser:
             elif node.result in self.stored:
                 latest = groups[node.result] = self._place(node, timeline, groups, latest)
         region.nodes = [
-            self._build(nest) if nest.values else nest.nodes.pop() for nest in timeline.in_order()
+            self._build(nest) if nest.values else nest.nodes.pop()
+            for nest in timeline.in_order()
+            # Without `dce` first, nothing may read a nest.
+            if not nest.values or not self.escaping.isdisjoint(nest.values)
         ]
 
     def _place(

@@ -310,6 +310,8 @@ class _Parser(_Tokens):
             self.expect(")")
             return size
         if self.token.isascii() and self.token.isdigit():
+            if len(self.token) > 19 or int(self.token) >= 2**63:
+                self.fail("this number does not fit in 64 bits")
             return int(self.take())
         if self.token not in sizes.FUNCTIONS:
             return self.symbol()

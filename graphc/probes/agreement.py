@@ -66,6 +66,8 @@ def difference(got: Any, want: ir.Array, noisy: ir.Array | None = None) -> str |
         return None
     if got.shape != want.shape:
         return f"has shape {list(got.shape)}, not {list(want.shape)}"
+    if want.dtype == ir.STRING and not all(isinstance(x, bytes) for x in want.flat):
+        return None  # Python's own objects, such as datasets, have no value to compare.
     wrong = np.asarray(got != want)
     if want.dtype != ir.STRING and (noisy is not None or want.dtype in ir.INEXACT):
         with np.errstate(all="ignore"):

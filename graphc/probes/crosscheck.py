@@ -83,7 +83,7 @@ class CrossChecked:
             outputs = self.call.run(feeds)
             got = [*outputs, *(live[position].copy() for position in self.function.updated)]
         if (found := self._compare(case, got, run := Run())) is None:
-            return outputs
+            return list(outputs)
         is_complete = all(x in run.arrays for node in case.function.nodes for x in node.results)
         small = shrink(case, run, self._fails) if is_complete else case
         message = (

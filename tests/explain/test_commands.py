@@ -121,6 +121,13 @@ def test_opt_prints_and_runs(text, graphc, tmp_path):
     assert "making up x [1, 2], total []" in graphc("opt", text, "--run").err
 
 
+def test_dead_code_can_be_fused_and_tiled(text, graphc):
+    text.write_text(
+        TEXT.replace(" updating %total = %5", "").replace("add %total, %4", "neg %total")
+    )
+    assert "reduce" not in graphc("opt", text, "--passes", "fuse,tile").out
+
+
 def test_text_saved_on_windows(text, graphc):
     text.write_bytes(b"\xef\xbb\xbf" + TEXT.replace("\n", "\r\n").encode())
     assert graphc("opt", text).out == TEXT

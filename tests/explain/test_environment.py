@@ -139,6 +139,10 @@ class TestAgainstTheInterpreter:
         y.set_shape([])
         assert [sess.run(y * 2) for _ in range(2)] == [2, 4]
 
+    def test_a_dataset_is_read_once(self, sess):
+        x = tf.data.Dataset.range(6).batch(2).make_one_shot_iterator().get_next()
+        assert [sess.run(tf.reduce_sum(x)) for _ in range(3)] == [1, 5, 9]
+
     def test_a_fault_is_cut_down_to_a_file(self, sess, monkeypatch):
         faulty = Rules()
         faulty.on(ir.sin)(lambda node: node.operands[0].made_by(ir.exp) and ir.cos(*node.operands))
