@@ -66,9 +66,10 @@ def graph_ops(tf: Any) -> SimpleNamespace:
     return o
 
 
-def graph_engine(
+def graph_session(
     tf: Any, work: Work, xla: bool = False, any_batch: bool = False, config: Any = None
-) -> Step:
+) -> tuple[Any, Any, list[Any]]:
+    """A session with its variables initialised, what to fetch, and the placeholders."""
     with tf.Graph().as_default():
         batch = work.inputs[0].shape[:1] if any_batch else None
         shapes = [(None, *a.shape[1:]) if a.shape[:1] == batch else a.shape for a in work.inputs]
@@ -95,6 +96,11 @@ def graph_engine(
             ]
             session.run(fetch, dict(zip(feeds, smaller, strict=True)))
             session.run(tf.global_variables_initializer())
+    return session, fetch, feeds
+
+
+def graph_engine(tf: Any, work: Work, *arguments: Any, **options: Any) -> Step:
+    session, fetch, feeds = graph_session(tf, work, *arguments, **options)
     feed_dict = dict(zip(feeds, work.inputs, strict=True))
     return lambda: session.run(fetch, feed_dict)
 
@@ -112,7 +118,7 @@ def tensorflow(work: Work, xla: bool = False) -> Step:
     return graph_engine(tf, work, xla)
 
 
-def jax(work: Work) -> Step:
+def jax(work: Work, fetch: Callable[[Any], Any] = np.asarray) -> Step:
     import jax
     import jax.numpy as jnp
     from jax import lax, nn
@@ -150,7 +156,7 @@ def jax(work: Work) -> Step:
     fn, weights = functools.partial(work.fn, o), [jnp.array(w) for w in work.weights]
     if work.optimizer is None:
         compiled = jax.jit(fn)
-        return lambda: np.asarray(compiled(weights, *work.inputs))
+        return lambda: fetch(compiled(weights, *work.inputs))
     rate, each = RATE[work.optimizer], jax.tree.map
 
     @functools.partial(jax.jit, donate_argnums=0)
@@ -175,7 +181,7 @@ def jax(work: Work) -> Step:
 
     def step():
         loss, state[:] = update(state, *work.inputs)
-        return np.asarray(loss)
+        return fetch(loss)
 
     return step
 
@@ -241,19 +247,23 @@ def torch_module(work: Work, fused_kernels: bool = True) -> Any:
     return Module()
 
 
-def torch(work: Work, compiled: bool = False) -> Step:
+def torch(work: Work, compiled: bool = False, device: str | None = None) -> Step:
+    """With a `device`, the inputs are tensors on it already, and the result stays there."""
     os.environ["TORCHINDUCTOR_FREEZING"] = "1"
     import torch
 
     module = torch_module(work, fused_kernels=not compiled)
-    forward = module
+    forward = module.to(device)
+    take, give = (
+        (torch.as_tensor, torch.as_tensor) if device else (torch.from_numpy, torch.Tensor.numpy)
+    )
     if compiled:
         torch.compiler.reset()
         forward = torch.compile(module, dynamic=False)
 
     def infer():
         with torch.no_grad():
-            return forward(*map(torch.from_numpy, work.inputs)).numpy()
+            return give(forward(*map(take, work.inputs)))
 
     if work.optimizer is None:
         return infer
@@ -262,10 +272,10 @@ def torch(work: Work, compiled: bool = False) -> Step:
 
     def train():
         optimizer.zero_grad()
-        loss = forward(*map(torch.from_numpy, work.inputs))
+        loss = forward(*map(take, work.inputs))
         loss.backward()
         optimizer.step()
-        return loss.detach().numpy()
+        return give(loss.detach())
 
     return train
 

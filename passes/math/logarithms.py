@@ -35,7 +35,8 @@ def log_of_normal(x: Var) -> Var:
 def _with_limits(x: Var, logarithm: Var) -> Var:
     b = x.builder
     logarithm = b.select(x < math.inf, logarithm, x)
-    return b.select(x < 0, math.nan, b.select(x.equals(0), -math.inf, logarithm))
+    is_zero = x < float(np.finfo(x.dtype).tiny)  # A GPU cannot flush float64's denormals.
+    return b.select(x < 0, math.nan, b.select(is_zero, -math.inf, logarithm))
 
 
 def log(x: Var) -> Var:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from graphc.ir.loops import Var
 from graphc.ir.types import F32, F64
 from graphc.passes.math.coefficients import LN2, LONG_ATANH
@@ -63,7 +65,7 @@ def _power_of_normal(x: Var, y: Var) -> Var:
 
 def pow(x: Var, y: Var) -> Var:
     b, base = x.builder, abs(x)
-    is_normal = (base > 0) & (base < math.inf)
+    is_normal = (base >= float(np.finfo(x.dtype).tiny)) & (base < math.inf)
     limit = b.select((base < 1) ^ (y < 0), 0, b.constant(math.inf, x.dtype))
     result = b.select(is_normal, _power_of_normal(base, y), limit)
     is_integer = b.apply("round", y).equals(y)

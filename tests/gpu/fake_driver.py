@@ -13,10 +13,12 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 import types
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,11 +88,17 @@ def forget():
     memory.gpu_at.cache_clear()
 
 
+def find_ptxas():
+    """That of a CUDA toolkit, or the one that the "dev" extra brings."""
+    packaged = Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/ptxas")
+    return shutil.which("ptxas") or next(packaged, None)
+
+
 def assemble(ptx, architecture):
     """What `ptxas` says of each kernel: its registers, and the bytes that it spills."""
     with tempfile.TemporaryDirectory() as folder:
         command = [
-            shutil.which("ptxas"),
+            find_ptxas(),
             "-v",
             f"-arch={architecture}",
             "-o",
@@ -268,7 +276,7 @@ class Module:
     def __init__(self, ptx):
         self.device = current_device()
         ptx, *lines = ptx.split(MARK)
-        for architecture in ("sm_80", "sm_90") if settings.assembles else ():
+        for architecture in ("sm_80", "sm_90") if settings.assembles and find_ptxas() else ():
             assemble(ptx, architecture)
         self.code = emulator.Module("\n".join(lines))
         assert set(self.code.arities) == set(re.findall(r"\.entry (\w+)", ptx))

@@ -1,7 +1,6 @@
 """Each schedule is chosen where it should be, is right at awkward sizes, and assembles well."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -152,7 +151,7 @@ def test_memory_moves_sixteen_bytes_at_a_time():
     assert "shfl.sync" in large(softmax, ir.F32, (4096, 1024))
 
 
-@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.skipif(not fake_driver.find_ptxas(), reason="needs ptxas")
 @pytest.mark.parametrize("dtype", [ir.F32, ir.BF16, ir.F16, ir.F64], ids=str)
 @pytest.mark.parametrize(
     ("body", "shapes"),
@@ -167,7 +166,7 @@ def test_memory_moves_sixteen_bytes_at_a_time():
 )
 def test_large_products_spill_nothing(body, shapes, dtype):
     ptx = large(body, dtype, *shapes)
-    assert ("cp.async.cg" in ptx) == (shapes[1][1] % 8 == 0)
+    assert ("cp.async.cg" in ptx) == (shapes[0][-1] % 8 == 0)
     assert ("mma.sync" in ptx) == ("ldmatrix" in ptx) == (dtype.itemsize == 2)
     for architecture in ("sm_80", "sm_90"):
         kernels = fake_driver.assemble(ptx, architecture)

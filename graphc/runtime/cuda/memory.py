@@ -120,6 +120,11 @@ class DeviceArray:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        layout = {"shape": self.shape, "typestr": self.dtype.str, "data": (self.address, False)}
+        return {**layout, "version": 3}
+
     def read_into(self, array: ir.Array) -> ir.Array:
         with self.gpu:
             self.gpu.download(array, self.address)
@@ -152,6 +157,8 @@ def is_on_device(value: object) -> bool:
 
 def as_device_array(value: Any, dtype: ir.DType, is_written: bool = False) -> DeviceArray:
     """A view of another library's array, once the work that fills it is ordered before ours."""
+    if isinstance(value, DeviceArray) and value.dtype == dtype:
+        return value
     interface = value.__cuda_array_interface__
     (address, is_read_only), shape = interface["data"], tuple(interface["shape"])
     # The interface has no name for bfloat16 but that of any two bytes.
