@@ -33,6 +33,7 @@ from graphc.passes.simplify import simplify
 from graphc.passes.sink_transposes import sink_transposes
 from graphc.passes.sort_scatters import sort_scatters
 from graphc.passes.split_devices import Placement
+from graphc.passes.split_scans import split_scans
 from graphc.passes.tile_rows import tile_rows
 from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
@@ -55,10 +56,11 @@ PASSES: dict[str, Pass] = {
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
     "hoist_products": lambda function, target: hoist_products(function),
-    "fuse": lambda function, target: fuse(function),
+    "fuse": lambda function, target: fuse(function, not isinstance(target, GpuTarget)),
     "pads": lambda function, target: fuse_into_pads(function),
     "tile": tile_rows,
     "sort": lambda function, target: sort_scatters(function),
+    "scans": lambda function, target: split_scans(function),
     "rows": lambda function, target: group_rows(function),
 }
 
@@ -86,7 +88,7 @@ PIPELINE = [
     "tile",
 ]
 # What a GPU has in place of the passes that are made for a CPU's caches and registers.
-GPU_SUBSTITUTES = {"winograd": ["sort"], "pack": [], "pads": [], "tile": ["rows"]}
+GPU_SUBSTITUTES = {"winograd": ["sort", "scans"], "pack": [], "pads": [], "tile": ["rows"]}
 
 STAGES = ("ssa", "optimized", "loops", "llvm", "asm", "ptx")
 # Tests turn this on.

@@ -2,7 +2,8 @@
 
 A chain becomes a `tiled` node. Its `rows` are the leading axes that all its nests share, and a
 block takes `tile` positions of the last of those. What the nests pass on lies at `places` in
-`bytes` of shared memory, as far as there is room; the rest becomes results.
+`bytes` of shared memory, as far as there is room; the rest becomes results. Nests that are all
+small need share no axis: one block runs them, which saves their launches.
 """
 
 from __future__ import annotations
@@ -29,7 +30,10 @@ _SHORT_ROW, _LONG_ROW, _ENOUGH_ROWS = 1 << 13, 1 << 18, 64
 _NARROW, _PRODUCT_ROWS = 128, 16
 # A product with fewer rows, columns or terms than this is a plain reduction.
 _MIN_EXTENT = 8
-_MAX_NESTS = 24
+# A kernel takes at most 512 arguments, and LLVM slows down on long ones.
+_MAX_TENSORS, _MAX_NESTS = 400, 24
+# The depth of a chain that nothing can join.
+_CLOSED = -1
 
 
 def product_axes(stage: Stage) -> list[list[int]]:
@@ -58,8 +62,8 @@ def matrix_sizes(stage: Stage) -> tuple[int, int] | None:
 class _Chain:
     nodes: list[Node]
     stages: list[Stage] = field(default_factory=list)
-    # How many leading axes may be its rows. With none, nothing can join.
-    depth: int = 0
+    # How many leading axes may be its rows. With none, one block does it all.
+    depth: int = _CLOSED
 
 
 def group_rows(function: ir.Function) -> None:
@@ -79,7 +83,7 @@ def _group(region: Region, updates: set[Value]) -> None:
             assert stage is not None
             chain = group.content
             depth = _depth_with(chain, stage, {x for x in stage.inputs if groups.get(x) is group})
-            if depth and timeline.join(
+            if depth != _CLOSED and timeline.join(
                 group, needs, is_fixed=False, has_symbols=bool(node.symbols())
             ):
                 chain.nodes.append(node)
@@ -103,19 +107,28 @@ def _group(region: Region, updates: set[Value]) -> None:
 def _stage_of(node: Node) -> Stage | None:
     if node.primitive is not ir.FUSED or node.regions[0].nodes[-1].primitive in STANDALONE:
         return None
-    return None if node.result.size == 0 else Stage(node.regions[0], node.regions[0].results)
+    # The host may follow a counter or a condition, but only if that has a nest of its own.
+    is_control = any(x.dtype in ir.BITS and not x.rank for x in node.results)
+    return (
+        None
+        if is_control or node.result.size == 0
+        else Stage(node.regions[0], node.regions[0].results)
+    )
 
 
 def _own_depth(stage: Stage) -> int:
     if (matrix := matrix_sizes(stage)) is None:
         return len(stage.shape)
-    return len(stage.shape) - 1 if min(matrix) <= _NARROW else 0
+    return len(stage.shape) - 1 if min(matrix) <= _NARROW else _CLOSED
 
 
 def _depth_with(chain: _Chain, stage: Stage, passed: set[Value]) -> int:
     """How many leading axes are left as rows if `stage` joins: it reads only its own of those."""
-    depth = min(chain.depth, _own_depth(stage)) * (len(chain.nodes) < _MAX_NESTS)
-    for read in stage.reads if depth else ():
+    stages, depth = [*chain.stages, stage], min(chain.depth, _own_depth(stage))
+    tensors = sum(len(x.inputs) + len(x.outputs) for x in stages)
+    if depth == _CLOSED or len(stages) > _MAX_NESTS or tensors > _MAX_TENSORS:
+        return _CLOSED
+    for read in stage.reads:
         if read.source in passed:
             assert read.source is not None
             axes = [
@@ -123,7 +136,7 @@ def _depth_with(chain: _Chain, stage: Stage, passed: set[Value]) -> int:
             ]
             own = list(zip(stage.kept, stage.shape, strict=True))
             depth = next((at for at in range(depth) if axes[at] != own[at]), depth)
-    return depth if depth and all(_suits(x, depth) for x in (*chain.stages, stage)) else 0
+    return depth if all(_suits(x, depth) for x in stages) else _CLOSED
 
 
 def _suits(stage: Stage, depth: int) -> bool:
@@ -144,6 +157,8 @@ def _row_elements(stage: Stage, depth: int) -> int:
 def _choose_tile(chain: _Chain) -> tuple[int, int]:
     """The depth and the tile. Short axes become part of the rows, so that blocks have enough to do."""
     depth, shape = chain.depth, chain.stages[0].shape
+    if not depth:
+        return 0, 1
 
     def widest(depth: int) -> int:
         return max(_row_elements(x, depth) for x in chain.stages)
@@ -189,7 +204,7 @@ def _build(chain: _Chain, escaping: set[Value]) -> Node:
     depth, tile = _choose_tile(chain)
     held = _place_locals(chain, escaping, depth, tile)
     rows = chain.stages[0].shape[:depth]
-    if any(map(matrix_sizes, chain.stages)) and sizes.at_most(2 * tile, rows[-1]):
+    if rows and any(map(matrix_sizes, chain.stages)) and sizes.at_most(2 * tile, rows[-1]):
         # Each tile loads a product's other operand again, so taller ones are better if they fit.
         taller = _place_locals(chain, escaping, depth, 2 * tile)
         if len(taller) == len(held) and nominal(sizes.product(rows)) >= 2 * tile * _ENOUGH_BLOCKS:

@@ -40,11 +40,11 @@ class _Expression(NamedTuple):
     loads: int = 0
 
 
-def choose_stored(function: ir.Function) -> set[Value]:
+def choose_stored(function: ir.Function, stores_pads: bool = True) -> set[Value]:
     """Results, reductions, what control flow passes on, and whatever is costly and read twice."""
     reads: dict[Value, float] = defaultdict(float)
     stored: set[Value] = set()
-    _count_reads(function, reads, stored)
+    _count_reads(function, reads, stored, stores_pads)
     in_place = {*function.updates, *filter(None, map(updated_operand, function.walk()))}
     expressions: dict[Value, _Expression] = {}
     for node in function.walk():
@@ -87,12 +87,14 @@ def _picks_rows(node: Node) -> bool:
     )
 
 
-def _count_reads(region: Region, reads: dict[Value, float], stored: set[Value]) -> None:
+def _count_reads(
+    region: Region, reads: dict[Value, float], stored: set[Value], stores_pads: bool
+) -> None:
     """How often each element is read. Adds to `stored` what has to be in memory."""
     stored.update(region.results)
     for node in reversed(region.nodes):
         for inner in node.regions:
-            _count_reads(inner, reads, stored)
+            _count_reads(inner, reads, stored, stores_pads)
             if node.primitive is ir.WHILE:
                 reads.update(dict.fromkeys(inner.captures(), math.inf))
         if not is_recomputable(node):
@@ -105,7 +107,11 @@ def _count_reads(region: Region, reads: dict[Value, float], stored: set[Value]) 
             is_looked_through = node.primitive.reindex and node.result not in stored
             for x in set(node.operands):
                 reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
-                if node.primitive is ir.DOT and (source := _behind_views(x)).made_by(ir.PAD):
+                if (
+                    stores_pads
+                    and node.primitive is ir.DOT
+                    and (source := _behind_views(x)).made_by(ir.PAD)
+                ):
                     stored.add(source)  # A micro-kernel has no time for guards.
                     trail.remark(source, lambda: "A product's inner loop cannot test for padding.")
 

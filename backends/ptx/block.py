@@ -145,7 +145,10 @@ class BlockBuilder(Builder):
         if not 4 <= size <= self.alignments[source]:
             return False
         taken = self.constant(size, ir.I32)
-        taken = taken if valid is None else self.select(valid, taken, 0)
+        if valid is not None:
+            # No byte is read then, but the address is kept a valid one all the same.
+            zeros = self.pure("zeros", POINTER, 1)
+            taken, source = self.select(valid, taken, 0), self.select(valid, source, zeros)
         self.emit("copy_async", None, 1, destination, source, taken, attribute=size)
         return True
 

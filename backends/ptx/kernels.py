@@ -6,6 +6,7 @@ tensor, for its workspace and the run's failure record if it has those, and for 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from graphc.backends.ptx.block import BlockBuilder, dividing
 from graphc.backends.ptx.nests import Map, Nest, Schedule, Transposition, transposed_axis
 from graphc.backends.ptx.products import Product
 from graphc.backends.ptx.reductions import Partials, Reduction, accumulator_of
+from graphc.backends.ptx.rows import emit_rows
 from graphc.backends.ptx.target import VECTOR_BYTES, GpuTarget
 from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loops import POINTER
@@ -23,7 +25,7 @@ from graphc.passes.group_rows import matrix_sizes
 from graphc.passes.lower.elements import Place
 from graphc.passes.lower.launch import Kernel, Launch
 from graphc.passes.plan_memory import MemoryPlan, base
-from graphc.passes.stage import Stage, unsqueezed
+from graphc.passes.stage import Stage
 
 # Emits a kernel, given a place for each tensor, and says how many blocks it needs.
 Body = Callable[[BlockBuilder, list[Place]], Size]
@@ -159,51 +161,16 @@ class Kernels:
         return list(map(launch, schedules))
 
     def _rows(self, node: Node) -> Launch:
-        """A block takes a tile of rows through every nest. See `graphc.passes.group_rows`."""
-        (region,), (*outer, rows), tile = node.regions, node["rows"], node["tile"]
+        (region,) = node.regions
         stages = [Stage(x.regions[0], x.regions[0].results) for x in region.nodes]
         made = [x for member in region.nodes for x in member.results]
         inputs = [x for x in dict.fromkeys(x for s in stages for x in s.inputs) if x not in made]
-        local = dict(zip((x for x in made if x not in region.results), node["places"], strict=True))
-        grid = (*outer, sizes.ceil_div(rows, tile))
 
-        def body(b: BlockBuilder, given: list[Place]) -> Size:
-            places = dict(zip([*inputs, *region.results], given, strict=False))
-            *start, at = map(
-                b.below, sizes.delinearize(b.block_number(sizes.product(grid)), grid), grid
+        def body(b: BlockBuilder, places: list[Place]) -> Size:
+            given = dict(zip([*inputs, *region.results], places, strict=False))
+            return emit_rows(
+                b, node, stages, given, functools.partial(self._schedule, is_alone=False)
             )
-            start.append(at * tile)
-            count: Size = tile
-            if rows % tile != 0:
-                count = 1 + b.symbol(
-                    b.index(sizes.minimum(tile, rows - at * tile) - 1), tile, "last"
-                )
-
-            def part(shape: Shape, height: Size) -> tuple[Shape, Shape]:
-                rest = shape[len(grid) :]
-                return (*[1] * len(outer), height, *rest), (*start, *[0] * len(rest))
-
-            memory = b.allocate(node["bytes"])
-            for x, position in local.items():
-                shape, origin = part(tuple(n for n in x.shape if n != 1), tile)
-                extents = iter(shape)
-                shape = tuple(1 if n == 1 else next(extents) for n in x.shape)
-                places[x] = Place(
-                    b.address(memory, ir.U8, position), shape, unsqueezed(origin, x.shape)
-                )
-                b.in_shared_memory.add(places[x].pointer)
-            for member, stage in zip(region.nodes, stages, strict=True):
-                shape, origin = part(stage.shape, count)
-                schedule = self._schedule(stage, shape, is_alone=False)
-                nest = Nest(b, stage, places, [places[x] for x in member.results], origin)
-                with b.borrowing() as is_borrowed:
-                    for task in b.loop(0, schedule.tasks, name="task"):
-                        schedule.emit(nest, task)
-                        if is_borrowed() and schedule.tasks != 1:
-                            b.barrier()
-                if stage is not stages[-1]:
-                    b.barrier()
-            return sizes.product(grid)
 
         numbers = {x: at for at, x in enumerate(inputs + made)}
         wiring = [(x.key, *x.picks, *map(numbers.get, x.inputs)) for x in stages]

@@ -15,15 +15,17 @@ from graphc.backends.ptx.multipliers import Panel, Scalars, TensorCores
 from graphc.backends.ptx.nests import Nest, Schedule, volume_along
 from graphc.backends.ptx.reductions import accumulator_of, splits_for
 from graphc.backends.ptx.target import BUSY_BLOCKS, THREADS, VECTOR_BYTES
-from graphc.ir import Shape, Size, Value, sizes
+from graphc.ir import Node, Shape, Size, Value, sizes
 from graphc.ir.loops import Var
 from graphc.passes.group_rows import product_axes
 from graphc.passes.lower.arithmetic import memory_dtype, to_memory
-from graphc.passes.lower.elements import all_of
+from graphc.passes.lower.elements import all_of, is_zero
 from graphc.passes.stage import Index, Stage
 from graphc.passes.tuning import ceil_div, nominal
 
 _SLOTS = 3
+# The rows of tiles that successive blocks go down, before they move one column on.
+_BAND = 8
 # The bytes of each row of a panel.
 _DEPTH_BYTES = 64
 # The least side of a tile, and the largest. In a kernel with other stages there is less room.
@@ -46,9 +48,7 @@ class Product(Schedule):
         self.uses_tensor_cores = dtype.itemsize == 2 or (dtype == ir.F32 and allows_tf32)
         self.tile = self._choose_tile(is_alone)
         # Then no operand passes through registers, and half of those are enough.
-        is_copied = all(
-            x.primitive.reindex for x in stage.nodes[: stage.nodes.index(stage.reduction)]
-        )
+        is_copied = all(map(_is_copy, stage.nodes[: stage.nodes.index(stage.reduction)]))
         axes = (*(x.shape[-1] for x in self.sides), stage.reduced_shape[-1])
         self.is_light = (
             is_alone and is_copied and dtype.itemsize == 2 and all(x % 8 == 0 for x in axes)
@@ -60,7 +60,9 @@ class Product(Schedule):
         if is_alone:
             blocks = self.batch.count * sizes.product(tiles)
             self.splits = splits_for(blocks, self.steps // _STEPS_OF_A_SPLIT)
-        self.grid = (self.splits, self.batch.count, *tiles)
+        # Blocks that run at once share rows and columns, and so find them in the cache.
+        self.band = dividing(tiles[0], _BAND)
+        self.grid = (self.splits, self.batch.count, tiles[0] // self.band, tiles[1], self.band)
         self.tasks = sizes.product(self.grid)
 
     def _choose_tile(self, is_alone: bool) -> list[int]:
@@ -84,8 +86,10 @@ class Product(Schedule):
 
     def emit(self, nest: Nest, task: Size) -> None:
         b, (height, width), dtype = nest.b, self.tile, accumulator_of(self.stage)
-        split, batch, *tiles = map(b.below, sizes.delinearize(task, self.grid), self.grid)
-        corner = [at * side for at, side in zip(tiles, self.tile, strict=True)]
+        split, batch, band, across, down = map(
+            b.below, sizes.delinearize(task, self.grid), self.grid
+        )
+        corner = (band * self.band + down) * height, across * width
         b.resident_blocks = 2 if self.is_light else 1
         with b.borrowing():
             panels = [self._panel(nest, side) for side in (0, 1)]
@@ -160,20 +164,29 @@ class Product(Schedule):
                 reduced = sizes.delinearize(term, self.stage.reduced_shape)
                 x, index = self.stage.terms(kept, reduced)[self.operands[side]]
                 destination = panel.address(slot, spot[0] * widths[0], spot[1] * widths[1])
-                _copy(nest, x, index, destination, lanes, valid)
+                if not _start_copy(nest, x, index, destination, lanes, valid):
+                    element = to_memory(nest.elements().at(x, index), dtype)
+                    kept_element = element if valid is None else b.select(valid, element, 0)
+                    b.store(destination, b.lane(lanes), kept_element)
 
 
-def _copy(
+def _is_copy(node: Node) -> bool:
+    return bool(node.primitive.reindex) or (node.primitive is ir.PAD and is_zero(node.operands[1]))
+
+
+def _start_copy(
     nest: Nest, x: Value, index: Index, destination: Var, lanes: int, valid: Var | None
-) -> None:
-    """Views of memory are copied in the background. What is computed goes through registers."""
-    b = nest.b
-    while x not in nest.places and (node := x.node) is not None and node.primitive.reindex:
+) -> bool:
+    """False unless the vector lies in memory as it is, or is all padding."""
+    while x not in nest.places and (node := x.node) is not None and _is_copy(node):
         x = node.operands[0]
-        index = tuple(node.primitive.reindex(index, x.shape, **node.attributes))
-    if (place := nest.places.get(x)) is not None:
-        offset, stored = place.offset(index), memory_dtype(x.dtype)
-        if b.lanes_of(offset) == lanes and b.start_copy(destination, place, stored, offset, valid):
-            return
-    element = to_memory(nest.elements().at(x, index), x.dtype)
-    b.store(destination, b.lane(lanes), element if valid is None else b.select(valid, element, 0))
+        if node.primitive.reindex:
+            index = tuple(node.primitive.reindex(index, x.shape, **node.attributes))
+        else:
+            index, inside = nest.elements().within_pad(node, index)
+            valid = all_of([valid, inside])
+    if (place := nest.places.get(x)) is None or (valid is not None and valid.lanes > 1):
+        return False
+    b, offset = nest.b, place.offset(index)
+    is_whole = b.lanes_of(offset) == lanes
+    return is_whole and b.start_copy(destination, place, memory_dtype(x.dtype), offset, valid)

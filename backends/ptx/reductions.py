@@ -34,7 +34,7 @@ def accumulator_of(stage: Stage) -> ir.DType:
 
 def splits_for(blocks: Size, parts: Size) -> Size:
     """How many of a reduction's `parts` get blocks of their own, given that it has so many."""
-    if 2 * nominal(blocks) > BUSY_BLOCKS:
+    if 2 * nominal(blocks) >= BUSY_BLOCKS:
         return 1
     return sizes.clamp(parts, 1, 2 * BUSY_BLOCKS // nominal(blocks))
 

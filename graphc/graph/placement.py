@@ -36,6 +36,8 @@ class Placer:
     # Whether a missing GPU is replaced by another device. With None it is, after a warning.
     is_soft: bool | None = None
     logs: bool = False
+    # How many GPUs the session may see, if not all.
+    visible: int | None = None
 
     def __post_init__(self) -> None:
         gpu_named(self.device or "cpu")
@@ -46,6 +48,7 @@ class Placer:
             os.environ.get("GRAPHC_DEVICE") or None,
             getattr(config, "allow_soft_placement", None),
             getattr(config, "log_device_placement", False),
+            dict(getattr(config, "device_count", {})).get("GPU"),
         )
 
     def place(self, operations: Iterable[Operation]) -> Placement | None:
@@ -77,6 +80,8 @@ class Placer:
         askers = {number: op for op, number in reversed(wanted.items())}
         for number in sorted({*askers, *([] if default is None else [default])}):
             try:
+                if self.visible is not None and number >= self.visible:
+                    raise MissingGpuError(f"device_count allows {self.visible} GPUs")
                 device_numbered(number)
                 present.add(number)
             except MissingGpuError as missing:

@@ -51,6 +51,11 @@ def all_of(conditions: Iterable[Var | None]) -> Var | None:
     return result
 
 
+def is_zero(x: Value) -> bool:
+    """Whether it is a literal with no bit set."""
+    return is_literal(x) and not any(np.asarray(x.constant).tobytes())
+
+
 class Elements:
     """Evaluates at indices whose lanes are valid where `tail` says so, or with None all valid.
 
@@ -137,9 +142,9 @@ class Elements:
     def _inside(self, position: Size, size: Size) -> list[Var | None]:
         return [self.b.is_below(-1, position), self.b.is_below(position, size)]
 
-    def _pad(self, node: Node, index: Index, guard: Var | None) -> Var:
-        x, fill = node.operands
-        source = pad_source(node, index)
+    def within_pad(self, node: Node, index: Index) -> tuple[Index, Var | None]:
+        """Where in its operand an element of a `pad` would be, and whether it is there."""
+        x, source = node.operands[0], pad_source(node, index)
         conditions: list[Var | None] = []
         for axis, (low, high, gap) in enumerate(
             zip(node["low"], node["high"], node["interior"], strict=True)
@@ -147,13 +152,11 @@ class Elements:
             before, after = self._inside(source[axis], x.shape[axis])
             conditions += [None if low == 0 else before, None if high == 0 else after]
             conditions.append(self.b.is_below((index[axis] - low) % (gap + 1), 1))
-        inside = all_of(conditions)
-        if (
-            inside is not None
-            and x in self.places
-            and is_literal(fill)
-            and not any(np.asarray(fill.constant).tobytes())
-        ):
+        return source, all_of(conditions)
+
+    def _pad(self, node: Node, index: Index, guard: Var | None) -> Var:
+        (x, fill), (source, inside) = node.operands, self.within_pad(node, index)
+        if inside is not None and x in self.places and is_zero(fill):
             return self._load(x, source, all_of([guard, inside]), keeps_guard=True)
         element = self.at(x, source, all_of([guard, inside]))
         return element if inside is None else self.b.select(inside, element, self.at(fill, ()))

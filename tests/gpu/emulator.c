@@ -115,7 +115,8 @@ char *emulated_access(char *pointer, int size, int alignment, int writes, int is
 /* A copy lands as late as it may: when its thread waits for it. */
 void emulated_copy(char *to, char *from, int taken, int size) {
     Thread *self = threads + current;
-    if (self->copy_count == COPIES || (uintptr_t)from < DEVICE || taken > size) fail("a bad cp.async");
+    if (self->copy_count == COPIES || (taken && (uintptr_t)from < DEVICE) || taken > size)
+        fail("a bad cp.async");
     if ((uintptr_t)to % size) fail("cp.async to a misaligned address");
     note_shared(to, size, 1);
     for (int at = 0; at < size; at++) shadows[to - emulated_shared + at].writer = IN_FLIGHT;

@@ -11,6 +11,7 @@ import zlib
 
 import pytest
 
+from graphc.api import Compiled
 from graphc.graph.placement import Placer
 from tests.gpu import fake_driver
 
@@ -36,6 +37,8 @@ def on_a_gpu(request):
     with pytest.MonkeyPatch.context() as patch:
         of = Placer.of
         patch.setattr(Placer, "of", lambda config: dataclasses.replace(of(config), device="cuda"))
+        # What tests read in dumps and reports is about the CPU's code.
+        patch.setattr(Compiled, "is_for_gpu", False)
         if not os.environ.get("GRAPHC_TEST_HARDWARE"):
             fake_driver.install(patch, assembles=request.config.option.ptxas, blocks=BLOCKS)
         yield

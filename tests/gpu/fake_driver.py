@@ -85,7 +85,7 @@ def install(patch, **options):
 
 def forget():
     devices.driver.cache_clear()
-    memory.gpu_at.cache_clear()
+    memory.opened.clear()
 
 
 def find_ptxas():

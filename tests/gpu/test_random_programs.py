@@ -5,16 +5,29 @@ import random
 
 import pytest
 
+from graphc.backends.ptx import nests, products, reductions
 from graphc.ir.core import Origin
+from graphc.passes import group_rows, split_scans
 from graphc.passes.split_devices import Placement
 from tests.gpu.support import assert_matches_interpreter
 from tests.ir.random_programs import random_program
 
 SEEDS = int(os.environ.get("GRAPHC_TEST_SEEDS", "40"))
+# With these, small programs get the schedules of large ones.
+EAGER = {
+    group_rows: {"_MIN_EXTENT": 2, "_SHORT_ROW": 300, "_LEAST_ELEMENTS": 16, "_LOCAL_BYTES": 2048},
+    nests: {"_MIN_TRANSPOSED": 2},
+    products: {"_STEPS_OF_A_SPLIT": 1},
+    reductions: {"_TURNS_OF_A_SPLIT": 1, "_TURNS": 64},
+    split_scans: {"_PIECE": 4, "_MIN_PIECES": 2},
+}
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_matches_the_interpreter(seed, gpu):
+def test_matches_the_interpreter(seed, gpu, monkeypatch):
+    for module, thresholds in EAGER.items() if seed % 2 else ():
+        for name, value in thresholds.items():
+            monkeypatch.setattr(module, name, value)
     function, arguments = random_program(seed)
     assert_matches_interpreter(function, *arguments)
 

@@ -205,8 +205,10 @@ def test_a_gpu_is_used_only_when_asked_for(install, monkeypatch, capsys):
     assert not counts and "add: (Add" in (log := capsys.readouterr().err) and "GPU" not in log
     assert tf.Session(config=logging).run(on_gpu()) == 3 and counts["launch"]
     assert "sum: (Add): /job:localhost/replica:0/task:0/device:GPU:0" in capsys.readouterr().err
-    monkeypatch.setenv("GRAPHC_DEVICE", "cuda")
     counts.clear()
+    hiding = tf.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
+    assert tf.Session(config=hiding).run(on_gpu()) == 3 and not counts
+    monkeypatch.setenv("GRAPHC_DEVICE", "cuda")
     assert list(tf.Session().run(plain)) == [2, 2] and counts["launch"]
 
 

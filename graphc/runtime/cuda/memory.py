@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import threading
 import weakref
@@ -67,9 +66,11 @@ class Gpu:
             objects.clear()
 
 
-@functools.cache
+opened: dict[int, Gpu] = {}
+
+
 def gpu_at(ordinal: int) -> Gpu:
-    return Gpu(ordinal)
+    return opened.get(ordinal) or opened.setdefault(ordinal, Gpu(ordinal))
 
 
 class Owned:
