@@ -12,8 +12,8 @@ from __future__ import annotations
 import argparse
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 
+from graphc.cli import selection
 from graphc.graph.errors import OpError
 from graphc.graph.tensor import Tensor
 from graphc.models import formats
@@ -22,7 +22,7 @@ from graphc.models.survey import Port
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model file")
+    selection.add_model(parser)
 
 
 def printable(text: str) -> str:
@@ -56,19 +56,20 @@ def _weights(model: Model) -> str:
 
 def _obstacles(model: Model) -> Iterator[str]:
     """A meta graph loads with stand-ins for unsupported ops, since few of them need to run."""
-    operations = model.session.graph.get_operations()
+    operations = model.needed()
     missing = {op.attributes["what"] for op in operations if op.type == "Unsupported"}
     yield f"unsupported ops: {', '.join(sorted(missing)) or 'none'}"
-    if touching := {op.type for op in operations if op.op_def.touches_files}:
+    untrusted = set(operations) - model.session.trusted
+    if touching := {op.type for op in untrusted if op.op_def.touches_files}:
         yield f"ops that need --allow-files to run: {', '.join(sorted(touching))}"
 
 
 def run(arguments: argparse.Namespace) -> int:
     path = arguments.model
-    version, ops, inputs, outputs = formats.survey(path)
+    version, ops, inputs, outputs = formats.survey(path, arguments.signature, arguments.tags)
     status = 0
     try:
-        model = formats.open_model(path)
+        model = formats.open_model(path, signature=arguments.signature, tags=arguments.tags)
     except (NotImplementedError, OpError, ValueError) as error:
         status, notes = 1, [f"cannot be loaded: {error}"]
         notes += [f"file: {_bytes(path.stat().st_size)}"] if path.is_file() else []

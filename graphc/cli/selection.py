@@ -32,9 +32,16 @@ def _input(text: str) -> tuple[str, Sizes | None]:
     return name, sizes if has_shape else None
 
 
-def add_arguments(parser: argparse.ArgumentParser, model_help: str = "a model file") -> None:
+def add_model(parser: argparse.ArgumentParser, model_help: str = "a model file") -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help=model_help)
+    add("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
+    add("--tags", metavar="TAG,...", help="of a SavedModel's meta graph (default: serve)")
+
+
+def add_arguments(parser: argparse.ArgumentParser, model_help: str = "a model file") -> None:
+    add_model(parser, model_help)
+    add = parser.add_argument
     add(
         "--input",
         type=_input,
@@ -60,16 +67,22 @@ def add_arguments(parser: argparse.ArgumentParser, model_help: str = "a model fi
 
 
 def select(arguments: argparse.Namespace) -> Selection:
-    model = open_model(arguments.model, allow_files=arguments.allow_files)
+    model = open_model(
+        arguments.model,
+        allow_files=arguments.allow_files,
+        signature=arguments.signature,
+        tags=arguments.tags,
+    )
     model.session.threads = getattr(arguments, "threads", 0)
     for op in model.session.graph.get_operations():
         # No line of a program made these, so errors and dumps name the file.
         op.origin = op.origin._replace(file=str(arguments.model), line=0)
     if arguments.init:
         model.session.run(model.element(arguments.init))
+        model.session.freeze()
     outputs = [*map(model.element, arguments.output)] or [*model.outputs]
     if not outputs:
-        raise ValueError(f"found no outputs in {arguments.model}: name them with --output")
+        raise ValueError(f"found no outputs in {arguments.model}: {model.how_to_choose()}")
     given = {model.tensor(name): shape for name, shape in arguments.input if shape is not None}
     inputs = model.inputs_of(outputs, [model.tensor(name) for name, _ in arguments.input])
     function = api.compile(outputs, inputs, model.session, precision=arguments.precision)

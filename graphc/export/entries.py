@@ -97,7 +97,7 @@ class EntryPoint:
         for position in lowered.unranked:
             reason = "its result's rank is unknown; call set_shape on it"
             raise self._refuse(self.step.plan.fetches[position].op.name, reason)
-        unset = [x for x in lowered.consulted if x not in lowered.state]
+        unset = lowered.consulted.difference(lowered.state, lowered.frozen)
         for name in sorted(x.name for x in (*unset, *lowered.replaced)):
             raise self._refuse(name, "a variable must be initialised, and must keep its shape")
         return lowered

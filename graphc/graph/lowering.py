@@ -56,6 +56,8 @@ class Lowered:
 
     function: ir.Function = field(default_factory=ir.Function)
     state: dict[Operation, ir.Value] = field(default_factory=dict)
+    # The variables whose storage is read-only, which makes them constants.
+    frozen: dict[Operation, ir.Value] = field(default_factory=dict)
     replaced: list[Operation] = field(default_factory=list)
     unranked: list[int] = field(default_factory=list)
     # Every variable whose type, or lack of a value, shaped the function.
@@ -145,12 +147,15 @@ class Context:
 
     def start_value(self, variable: Operation) -> ir.Value | None:
         """A variable's value at the start of the step, or None if it has none."""
-        self.lowered.consulted.add(variable)
-        if variable not in self.lowered.state and (array := self.store.get(variable)) is not None:
-            self.lowered.state[variable] = ir.Value(
-                ir.TensorType(array.dtype, array.shape), variable.name
-            )
-        return self.lowered.state.get(variable)
+        lowered = self.lowered
+        if variable not in lowered.consulted and (array := self.store.get(variable)) is not None:
+            if array.flags.writeable:
+                type = ir.TensorType(array.dtype, array.shape)
+                lowered.state[variable] = ir.Value(type, variable.name)
+            else:
+                lowered.frozen[variable] = ir.constant(array)
+        lowered.consulted.add(variable)
+        return lowered.state.get(variable) or lowered.frozen.get(variable)
 
     def latest(self, variable: Operation, seen: int = -1) -> Item:
         """The last value written among the writes in `seen`, by default all."""

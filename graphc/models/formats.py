@@ -6,7 +6,7 @@ import errno
 import importlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ class Format(NamedTuple):
     matches: Callable[[Path], bool]
     # Of this package, with `read(path) -> Model` and `survey(path) -> Survey`.
     module: str
+    # Whether a file holds several models, so that those two take a `signature` and `tags`.
+    has_signatures: bool = False
 
     def load(self) -> Any:
         return importlib.import_module(f"{__package__}.{self.module}")
@@ -51,8 +53,15 @@ def _is_onnx(path: Path) -> bool:
         return path.suffix.lower() == ".onnx" or file.read(1) == b"\x08"
 
 
+def _is_saved_model(path: Path) -> bool:
+    """Its folder, or the file in that."""
+    names = ("saved_model.pb", "saved_model.pbtxt")
+    return any(x.is_file() for x in (*map(path.joinpath, names), *[path] * (path.name in names)))
+
+
 # The first that matches is taken.
 FORMATS = (
+    Format("SavedModel", _is_saved_model, "saved_model.file", has_signatures=True),
     Format("checkpoint", lambda path: bool(meta_graphs_at(path)), "checkpoint_file"),
     Format("ONNX", _is_onnx, "onnx.file"),
     Format("GraphDef", Path.is_file, "graph_def_file"),
@@ -71,13 +80,27 @@ def format_of(path: Path) -> Format:
     raise ValueError(f"{path} is not a model in any of these formats: {names}")
 
 
-def open_model(path: str | os.PathLike[str], *, allow_files: bool = False) -> Model:
+def _open(path: Path, function: str, **choices: Any) -> Any:
+    format = format_of(path)
+    given = {key: x for key, x in choices.items() if x is not None}
+    if given and not format.has_signatures:
+        raise ValueError(f"{path} is not a SavedModel, so it has no {' or '.join(given)} to choose")
+    return getattr(format.load(), function)(path, **given)
+
+
+def open_model(
+    path: str | os.PathLike[str],
+    *,
+    allow_files: bool = False,
+    signature: str | None = None,
+    tags: str | Iterable[str] | None = None,
+) -> Model:
     """A model file as a session, with its weights. `allow_files` lets its ops touch files."""
-    model: Model = format_of(Path(path)).load().read(Path(path))
+    model: Model = _open(Path(path), "read", signature=signature, tags=tags)
     model.session.allow_files = allow_files
     return model
 
 
-def survey(path: Path) -> Survey:
-    found: Survey = format_of(path).load().survey(path)
+def survey(path: Path, signature: str | None = None, tags: str | None = None) -> Survey:
+    found: Survey = _open(path, "survey", signature=signature, tags=tags)
     return found

@@ -5,31 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from graphc.graph import errors
 from graphc.graph.graph import Graph
-from graphc.graph.session import Session
-from graphc.graph.step import Step
-from graphc.graph.subgraph import ancestors, walk
+from graphc.graph.subgraph import ancestors
 from graphc.graph.tensor import Operation, Tensor
+from graphc.models.sessions import ModelSession
 
 
-class ModelSession(Session):
-    """The graph is a stranger's, so its ops touch no files unless `allow_files` is set."""
-
-    allow_files = False
-
-    def step_for(
-        self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
-    ) -> Step:
-        step = super().step_for(fetches, targets, fed)
-        for op in () if self.allow_files else walk(step.plan.operations):
-            if op.op_def.touches_files:
-                message = (
-                    f"the model's {op.type} op {op.name} reads or writes files. "
-                    "If you trust the model, pass --allow-files, or allow_files=True"
-                )
-                raise errors.PermissionDeniedError(None, op, message)
-        return step
+def unused_results(graph: Graph) -> list[Tensor]:
+    """The outputs of a file that lists none."""
+    operations = [op for op in graph.get_operations() if op.subgraph is None]
+    used = {x for op in operations for x in (*(t.op for t in op.inputs), *op.control_inputs)}
+    return [x for op in operations if op.inputs and op not in used for x in op.outputs]
 
 
 @dataclass
@@ -46,11 +32,15 @@ class Model:
 
     @classmethod
     def of_graph(cls, graph: Graph) -> Model:
-        """For a file that lists no outputs: they are the results that nothing uses."""
-        operations = [op for op in graph.get_operations() if op.subgraph is None]
-        used = {x for op in operations for x in (*(t.op for t in op.inputs), *op.control_inputs)}
-        outputs = [x for op in operations if op.inputs and op not in used for x in op.outputs]
-        return cls(ModelSession(graph=graph), outputs)
+        return cls(ModelSession(graph), unused_results(graph))
+
+    def needed(self) -> list[Operation]:
+        """The operations that a user of the file may want to run."""
+        return self.session.graph.get_operations()
+
+    def how_to_choose(self) -> str:
+        """What to tell the user of a command if there are no `outputs`."""
+        return "name them with --output"
 
     def element(self, name: str) -> Tensor | Operation:
         """An op's name stands for its first result, if it has any."""
@@ -79,8 +69,11 @@ class Model:
         The model as a whole takes all the inputs that it lists, even one that it does not use.
         """
         roots = [x if isinstance(x, Operation) else x.op for x in outputs]
-        needed = set(ancestors(roots, lambda op: True, frozenset(fed)))
-        operations = self.session.graph.get_operations()
-        found = [op.outputs[0] for op in operations if op in needed and op.type == "Placeholder"]
-        is_whole = list(outputs) == self.outputs and set(fed) <= set(self.inputs)
-        return list(dict.fromkeys([*fed, *(self.inputs if is_whole else ()), *found]))
+        # A listed input need not be a placeholder. Feeding another tensor may then bypass it.
+        listed = self.inputs if set(fed) <= set(self.inputs) else []
+        cut = frozenset([*fed, *listed])
+        needed = ancestors(roots, lambda op: not (op.outputs and cut.issuperset(op.outputs)), cut)
+        used = {*outputs, *(x for op in needed for x in op.inputs)}
+        taken = [x for x in listed if x in used or list(outputs) == self.outputs]
+        found = [op.outputs[0] for op in needed if op.type == "Placeholder"]
+        return list(dict.fromkeys([*fed, *taken, *found]))

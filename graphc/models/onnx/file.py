@@ -8,10 +8,11 @@ import onnx
 
 from graphc.graph.graph import Graph
 from graphc.graph.tensor import Tensor
-from graphc.models.model import Model, ModelSession
+from graphc.models.model import Model
 from graphc.models.onnx import schemas, tensors
 from graphc.models.onnx.importer import import_model, weight_names
 from graphc.models.onnx.parsing import read_proto
+from graphc.models.sessions import ModelSession
 from graphc.models.survey import Port, Survey
 
 

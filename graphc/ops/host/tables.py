@@ -14,6 +14,7 @@ from graphc.graph import dtypes
 from graphc.graph.lowering import Context
 from graphc.graph.registry import OpDef, op
 from graphc.graph.shapes import TensorShape
+from graphc.graph.store import Store
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
 from graphc.ops.arrays.creation import scalar
@@ -56,6 +57,9 @@ class Table:
                 "FAILED_PRECONDITION", "Table was already initialized with different data."
             )
         self._items = items
+
+    def restore(self, keys: ir.Array, values: ir.Array) -> None:
+        self.fill(self.pairs(keys, values))
 
     def pairs(self, keys: ir.Array, values: ir.Array) -> Iterable[tuple[Any, Any]]:
         rows = values.reshape(keys.size, *self.value_shape)
@@ -135,9 +139,13 @@ def _owner(user: Operation) -> Operation:
     return next(x for x in source.graph.get_operations() if _sharing_key(x) == _sharing_key(source))
 
 
+def table_of(user: Operation, store: Store) -> Table:
+    owner = _owner(user)
+    return store.shared_object(owner, lambda: Table(owner))
+
+
 def _table(context: Context, writes: bool = False) -> Table:
-    owner = _owner(context.op)
-    table = context.shared_object(owner, lambda: Table(owner))
+    table = table_of(context.op, context.store)
     if writes and not table.is_mutable:
         raise NotImplementedError(f"{context.op.type} on a table that is not mutable")
     return table

@@ -18,7 +18,7 @@ _PACKAGES = {path.rsplit(".", up)[0] for path in PATHS for up in range(path.coun
 
 
 def _find(path: str) -> Any:
-    if path.startswith("tensorboard."):
+    if not path.startswith("tf"):
         return importlib.import_module(path)
     return functools.reduce(getattr, path.split(".")[1:], _GRAPHC)
 

@@ -7,6 +7,8 @@ _CELLS = "tf.nn.rnn_cell tf.contrib.rnn"
 _DATASETS = "tf.contrib.learn.datasets"
 _KERAS = "activations backend constraints initializers layers regularizers"
 _PREPROCESSING = "tf.contrib.learn.preprocessing"
+_SAVED_MODEL = "builder loader main_op signature_def_utils utils"
+_SAVED_MODEL_NAMES = "constants signature_constants tag_constants"
 _SESSIONS = "tf.train tf.summary"
 
 
@@ -115,6 +117,16 @@ PATHS = {
             "tf_logging": "tf.logging",
         },
     ),
+    "python.saved_model": "tf.saved_model",
+    **_under(
+        "python.saved_model",
+        {
+            **{f"{x} {x}_impl": f"tf.saved_model.{x}" for x in _SAVED_MODEL.split()},
+            **{x: f"tf.saved_model.{x}" for x in _SAVED_MODEL_NAMES.split()},
+            "saved_model simple_save": "tf.saved_model",
+        },
+    ),
+    "core.protobuf.saved_model_pb2": "graphc.formats.saved_models",
     "python.pywrap_tensorflow": "tf.pywrap_tensorflow",
     **_under(
         "python.summary",

@@ -1,0 +1,1 @@
+"""SavedModels: meta graphs with signatures, beside their variables and assets."""

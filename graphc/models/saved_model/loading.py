@@ -1,0 +1,79 @@
+"""From a SavedModel's folder to a session that holds its graph and its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphc.formats import protos, saved_models
+from graphc.formats.saved_models import INIT_OP_SIGNATURE_KEY, LEGACY_INIT_OP_KEY, MAIN_OP_KEY
+from graphc.graph.session import Session
+from graphc.graph.tensor import Operation
+from graphc.models.formats import confined
+from graphc.models.meta_graphs import import_meta_graph, scoped
+from graphc.models.nodes import Output
+from graphc.models.restoring import restore
+from graphc.models.saved_model.assets import asset_readers, locate_assets
+
+Tags = str | Iterable[str] | None
+
+
+class UnknownTagsError(ValueError, RuntimeError):
+    """TensorFlow's loaders raise a RuntimeError."""
+
+
+def find_file(path: Path) -> Path:
+    """The message's file, given that or its folder."""
+    if (file := path if path.is_file() else saved_models.message_file(path)) is None:
+        raise FileNotFoundError(f"SavedModel file does not exist at: {path}/saved_model.pb")
+    return file
+
+
+def read_meta_graph(file: Path, tags: Tags) -> Any:
+    """The one with just these tags. Without any, the only one, or else that for serving."""
+    metas = protos.read_message(file, saved_models.SavedModel).meta_graphs
+    if not metas:
+        raise ValueError(f"{file} is empty, or is not a SavedModel")
+    if tags is None and len(metas) == 1:
+        return metas[0]
+    wanted = saved_models.as_tags(saved_models.SERVING if tags is None else tags)
+    for meta in metas:
+        if saved_models.as_tags(meta.meta_info_def.tags) == wanted:
+            return meta
+    offered = " or ".join(str(saved_models.tags_of(x)) for x in metas)
+    raise UnknownTagsError(f"{file.parent} has no meta graph with the tags {wanted}, but {offered}")
+
+
+def _main_op_names(meta: Any) -> list[str]:
+    if INIT_OP_SIGNATURE_KEY in meta.signature_def:
+        return [x.name for x in meta.signature_def[INIT_OP_SIGNATURE_KEY].outputs.values()]
+    found = meta.collection_def.get(MAIN_OP_KEY) or meta.collection_def.get(LEGACY_INIT_OP_KEY)
+    return list(found.node_list.value) if found else []
+
+
+class Loaded(NamedTuple):
+    # What must run before anything else does, to fill tables for one.
+    main_ops: list[Operation]
+    # The ops that only read the model's assets.
+    trusted: set[Operation]
+
+
+def load_into(session: Session, meta: Any, file: Path, scope: str | None, **options: Any) -> Loaded:
+    """Import `meta`, which this changes, and restore its variables. None of its ops is run."""
+    graph, first = session.graph, len(session.graph.get_operations())
+    assets = locate_assets(meta, file)
+    scope, _ = import_meta_graph(graph, meta, scope, **options)
+
+    def operation(name: str) -> Operation:
+        if (name := scoped(Output.parse(name).node, scope)) not in graph:
+            raise ValueError(f"{file} refers to an op {name!r} that it does not have")
+        return graph.get_operation_by_name(name)
+
+    added = graph.get_operations()[first:]
+    main_ops = list(dict.fromkeys(map(operation, _main_op_names(meta))))
+    if name := meta.saver_def.restore_op_name:
+        prefix = saved_models.variables_prefix(file.parent)
+        confined(prefix.parent, file)
+        restore(session.store, operation(name), str(prefix), file)
+    return Loaded(main_ops, asset_readers(added, assets))
