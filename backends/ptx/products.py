@@ -47,12 +47,11 @@ class Product(Schedule):
         self.dtype = dtype = stage.reduction.result.dtype
         self.uses_tensor_cores = dtype.itemsize == 2 or (dtype == ir.F32 and allows_tf32)
         self.tile = self._choose_tile(is_alone)
-        # Then no operand passes through registers, and half of those are enough.
+        # If no operand of tensor cores passes through registers, there are enough for two blocks.
         is_copied = all(map(_is_copy, stage.nodes[: stage.nodes.index(stage.reduction)]))
         axes = (*(x.shape[-1] for x in self.sides), stage.reduced_shape[-1])
-        self.is_light = (
-            is_alone and is_copied and dtype.itemsize == 2 and all(x % 8 == 0 for x in axes)
-        )
+        in_vectors = dtype.itemsize == 2 and all(2 * x % VECTOR_BYTES == 0 for x in axes)
+        self.resident_blocks = 2 if is_alone and is_copied and in_vectors else 1
         self.depth = _DEPTH_BYTES // dtype.itemsize
         self.terms = sizes.product(stage.reduced_shape)
         self.steps = sizes.ceil_div(self.terms, self.depth)
@@ -90,7 +89,7 @@ class Product(Schedule):
             b.below, sizes.delinearize(task, self.grid), self.grid
         )
         corner = (band * self.band + down) * height, across * width
-        b.resident_blocks = 2 if self.is_light else 1
+        b.resident_blocks = self.resident_blocks
         with b.borrowing():
             panels = [self._panel(nest, side) for side in (0, 1)]
             multiplier = (TensorCores if self.uses_tensor_cores else Scalars)(b, *panels)

@@ -17,23 +17,23 @@ from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.program import Main, Program, launched_nodes, product_in_floats
 from graphc.backends.cpu.standalone.support import remainder
-from graphc.backends.ptx import indexed
-from graphc.backends.ptx.block import REMAINDERS, BlockBuilder
+from graphc.backends.ptx import bookkeeping, indexed
+from graphc.backends.ptx.block import REMAINDERS
 from graphc.backends.ptx.kernels import Kernels, Merges
 from graphc.backends.ptx.scalars import HostScalars
-from graphc.backends.ptx.target import VECTOR_BYTES, GpuTarget
+from graphc.backends.ptx.target import GpuTarget
 from graphc.ir import Node, Region, Size, Symbol, Value, sizes
 from graphc.ir.loops import Procedure, Var
 from graphc.passes.lower import kernels as cpu_kernels
 from graphc.passes.lower.arithmetic import from_memory, memory_dtype
-from graphc.passes.lower.elements import Elements, Place
+from graphc.passes.lower.elements import Elements
 from graphc.passes.lower.launch import Kernel, Launch
 from graphc.passes.plan_memory import LINE, Buffer, plan_memory
 from graphc.passes.stage import is_literal
 from graphc.passes.tuning import round_up
 
-# No device has this many bytes, or sorts runs that have doubled this often.
-MAX_BYTES, _MAX_LEVELS = 1 << 46, 38
+# No device has this many.
+MAX_BYTES = 1 << 46
 # A launch counts as this much work, so a loop waits for the device after a thousand or so.
 _LAUNCH_WORK = 10**5
 
@@ -117,10 +117,8 @@ class _GpuMain(Main):
         # The kernels that copy and check, which are still to come, take the few words more.
         most = max((len(x.procedure.body.parameters) for x in self.kernels), default=0)
         words = self.frame.take(max(most, self.record_words) + 6)
-        failure, offset = (
-            self.frame.take(self.record_words),
-            round_up(self.memory.arena_bytes, LINE),
-        )
+        failure = self.frame.take(self.record_words)
+        offset = round_up(self.memory.arena_bytes, LINE)
         return Requests(words, failure, offset, 8 * self.record_words)
 
     def _request(self, request: Request, *words: Var) -> None:
@@ -162,12 +160,8 @@ class _GpuMain(Main):
             return
         if isinstance(launch, Merges) and not launch.picks:
             length = launch.length
-            most = (
-                ((length - 1) // indexed.RUN).bit_length()
-                if isinstance(length, int)
-                else _MAX_LEVELS
-            )
-            for level in b.loop(0, most, name="level"):
+            longest = int(min(sizes.bounds(length)[1], MAX_BYTES))
+            for level in b.loop(0, ((longest - 1) // indexed.RUN).bit_length(), name="level"):
                 with b.when(b.apply("shift_left", indexed.RUN, b.index(level)) < b.index(length)):
                     self._launch(replace(launch, picks=[level]))
             return
@@ -189,7 +183,7 @@ class _GpuMain(Main):
         """By a kernel, so that it does not happen after a failure."""
         self._reserve(destination, [*x.shape, x.dtype.itemsize])
         size, length = x.size * x.dtype.itemsize, Symbol("bytes")
-        body = functools.partial(_copy_bytes, length=length)
+        body = functools.partial(bookkeeping.copy_bytes, length=length)
         kernel = self.kernels.kernel("copy", None, body, [((), 1)] * 2, picks=[length])
         blocks = sizes.substitute(kernel.tasks, dict.fromkeys(sizes.symbols_in(kernel.tasks), size))
         self._start_with(kernel, blocks, [source, self._address(destination)], [self.b.index(size)])
@@ -216,11 +210,16 @@ class _GpuMain(Main):
 
     def _node(self, node: Node) -> None:
         for x in node.results if node.primitive is ir.FUSED else ():
-            if x in self.on_host:
+            if x in self.on_host and x not in self.on_host.fetched:
                 stage, elements = self.on_host.stages[x], Elements(self.b, {})
                 elements.given = {y: self._scalar(y) for y in stage.inputs}
                 self.scalars[x] = elements.at(stage.outputs[0], ())
         super()._node(node)
+        self._fetch_bounds(node.results)
+
+    def _fetch_bounds(self, values: Sequence[Value]) -> None:
+        for x in filter(self.on_host.fetched.__contains__, values):
+            self.scalars[x] = self._read(self.memory.buffer(x), x.dtype)
 
     def _call_host(self, number: int) -> None:
         """Python's work, and a look for Ctrl-C, come after all the kernels so far."""
@@ -237,7 +236,7 @@ class _GpuMain(Main):
         are_given = tuple(x in self.on_host for x in details)
         numbers = [Symbol("detail") for _ in range(1 + sum(are_given))]
         stored = [condition, *(x for x in details if x not in self.on_host)]
-        body = functools.partial(_check_condition, are_given=are_given, numbers=numbers)
+        body = functools.partial(bookkeeping.check_condition, are_given=are_given, numbers=numbers)
         kernel = self.kernels.kernel(
             "check", are_given, body, [((), 1)] * len(stored), picks=numbers
         )
@@ -271,6 +270,7 @@ class _GpuMain(Main):
 
     def _region(self, region: Region) -> None:
         if (loop := self.loops.get(region)) is None:
+            self._fetch_bounds(region.parameters)
             super()._region(region)
             return
         self._take_over(region, region.parameters)
@@ -282,31 +282,3 @@ class _GpuMain(Main):
             self._scalar(again) if is_known else self._read(self.memory.conditions[loop], ir.BOOL)
         )
         self.b.store(self._condition_of(loop), 0, goes_on.convert(ir.U8))
-
-
-def _copy_bytes(b: BlockBuilder, places: list[Place], length: Symbol) -> Size:
-    source, destination = (x.pointer for x in places[:2])
-    misaligned = (source.bitcast(ir.I64) | destination.bitcast(ir.I64)) & (VECTOR_BYTES - 1)
-    vectors = sizes.ceil_div(length, VECTOR_BYTES)
-    for (vector,) in b.each_thread([vectors]):
-        start = vector * VECTOR_BYTES
-        with b.when(misaligned.equals(0) & (b.index(start + VECTOR_BYTES) <= b.index(length))):
-            b.alignments.update(dict.fromkeys([source, destination], VECTOR_BYTES))
-            words = vector * 4 + b.lane(4)
-            b.store(destination, words, b.load(source, ir.U32, words))
-        with b.otherwise():
-            for at in b.loop(start, sizes.minimum(start + VECTOR_BYTES, length)):
-                b.store(destination, at, b.load(source, ir.U8, at))
-    return b.blocks_for(vectors)
-
-
-def _check_condition(
-    b: BlockBuilder, places: list[Place], are_given: Sequence[bool], numbers: Sequence[Symbol]
-) -> Size:
-    condition, *stored, record = (x.pointer for x in places)
-    status, *given = map(b.index, numbers)
-    with b.when(b.index(b.thread).equals(0) & b.load(condition, ir.U8).equals(0)):
-        details = [given.pop(0) if x else b.load(stored.pop(0), ir.I64) for x in are_given]
-        for at, word in enumerate([status, *details]):
-            b.store(record, at, word)
-    return 1

@@ -33,10 +33,10 @@ def accumulator_of(stage: Stage) -> ir.DType:
 
 
 def splits_for(blocks: Size, parts: Size) -> Size:
-    """How many of a reduction's `parts` get blocks of their own, given that it has so many."""
+    """How many of a reduction's `parts` get blocks of their own, if each takes `blocks`."""
     if 2 * nominal(blocks) >= BUSY_BLOCKS:
         return 1
-    return sizes.clamp(parts, 1, 2 * BUSY_BLOCKS // nominal(blocks))
+    return sizes.maximum(sizes.minimum(parts, 2 * BUSY_BLOCKS // blocks), 1)
 
 
 class Reduction(Schedule):

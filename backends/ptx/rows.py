@@ -17,12 +17,12 @@ class _Tile:
     """This block's rows. With no axes of rows, there is one block and it has everything."""
 
     def __init__(self, b: BlockBuilder, rows: Shape, height: int) -> None:
-        self.room: Shape = (*[1] * (len(rows) - 1), height) if rows else ()
+        self.room: Shape = (1,) * (len(rows) - 1) + (height,) if rows else ()
         grid = list(map(sizes.ceil_div, rows, self.room))
         self.count = sizes.product(grid)
         position = map(b.below, sizes.delinearize(b.block_number(self.count), grid), grid)
         self.start = tuple(at * step for at, step in zip(position, self.room, strict=True))
-        self.extent = self.room
+        self.extent: Shape = self.room
         if rows and rows[-1] % height != 0:
             last = b.index(sizes.minimum(height, rows[-1] - self.start[-1]) - 1)
             self.extent = (*self.room[:-1], 1 + b.symbol(last, height, "last"))

@@ -1,7 +1,8 @@
 """Which scalars the host can work out for itself, and so need not wait for the device to tell.
 
 They are the integers and booleans that follow from sizes and literals alone: the checks on
-shapes, and the counter and the condition of a loop with a fixed number of trips.
+shapes, and the counter and the condition of a loop with a fixed number of trips. If that number
+is the device's, the host fetches it once, in place of the condition on every trip.
 """
 
 from __future__ import annotations
@@ -11,13 +12,36 @@ from graphc.ir import Node, Region, Value
 from graphc.passes.stage import Stage, is_literal
 
 
+def _plain_stages(function: ir.Function) -> dict[Value, Stage]:
+    """The results of nests that read only scalars, and compute only integers and booleans."""
+
+    def is_plain(x: Value) -> bool:
+        return x.dtype in ir.BITS and not x.rank
+
+    stages = {
+        result: Stage(node.regions[0], [x])
+        for node in function.walk()
+        if node.primitive is ir.FUSED
+        for result, x in zip(node.results, node.regions[0].results, strict=True)
+        if is_plain(x)
+    }
+    return {
+        result: stage
+        for result, stage in stages.items()
+        if all(is_plain(x.result) for x in stage.nodes) and not any(x.rank for x in stage.inputs)
+    }
+
+
 class HostScalars:
     def __init__(self, function: ir.Function) -> None:
-        # For each that a nest computes, the part of the nest that does.
-        self.stages: dict[Value, Stage] = {}
-        self._known: set[Value] = set()
+        self.stages = _plain_stages(function)
+        loops = [node for node in function.walk() if node.primitive is ir.WHILE]
+        self._bounds = {x for loop in loops for x in self._bounds_of(loop)}
+        # Those of `_bounds` that only the device can compute. The host reads them once they exist.
+        self.fetched = self._bounds.intersection(function.parameters)
+        self._known = set(self.fetched)
         self._find(function)
-        self._on_device: set[Value] = set()
+        self._on_device = set(self.fetched)
         # The nests whose results the device has no use for.
         self.host_only: set[Node] = set()
         self._trace_uses(function)
@@ -25,27 +49,36 @@ class HostScalars:
     def __contains__(self, x: Value) -> bool:
         return x in self._known or is_literal(x)
 
+    def _bounds_of(self, loop: Node) -> set[Value]:
+        """The scalars from before a loop that its condition follows from, if it needs no others."""
+        (body,) = loop.regions
+        inside = {x for node in body.nodes for x in node.results}
+        carried = dict(
+            zip(body.parameters, zip(loop.operands[1:], body.results[1:], strict=True), strict=True)
+        )
+        pending, seen = [body.results[0]], set[Value]()
+        while pending:
+            if (x := pending.pop()) in seen:
+                continue
+            seen.add(x)
+            if x in inside and x not in self.stages:
+                return set()
+            pending += self.stages[x].inputs if x in inside else carried.get(x, ())
+        return seen.difference(inside, carried)
+
     def _find(self, region: Region) -> None:
         for node in region.nodes:
             self._known.difference_update(node.results)
-            if node.primitive is ir.FUSED:
-                self._find_in_nest(node)
-            elif node.primitive is ir.WHILE:
+            if node.primitive is ir.WHILE:
                 self._find_in_loop(node)
-            elif node.primitive is ir.IF:
-                for branch in node.regions:
-                    self._find(branch)
-
-    def _find_in_nest(self, node: Node) -> None:
-        (body,) = node.regions
-        for result, x in zip(node.results, body.results, strict=True):
-            if x.rank or x.dtype not in ir.BITS:
-                continue
-            stage = Stage(body, [x])
-            is_plain = all(n.result.dtype in ir.BITS and not n.result.rank for n in stage.nodes)
-            if is_plain and not stage.reduction and all(y in self for y in stage.inputs):
-                self._known.add(result)
-                self.stages[result] = stage
+            for branch in node.regions if node.primitive is ir.IF else ():
+                self._find(branch)
+            for x in node.results:
+                if x in self.stages and all(y in self for y in self.stages[x].inputs):
+                    self._known.add(x)
+                elif x in self._bounds and x not in self:
+                    self._known.add(x)
+                    self.fetched.add(x)
 
     def _find_in_loop(self, node: Node) -> None:
         """Suppose that all which start known stay so, and drop those that do not until it is true."""
@@ -59,9 +92,8 @@ class HostScalars:
             if not lost:
                 break
             self._known -= lost
-        self._known.update(
-            y for x, y in zip(body.parameters, node.results, strict=True) if x in self
-        )
+        pairs = zip(body.parameters, node.results, strict=True)
+        self._known.update(result for x, result in pairs if x in self)
 
     def _trace_uses(self, region: Region) -> None:
         self._on_device.update(region.results)

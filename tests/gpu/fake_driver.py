@@ -44,6 +44,7 @@ MARK = "\n// llvm "
 # How often each call was made, and each kernel launched, by the stem of its name.
 counts = collections.Counter()
 settings = Settings()
+_cache = tempfile.TemporaryDirectory(prefix="graphc-emulated-")
 _local = threading.local()
 # The emulator has one set of fibres.
 _running = threading.RLock()
@@ -76,6 +77,8 @@ def install(patch, **options):
         return to_ptx(text, target) + f"\n{text}".replace("\n", MARK)
 
     patch.setattr(codegen, "to_ptx", with_llvm)
+    # A module that was compiled for a real GPU lacks its LLVM IR.
+    patch.setenv("XDG_CACHE_HOME", _cache.name)
     patch.setitem(sys.modules, "pycuda", types.ModuleType("pycuda"))
     patch.setitem(sys.modules, "pycuda.driver", sys.modules[__name__])
     vars(settings).update(vars(Settings(**options)))

@@ -55,7 +55,7 @@ class Caller:
 
 @pytest.mark.parametrize("weights", ["embedded", "file"])
 def test_a_library_trains_as_the_session_does(gpu, sess, tmp_path, weights):
-    on_gpu, shapes = classifier(sess.on_device("cuda"))
+    on_gpu, shapes = classifier(sess.twin("cuda"))
     tf.export_library(on_gpu, tmp_path, shapes=shapes, weights=weights)
     stored = np.fromfile(tmp_path / "net.weights", np.uint8) if weights == "file" else None
     net, (images, labels) = Caller(tmp_path, stored), batch(21)

@@ -44,7 +44,12 @@ def test_a_run_has_one_upload_and_one_wait(install):
 
 def test_only_a_loop_that_depends_on_data_waits_each_trip(install):
     counts, x = install(), tf.placeholder(tf.float32, [None, 4])
-    conditions = {1: lambda i, y: i < tf.shape(x)[0], 6: lambda i, y: y[0] < 5}
+    bound = tf.cast(tf.reduce_sum(x[:, 0]), tf.int32)
+    conditions = {
+        1: lambda i, y: i < tf.shape(x)[0],
+        3: lambda i, y: i < bound,
+        6: lambda i, y: y[0] < 5,
+    }
     for waits, condition in conditions.items():
         total = tf.while_loop(condition, lambda i, y: [i + 1, y + x[i]], [0, tf.zeros(4)])[1]
         function = tf.compile(total, x, device="cuda")

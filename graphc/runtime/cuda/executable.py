@@ -106,7 +106,7 @@ class GpuBound:
         known: dict[Value | Symbol, Any] = dict(zip(executable.parameters, arguments, strict=True))
         *earlier, (last, home) = zip(executable.parts, launchers, strict=True)
         if earlier:
-            known |= sizes_of(executable.shapes, arguments)
+            known.update(sizes_of(executable.shapes, arguments).items())
         for _, group in itertools.groupby(earlier, lambda pair: pair[0].wave):
             wave = list(group)
             for part, launcher in wave:

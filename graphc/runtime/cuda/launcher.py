@@ -209,7 +209,6 @@ class Launcher(Host):
                 self.words[word],
                 sizes.substitute(x.shape, values),
                 as_stored(x.dtype),
-                self,
             )
             for word, x in zip(self.frame.outputs, self.executable.outputs, strict=True)
         ]
@@ -284,5 +283,5 @@ class Launcher(Host):
         self._memory[slot] = memory
 
     def _read(self, dtype: ir.DType, shape: tuple[int, ...], at: int) -> ir.Array:
-        array = np.asarray(DeviceArray(self.gpu, at, shape, as_stored(dtype), self))
+        array = np.asarray(DeviceArray(self.gpu, at, shape, as_stored(dtype)))
         return self.strings.decode(array) if dtype == ir.STRING else array

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphc import ir
-from graphc.runtime.cuda.devices import driver, usable_devices
+from graphc.runtime.cuda.devices import driver
 
 # DLPack's number for CUDA memory, and the array interface's for the legacy default stream.
 _DLPACK_CUDA, _DEFAULT_STREAM = 2, 1
@@ -115,7 +115,7 @@ class DeviceArray:
     address: int
     shape: tuple[int, ...]
     dtype: ir.DType
-    owner: object
+    owner: object = None
 
     @property
     def nbytes(self) -> int:
@@ -177,7 +177,7 @@ def as_device_array(value: Any, dtype: ir.DType, is_written: bool = False) -> De
         raise ValueError("the array on the GPU is read-only")
     kind, ordinal = getattr(value, "__dlpack_device__", lambda: (_DLPACK_CUDA, 0))()
     gpu = gpu_at(ordinal if kind == _DLPACK_CUDA else 0)
-    if interface.get("stream") not in (None, _DEFAULT_STREAM) or len(usable_devices()) > 1:
+    if interface.get("stream") not in (None, _DEFAULT_STREAM) or gpu.driver.Device.count() > 1:
         with gpu:
             gpu.driver.Context.synchronize()
     return DeviceArray(gpu, address, shape, dtype, value)
