@@ -32,11 +32,13 @@ from graphc.tf.variables import *
 
 if TYPE_CHECKING:
     from graphc.api import compile, compile_ir, export_library, load
+    from graphc.functions import function
 
 # Programs ask this to learn which API they have, so it is TensorFlow's number and not graphc's.
 __version__ = VERSION = version.VERSION
-# Found in `graphc.api` on first use, because it loads the compiler and LLVM.
-_API = ("compile", "compile_ir", "export_library", "load")
+# The modules of names that are found on first use, because they load the compiler and LLVM.
+_API = dict.fromkeys(["compile", "compile_ir", "export_library", "load"], "graphc.api")
+_API["function"] = "graphc.functions"
 
 namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 
@@ -44,7 +46,7 @@ namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 def __getattr__(name: str) -> Any:
     is_own = name in _API
     found = (
-        getattr(importlib.import_module("graphc.api"), name) if is_own else aliases.resolve(name)
+        getattr(importlib.import_module(_API[name]), name) if is_own else aliases.resolve(name)
     )
     globals()[name] = found
     return found

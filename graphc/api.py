@@ -12,7 +12,6 @@ import numpy as np
 from graphc import compiler
 from graphc.export import arrays
 from graphc.graph import listing, structure
-from graphc.graph.fetches import Fetches
 from graphc.graph.graph import Graph, get_default_graph, get_default_session, graph_of
 from graphc.graph.inference import symbolic_type
 from graphc.graph.lowering import NeedsValueError
@@ -44,14 +43,26 @@ class Compiled:
         self.session = session
         is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
         self.outputs = outputs[0] if is_lone else outputs
-        self._fetches = fetches = Fetches(session.graph, self.outputs)
+        self.route = session.positional_route(self.outputs, inputs)
+        self._fetches = fetches = self.route.fetches
         self._step = session.step_for(list(fetches.tensors), list(fetches.targets), inputs)
 
     def __call__(self, *values: Any, out: Any = None) -> Any:
         """`out` is an array to fill for each distinct output."""
-        feeds = self._feeds(values)
-        if out is None:
-            return self.session.run(self.outputs, feeds)
+        if out is not None:
+            return self._fill(out, self._feeds(values))
+        route = self.route
+        for entry in route.entries:
+            results = entry(values)
+            if results is not NotImplemented:
+                return route.pack(results)
+        results = self.session.run(self.outputs, self._feeds(values))
+        variant, is_plain = self._step.recent, not (self._step.placement or self.session.timeout)
+        if variant and is_plain and list(variant.types) == self.inputs:
+            route.remember(variant.shortcut)
+        return results
+
+    def _fill(self, out: Any, feeds: Mapping[Tensor, Any]) -> Any:
         tensors = list(self._fetches.tensors)
         given = arrays.destinations(out, len(tensors))
         if any(map(is_on_device, given)):

@@ -1,8 +1,9 @@
 """The call from Python: a generated CPython function that checks a feed_dict and runs `run`.
 
 `entry(frame, feed_dict)` gives the list of outputs, or NotImplemented if the feeds are not
-exactly what the program takes or the frame is in use. It reads CPython's and NumPy's structs
-directly, at offsets that are part of their ABIs.
+exactly what the program takes or the frame is in use. A tuple of the arrays, in the program's
+order, does for the dict. It reads CPython's and NumPy's structs directly, at offsets that are part
+of their ABIs.
 """
 
 from __future__ import annotations
@@ -37,14 +38,39 @@ def _return_null_if(condition: Var) -> None:
         condition.builder.leave(0)
 
 
+def _has_type(item: Var, name: str) -> Var:
+    return item.builder.load(item, POINTER, _TYPE).equals(item.builder.global_address(name))
+
+
+def _find_feed() -> Procedure:
+    """A dict's item for `key` or a tuple's at `position`, or null."""
+    parameters = {"feeds": POINTER, "key": POINTER, "position": ir.I64}
+    b = Builder("graphc_find_feed", parameters, POINTER, exported=True, straight=True)
+    feeds, key, position = b.parameters
+    with b.when(_has_type(feeds, "PyTuple_Type")):
+        b.leave(b.call("PyTuple_GetItem", POINTER, feeds, position))
+    b.leave(b.call("PyDict_GetItem", POINTER, feeds, key))
+    return b.procedure
+
+
+def _hold_feeds() -> Procedure:
+    """A new reference to something that keeps the arrays alive, even if a dict is changed."""
+    b = Builder("graphc_hold_feeds", {"feeds": POINTER}, POINTER, exported=True, straight=True)
+    (feeds,) = b.parameters
+    with b.when(_has_type(feeds, "PyTuple_Type")):
+        b.call("Py_IncRef", None, feeds)
+        b.leave(feeds)
+    b.leave(b.call("PyDict_Values", POINTER, feeds))
+    return b.procedure
+
+
 def _take_feed() -> Procedure:
     """The feed's array, or null unless it is there and can be used as it is."""
-    parameters = {"feeds": POINTER, "key": POINTER, "dtype": POINTER, "rank": ir.I64}
+    parameters = {"array": POINTER, "dtype": POINTER, "rank": ir.I64}
     b = Builder("graphc_take_feed", parameters, POINTER, exported=True, straight=True)
-    feeds, key, dtype, rank = b.parameters
-    array = b.call("PyDict_GetItem", POINTER, feeds, key)
+    array, dtype, rank = b.parameters
     _return_null_if(_is_null(array))
-    _return_null_if(b.load(array, POINTER, _TYPE).differs(b.global_address("PyArray_Type")))
+    _return_null_if(~_has_type(array, "PyArray_Type"))
     usable = _CONTIGUOUS | _ALIGNED
     _return_null_if(
         b.load(array, POINTER, _DTYPE).differs(dtype)
@@ -155,7 +181,7 @@ def _reserve() -> Procedure:
 
 def support_procedures() -> list[Procedure]:
     """What every program's entry and `run` call."""
-    return [_take_feed(), _new_array(), _call_host(), _reserve()]
+    return [_find_feed(), _hold_feeds(), _take_feed(), _new_array(), _call_host(), _reserve()]
 
 
 class Entry:
@@ -177,7 +203,7 @@ class Entry:
         self._take_feeds(feeds)
         # From here on other Python code may run, and must find the frame taken and the feeds alive.
         b.store(self.base, layout.BUSY, b.index(1))
-        self.held = b.call("PyDict_Values", POINTER, self.feeds)
+        self.held = b.call("graphc_hold_feeds", POINTER, self.feeds)
         self.results = b.call("PyList_New", POINTER, len(outputs))
         self._fail_if(_is_null(self.results) | _is_null(self.held))
         is_late = [buffer.kind == "growing" for buffer in program.memory.outputs]
@@ -238,22 +264,22 @@ class Entry:
         b = self.b
         self._decline_if(
             self._word(layout.BUSY, ir.I64).differs(0)
-            | b.load(self.feeds, POINTER, _TYPE).differs(b.global_address("PyDict_Type"))
+            | ~(_has_type(self.feeds, "PyDict_Type") | _has_type(self.feeds, "PyTuple_Type"))
         )
-        self._decline_if(b.call("PyDict_Size", ir.I64, self.feeds).differs(len(types)))
+        self._decline_if(b.call("PyObject_Size", ir.I64, self.feeds).differs(len(types)))
         for at, type in enumerate(types):
             key = self._word(self.frame.keys[at])
+            item = b.call("graphc_find_feed", POINTER, self.feeds, key, at)
             array = b.call(
                 "graphc_take_feed",
                 POINTER,
-                self.feeds,
-                key,
+                item,
                 self._word(self.frame.feed_dtypes[at]),
                 len(type.shape),
             )
             if not type.shape and type.dtype in (ir.F32, ir.F64, ir.BOOL):
                 with b.when(_is_null(array)):
-                    self._take_python_scalar(at, key, type.dtype)
+                    self._take_python_scalar(at, item, type.dtype)
                 with b.otherwise():
                     b.store(self.base, self.frame.arguments[at], b.load(array, POINTER, _DATA))
                 continue
@@ -262,16 +288,15 @@ class Entry:
             for axis, size in enumerate(type.shape):
                 self._match(size, b.load(b.load(array, POINTER, _SHAPE), ir.I64, axis))
 
-    def _take_python_scalar(self, at: int, key: Var, dtype: ir.DType) -> None:
+    def _take_python_scalar(self, at: int, item: Var, dtype: ir.DType) -> None:
         """A keep probability, a learning rate or a training flag."""
         b = self.b
-        item = b.call("PyDict_GetItem", POINTER, self.feeds, key)
         self._decline_if(_is_null(item))
         if dtype == ir.BOOL:
-            self._decline_if(b.load(item, POINTER, _TYPE).differs(b.global_address("PyBool_Type")))
+            self._decline_if(~_has_type(item, "PyBool_Type"))
             value = item.equals(b.global_address("_Py_TrueStruct")).convert(ir.U8)
         else:
-            self._decline_if(b.load(item, POINTER, _TYPE).differs(b.global_address("PyFloat_Type")))
+            self._decline_if(~_has_type(item, "PyFloat_Type"))
             value = b.load(item, ir.F64, _FLOAT_VALUE).convert(dtype)
         b.store(room := b.local(), 0, value)
         b.store(self.base, self.frame.arguments[at], room)

@@ -50,6 +50,8 @@ class Fetches:
         self.tensors: dict[Tensor, int] = {}
         self.targets: dict[Operation, None] = {}
         self.pack = self._packer(fetches)
+        if type(fetches) in (list, tuple) and list(fetches) == list(self.tensors):
+            self.pack = type(fetches)
 
     def _packer(self, fetch: Any) -> Packer:
         if isinstance(fetch, Mapping):

@@ -13,6 +13,9 @@ from graphc.graph.messages import CONVERTERS
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
+    from graphc.graph.program_order import ProgramOrder
+    from graphc.graph.registry import OpDef
+    from graphc.graph.session import Session
     from graphc.graph.subgraph import Subgraph
 
 # That of TensorFlow 1.15.
@@ -68,6 +71,12 @@ class Scopes(threading.local):
     subgraph: Subgraph | None = None
     # For op types, the name of the gradient function that ops made here use instead of their own.
     gradient_overrides: Mapping[str, str] = MappingProxyType({})
+    # While a `graphc.function` is traced, what keeps its stateful ops in order.
+    order: ProgramOrder | None = None
+    # Whether ops are built, and not run, though eager execution is on.
+    is_symbolic = False
+    # The traces of the gradient tapes that are recording what is executed eagerly.
+    tapes: tuple[Any, ...] = ()
 
     @contextlib.contextmanager
     def using(self, **changes: Any) -> Iterator[None]:
@@ -93,7 +102,8 @@ def _merge_devices(outer: str, inner: str) -> str:
 
 
 class Graph:
-    building_function = False
+    # Whether an op that is called now gives values. See `graphc.eager`.
+    is_eager = False
 
     def __init__(self) -> None:
         self.seed: int | None = None
@@ -103,6 +113,8 @@ class Graph:
         self.watched: set[Tensor] = set()
         # The static shapes and known elements that `inference` has found so far.
         self.inferred: dict[Any, list[tuple[Any, Any]]] = {}
+        # Where functions and Keras run when the program has made no session. See `ambient`.
+        self.own_session: Session | None = None
         self._operations: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
@@ -113,6 +125,30 @@ class Graph:
     @property
     def version(self) -> int:
         return len(self._operations)
+
+    @property
+    def building_function(self) -> bool:
+        return self.scopes.order is not None
+
+    def default_op_seed(self) -> int:
+        """An op's place in the graph stands in for a seed of its own."""
+        return self.version
+
+    def symbolically(self) -> contextlib.AbstractContextManager[None]:
+        return self.scopes.using(is_symbolic=True)
+
+    def call(
+        self, op_def: OpDef, inputs: Sequence[Any], name: str | None, attributes: dict[str, Any]
+    ) -> Any:
+        """What calling an op does. Gives its outputs, or the op if it has none."""
+        name = self.scope_name(name or op_def.name)
+        tensors = op_def.convert_inputs(self, name, inputs, attributes)
+        op = op_def.create(self, name, tensors, attributes)
+        return list(op.outputs) or op
+
+    def read(self, live: Tensor) -> Tensor:
+        """What stands for a variable where it is used as a tensor."""
+        return live
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         return CONVERTERS["export_graph"](self, from_version, add_shapes)
@@ -146,18 +182,23 @@ class Graph:
         with self._lock:
             if not _VALID_NAME.fullmatch(op.name):
                 raise ValueError(f"'{op.name}' is not a valid node name")
-            if op.name in self._operations:
-                raise ValueError(f"Duplicate node name in graph: '{op.name}'")
-            self._name_counts.setdefault(op.name.lower(), 1)
+            self._claim_name(op)
             for device in reversed(self.scopes.devices):
                 if isinstance(device, str):
                     op.device = _merge_devices(device, op.device)
                 else:
                     op.device = _merge_devices("", device(op) or "")
             self._operations[op.name] = op
-            op.position = len(self._operations)
+            op.position = self.version
             for tensor in op.inputs:
                 tensor.consumer_list.append(op)
+        if self.scopes.order is not None:
+            self.scopes.order.place(op)
+
+    def _claim_name(self, op: Operation) -> None:
+        if op.name in self._operations:
+            raise ValueError(f"Duplicate node name in graph: '{op.name}'")
+        self._name_counts.setdefault(op.name.lower(), 1)
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -351,11 +392,16 @@ def get_default_graph() -> Graph:
     return defaults.graphs[-1] if defaults.graphs else _global_graph
 
 
-def reset_default_graph() -> None:
+def set_global_graph(graph: Graph) -> None:
     global _global_graph
+    _global_graph = graph
+
+
+def reset_default_graph() -> None:
     if defaults.graphs:
         raise AssertionError("Do not use tf.reset_default_graph() to clear nested graphs.")
-    _global_graph = Graph()
+    if not _global_graph.is_eager:  # That one keeps no ops, so there is nothing to clear.
+        set_global_graph(Graph())
 
 
 def get_default_session() -> Any:
@@ -398,5 +444,6 @@ def container(container_name: str) -> contextlib.AbstractContextManager[str]:
 
 
 def init_scope() -> contextlib.AbstractContextManager[None]:
-    """Build outside every branch, loop and control dependency."""
-    return control_dependencies(None)
+    """Build outside every function, branch, loop and control dependency."""
+    outside = {"control_inputs": (), "subgraph": None, "order": None, "is_symbolic": False}
+    return get_default_graph().scopes.using(**outside)

@@ -60,18 +60,24 @@ def _without_symbols(value: ir.Value) -> ir.Array | None:
     return np.array(elements, object).reshape(value.known.shape)
 
 
-def _run_lowering(op: Operation) -> bool:
-    """Whether it could run. If not, the ranks stay unknown until a session has the values."""
+def try_lowering(op: Operation) -> tuple[ir.Region, list[ir.Value]] | None:
+    """The op's IR and results for its static shapes, or None for want of a rank or a constant."""
     definition, stand_ins = op.op_def, _stand_ins(op)
     if stand_ins is None:
-        return False
+        return None
     state = _AnySlot(ir.Value(ir.constant(definition.state(op)).type)) if definition.state else None
     try:
-        with ir.building(ir.Region()):
-            results = definition.apply(op, stand_ins, state=state)
+        with ir.building(region := ir.Region()):
+            return region, definition.apply(op, stand_ins, state=state)
     except ir.NotConstantError:
+        return None
+
+
+def _run_lowering(op: Operation) -> bool:
+    """Whether it could run. If not, the ranks stay unknown until a session has the values."""
+    if (lowered := try_lowering(op)) is None:
         return False
-    for tensor, value in zip(op.outputs, results, strict=True):
+    for tensor, value in zip(op.outputs, lowered[1], strict=True):
         assert value.dtype == tensor.dtype.numpy, f"{op.type} gave {value.type} for {tensor!r}"
         tensor.shape, tensor.known = static_shape(value), _without_symbols(value)
     return True

@@ -102,14 +102,10 @@ class OpDef:
         """Add the op to the graph. Gives its one output, a list of them, or the op if it has none."""
         graph = graph_of(inputs)
         attributes = {key: value for key, value in attributes.items() if value is not None}
-        name = graph.scope_name(name or self.name)
-        op = self.create(
-            graph, name, self._convert_inputs(graph, name, inputs, attributes), attributes
-        )
-        single = len(self.outputs) == 1 and self.outputs[0].length is None
-        return op.outputs[0] if single else list(op.outputs) or op
+        results = graph.call(self, inputs, name, attributes)
+        return results[0] if len(self.outputs) == 1 and self.outputs[0].length is None else results
 
-    def _convert_inputs(
+    def convert_inputs(
         self, graph: Graph, name: str, inputs: Sequence[Any], attributes: dict[str, Any]
     ) -> list[Tensor]:
         """Tensors for all inputs. Adds the attributes that they imply: dtypes and lengths."""

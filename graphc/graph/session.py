@@ -26,7 +26,7 @@ _NO_FEEDS: dict[Any, Any] = {}
 _ENTRIES = 4
 
 
-class _Route:
+class Route:
     """One structure of fetches, with the native entries that have served it, the latest first."""
 
     def __init__(self, fetches: Fetches) -> None:
@@ -55,11 +55,11 @@ class Session:
         # That of products with constant weights: see `passes/quantize.py`.
         self.precision = "float32"
         self.store = Store(self._forget, threads=self.threads)
-        self._timeout = int(getattr(config, "operation_timeout_in_ms", 0))
+        self.timeout = int(getattr(config, "operation_timeout_in_ms", 0))
         self.placer = Placer.of(config)
         self._closed = False
         self._twins: dict[tuple[str | None, str], Session] = {}
-        self._routes: dict[Any, _Route] = {}
+        self._routes: dict[Any, Route] = {}
         self._steps: dict[Any, Step] = {}
         self._contexts = contextlib.ExitStack()
 
@@ -67,7 +67,7 @@ class Session:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         feed_dict = feed_dict or _NO_FEEDS
-        if run_metadata is not None or options is not None or self._timeout:
+        if run_metadata is not None or options is not None or self.timeout:
             return self._run_with_options(fetches, feed_dict, options, run_metadata)
         kind = type(fetches)
         try:
@@ -85,12 +85,12 @@ class Session:
         route = self._route_for(fetches)
         if metadata is not None:
             metadata.Clear()
-        with waiting.time_limit(getattr(options, "timeout_in_ms", 0) or self._timeout):
+        with waiting.time_limit(getattr(options, "timeout_in_ms", 0) or self.timeout):
             if metadata is not None and options is not None and options.trace_level:
                 return route.pack(self._run_recording(route, feed_dict, metadata))
             return route.pack(self._convert_and_run(route, feed_dict))
 
-    def _run_recording(self, route: _Route, feed_dict: Any, run_metadata: Any) -> Any:
+    def _run_recording(self, route: Route, feed_dict: Any, run_metadata: Any) -> Any:
         from graphc.graph.step_stats import write_step_stats
         from graphc.probes.profiles import Profile
 
@@ -101,7 +101,7 @@ class Session:
         write_step_stats(profile, run_metadata.step_stats)
         return values
 
-    def _route_for(self, fetches: Any) -> _Route:
+    def _route_for(self, fetches: Any) -> Route:
         if self._closed:
             raise RuntimeError("Attempted to use a closed Session.")
         if not self.graph.version:
@@ -110,10 +110,15 @@ class Session:
             )
         signature = signature_of(fetches)
         if signature not in self._routes:
-            self._routes.setdefault(signature, _Route(Fetches(self.graph, fetches)))
+            self._routes.setdefault(signature, Route(Fetches(self.graph, fetches)))
         return self._routes[signature]
 
-    def _convert_and_run(self, route: _Route, feed_dict: Mapping[Any, Any]) -> Any:
+    def positional_route(self, fetches: Any, fed: Sequence[Tensor]) -> Route:
+        """One for entries that take the arrays for `fed` as a tuple. It is emptied like any other."""
+        key = Route, signature_of(fetches), *fed
+        return self._routes.setdefault(key, Route(Fetches(self.graph, fetches)))
+
+    def _convert_and_run(self, route: Route, feed_dict: Mapping[Any, Any]) -> Any:
         feeds = self.as_feeds(feed_dict)
         for entry in route.entries:
             values = entry(feeds)
@@ -121,14 +126,14 @@ class Session:
                 return values
         step = self.step_for(list(route.fetches.tensors), list(route.fetches.targets), list(feeds))
         if step.pulls:
-            inner = _Route(route.fetches)
+            inner = Route(route.fetches)
             route.remember(entry := functools.partial(self._pull_and_run, inner, step))
             return entry(feeds)
         values = step.run(feeds)
         route.remember(step.recent.shortcut if step.recent else None)
         return values
 
-    def _pull_and_run(self, route: _Route, step: Step, feed_dict: Any) -> Any:
+    def _pull_and_run(self, route: Route, step: Step, feed_dict: Any) -> Any:
         if feed_dict.keys() != step.plan.fed:
             return NotImplemented
         feeds = dict(feed_dict)
@@ -139,6 +144,11 @@ class Session:
             if values is not NotImplemented:
                 return values
         return self._convert_and_run(route, feeds)
+
+    def current_value(self, variable: Operation) -> Any:
+        """What fetching the variable gives, with nothing to compile."""
+        array = self.store.get(variable)
+        return self.run(variable.outputs[0]) if array is None else array.copy()[()]
 
     def twin(self, device: str | None = None, precision: str | None = None) -> Session:
         """A session with this one's variables, on "cpu", "cuda" or "cuda:N", or at another precision."""
@@ -199,9 +209,12 @@ class Session:
                 raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error}") from None
             feeds[tensor] = as_feed(tensor, value)
 
-    def _forget(self, variable: Operation) -> None:
+    def _empty_routes(self) -> None:
         for route in list(self._routes.values()):
             route.entries = ()
+
+    def _forget(self, variable: Operation) -> None:
+        self._empty_routes()
         for step in list(self._steps.values()):
             step.forget(variable)
 
@@ -231,6 +244,7 @@ class Session:
         for twin in self._twins.values():
             Session.close(twin)
         self._closed = True
+        self._empty_routes()
         self._routes.clear()
         self._steps.clear()
         self.store.clear()

@@ -7,7 +7,14 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, overload
 
+from graphc.graph.operators import Operators
+
 from graphc.graph.messages import CONVERTERS
+
+
+def has_index(value: Any) -> bool:
+    """A tensor has the method too, but is to be computed with as a tensor."""
+    return hasattr(value, "__index__") and not isinstance(value, Operators)
 
 
 def _arithmetic(
@@ -16,7 +23,7 @@ def _arithmetic(
     def method(self: Dimension, other: Any) -> Any:
         if isinstance(other, float) and other.is_integer():
             other = int(other)
-        if not isinstance(other, Dimension | None) and not hasattr(other, "__index__"):
+        if other is not None and not has_index(other):
             return NotImplemented
         a, b = self.value, dimension_value(other)
         if a is None or b is None:
@@ -29,7 +36,7 @@ def _arithmetic(
 def _comparison(function: Callable[[Any, Any], bool]) -> Callable[[Dimension, Any], Any]:
     def method(self: Dimension, other: Any) -> Any:
         other = dimension_value(other)
-        if not isinstance(other, float | None) and not hasattr(other, "__index__"):
+        if not isinstance(other, float | None) and not has_index(other):
             return NotImplemented
         return None if self.value is None or other is None else function(self.value, other)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import collections
+import copy
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, MutableMapping
 from typing import Any, TypeVar, cast
 
 from graphc import ir
@@ -20,10 +22,10 @@ class Store:
     """Compiled code holds the addresses of these arrays; `on_move` hears when one is replaced."""
 
     def __init__(self, *on_move: Callable[[Operation], None], threads: int = 0) -> None:
-        self._arrays: dict[Operation, ir.Array] = {}
+        self._arrays: MutableMapping[Operation, ir.Array] = {}
         # For the variables that a GPU has used.
         self.mirrors: dict[Operation, Mirror] = {}
-        self._objects: dict[Hashable, Any] = {}
+        self._objects: MutableMapping[Hashable, Any] = {}
         self._monitors: weakref.WeakSet[Monitor] = weakref.WeakSet()
         self._monitors_lock = threading.Lock()
         self._is_closed = False
@@ -32,6 +34,10 @@ class Store:
         self.threads = threads
         # Held by a run that has an update with `use_locking`.
         self.update_lock = threading.Lock()
+
+    def hold_weakly(self) -> None:
+        """From now on, a variable's array goes when the variable does."""
+        self._arrays = weakref.WeakKeyDictionary(self._arrays)
 
     def get(self, variable: Operation) -> ir.Array | None:
         if variable not in self._arrays and variable.op_def.state is not None:
@@ -73,6 +79,12 @@ class Store:
         if owner not in self._objects:
             self._objects.setdefault(owner, make())
         return cast("T", self._objects[owner])
+
+    def nested(self) -> Store:
+        """One with the same variables and objects. The objects that it makes go when it does."""
+        inner = copy.copy(self)
+        inner._objects = collections.ChainMap({}, self._objects)
+        return inner
 
     def monitor(self) -> Monitor:
         monitor = Monitor()

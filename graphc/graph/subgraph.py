@@ -31,13 +31,15 @@ class Subgraph:
         self.captures: list[Tensor] = []
         self.outer_controls: list[Operation] = []
         self.writes: list[Operation] = []
+        # In a `graphc.function`, the stateful ops, which run whether or not a result needs them.
+        self.effects: list[Operation] = []
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
         return self.graph.scopes.using(subgraph=self, control_inputs=())
 
     def close(self, results: Sequence[Tensor], targets: Sequence[Operation] = ()) -> None:
         self.results = list(results)
-        roots = [*(x.op for x in results), *targets]
+        roots = [*(x.op for x in results), *targets, *self.effects]
         for root in roots:
             check_visible(root, self, "a result")
         self.operations = ancestors(roots, lambda op: op.subgraph is self)

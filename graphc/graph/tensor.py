@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -44,6 +44,11 @@ def _session_for(session: Any, graph: Graph, action: str) -> Any:
     if session.graph is not graph:
         raise ValueError(f"Cannot {action}: its graph is different from the session's graph.")
     return session
+
+
+def any_symbolic(items: Iterable[Any]) -> bool:
+    """Whether any is a tensor that has a value only when a graph is run."""
+    return any(isinstance(x, Tensor) and not x.is_value for x in items)
 
 
 class Operation:
@@ -106,6 +111,11 @@ class Operation:
 
 
 class Tensor(Operators):
+    # Whether eager execution made it, so that it stands for one array.
+    is_value = False
+    # For a variable's own tensor, the `Variable`.
+    owner: Any = None
+
     def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
         self.op = op
         self.value_index = value_index
@@ -161,8 +171,18 @@ class Tensor(Operators):
     def __bool__(self) -> NoReturn:
         raise TypeError(
             f"Using a `tf.Tensor` ({self.name}) as a Python `bool` is not allowed. Use "
-            "`if t is not None:` to test whether it is defined, and tf.cond to branch on its value."
+            "`if t is not None:` to test whether it is defined. Its value is not known while a graph "
+            "is built or a function traced, so branch on it with tf.cond and loop with tf.while_loop."
         )
+
+    def numpy(self) -> Any:
+        raise TypeError(
+            f"{self.name} has no value while a graph is built or a function traced. Return it from "
+            "the function or fetch it in a session; branch on it with tf.cond, loop with tf.while_loop."
+        )
+
+    def __index__(self) -> int:
+        return self.numpy().__index__()  # type: ignore[no-any-return]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise NotImplementedError(

@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import enum
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
+from graphc.graph import ambient
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
@@ -109,6 +110,7 @@ class Variable(Operators):
             init_scope(),
             name_scope(name, "Variable") as scope,
         ):
+            self._is_resource |= get_default_graph().is_eager
             self._build(scope, initial_value, dtype, shape, validate_shape)
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         keys += [GraphKeys.TRAINABLE_VARIABLES] if self.trainable else []
@@ -126,10 +128,12 @@ class Variable(Operators):
         self._variable: Tensor = variables.VariableV2(
             shape=TensorShape(shape), dtype=self.initial_value.dtype.base_dtype, name=scope
         )
+        self._variable.owner = self
         self.initializer: Operation = variables.Assign(
             self._variable, self.initial_value, validate_shape=validate
         ).op
-        self._snapshot: Tensor = basic.Identity(self._variable, name="read")
+        with self.graph.symbolically():
+            self._snapshot: Tensor = basic.Identity(self._variable, name="read")
 
     def _adopt(self, definition: Any, scope: str | None) -> None:
         """Stand for ops that the default graph already has, as a VariableDef names them."""
@@ -138,6 +142,7 @@ class Variable(Operators):
             return get_default_graph().as_graph_element(f"{scope}/{name}" if scope else name)
 
         self._variable = find(definition.variable_name)
+        self._variable.owner = self
         self._is_resource = definition.is_resource
         self._snapshot = self._variable if self._is_resource else find(definition.snapshot_name)
         self.initializer = find(definition.initializer_name.partition(":")[0])
@@ -195,15 +200,23 @@ class Variable(Operators):
 
     def value(self) -> Tensor:
         """A tensor that each of its consumers reads when it runs."""
-        return self._snapshot
+        return self.graph.read(self._snapshot)
+
+    def numpy(self) -> Any:
+        """Its value in the default session, or else where `graphc.function` keeps it."""
+        if self.graph.building_function:
+            return self._variable.numpy()
+        return ambient.value_of(self.op)
 
     def read_value(self) -> Tensor:
         """The value after the current control dependencies, unaffected by later updates."""
-        read: Tensor = basic.Identity(self._variable, name="read")
+        read: Tensor = basic.Identity(self.graph.read(self._variable), name="read")
         return read
 
     def initialized_value(self) -> Tensor:
         """The variable's value if it has one, and otherwise its initial value."""
+        if self.graph.is_eager:
+            return self.read_value()
         if self.initial_value is None:
             raise ValueError(
                 f"The file that {self.name} came from does not give its initial value."
@@ -221,7 +234,11 @@ class Variable(Operators):
         return self._variable.eval(session=session)
 
     def load(self, value: Any, session: Any = None) -> None:
-        self.initializer.run({self.initializer.inputs[1]: value}, session)
+        if self.graph.is_eager:
+            self.assign(value)
+        else:
+            session = session or ambient.session_of(self.graph)
+            self.initializer.run({self.initializer.inputs[1]: value}, session)
 
     def assign(
         self,
@@ -279,24 +296,40 @@ class Variable(Operators):
     def __getitem__(self, key: Any) -> Tensor:
         """A slice, with a method `assign` that writes to that part of the variable."""
         part = IMPLEMENTATIONS["getitem"](self.value(), key)
+        call = part.op
 
         def assign(value: Any, name: str | None = None) -> Any:
-            if part.op.type != "StridedSlice":
+            if call.type != "StridedSlice":
                 raise ValueError("Only a slice of a variable can be assigned to, not a mask.")
-            bounds, attributes = part.op.inputs[1:], part.op.attributes
+            bounds, attributes = call.inputs[1:], call.attributes
             return scatter.StridedSliceAssign(self, *bounds, value, name=name, **attributes)
 
         vars(part)["assign"] = assign
         return part
 
     def __iter__(self) -> Iterator[Tensor]:
-        raise TypeError("'Variable' object is not iterable.")
+        if not self.graph.is_eager:
+            raise TypeError("'Variable' object is not iterable.")
+        return iter(self.value())
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise NotImplementedError(f"Cannot convert a Variable ({self.name}) to a numpy array.")
+    def __bool__(self) -> bool:
+        """In a graph, programs ask this to learn whether they have a variable at all."""
+        return bool(self.value()) if self.graph.is_eager or self.graph.building_function else True
+
+    def __int__(self) -> int:
+        return int(self.value())
+
+    def __float__(self) -> float:
+        return float(self.value())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if not self.graph.is_eager:
+            raise NotImplementedError(f"Cannot convert a Variable ({self.name}) to a numpy array.")
+        return self.value().__array__(dtype, copy)
 
     def __repr__(self) -> str:
-        return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+        value = f", numpy={self.numpy()!r}" if self.graph.is_eager else ""
+        return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}{value}>"
 
 
 register_tensor_conversion_function(Variable, lambda variable, **_: variable.value())

@@ -13,6 +13,10 @@ from graphc.graph.graph import (
     colocate_with,
     container,
     control_dependencies,
+    Graph,
+    defaults,
+    get_default_graph,
+    set_global_graph,
     graph_of,
     name_scope,
 )
@@ -28,6 +32,7 @@ __all__ = [
     "container",
     "disable_eager_execution",
     "disable_v2_behavior",
+    "enable_eager_execution",
     "executing_eagerly",
     "get_static_value",
     "group",
@@ -62,16 +67,33 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """The value that a tensor is known to hold, or None. With `partial`, None marks unknown elements."""
     if not isinstance(tensor, Tensor):
         return None if is_tensor(tensor) else tensor
+    if tensor.is_value:
+        return tensor.numpy()
     known = tensor.known if partial else constant_value(tensor)
     return None if known is None else known.copy()
 
 
 def executing_eagerly() -> bool:
-    return False
+    return get_default_graph().is_eager
+
+
+def enable_eager_execution(
+    config: Any = None, device_policy: Any = None, execution_mode: Any = None
+) -> None:
+    """Of the arguments, only `config.intra_op_parallelism_threads` has any effect."""
+    from graphc.eager.graph import eager_graph
+
+    if executing_eagerly():
+        return
+    if get_default_graph().version or defaults.graphs:
+        raise ValueError("tf.enable_eager_execution must be called at program startup.")
+    set_global_graph(graph := eager_graph())
+    graph.session.threads = int(getattr(config, "intra_op_parallelism_threads", 0))
 
 
 def disable_eager_execution() -> None:
-    """Programs written for `tensorflow.compat.v1` start with this. graphc only builds graphs."""
+    if executing_eagerly():
+        set_global_graph(Graph())
 
 
 disable_v2_behavior = disable_eager_execution
@@ -87,7 +109,7 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
 
 def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
     result = basic.PlaceholderWithDefault(input, shape=TensorShape(shape), name=name)
-    result.op.inputs[0].shape.assert_is_compatible_with(shape)
+    (result if result.is_value else result.op.inputs[0]).shape.assert_is_compatible_with(shape)
     return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from graphc.graph.shapes import has_index
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.registry import OPS
@@ -27,4 +28,4 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
 
 def is_integer(value: Any) -> bool:
     """Whether it is a Python or NumPy integer, or a Dimension."""
-    return hasattr(value, "__index__") and getattr(value, "ndim", 0) == 0
+    return has_index(value) and getattr(value, "ndim", 0) == 0

@@ -10,10 +10,10 @@ from typing import Any
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import constant_value, convert_to_tensor
-from graphc.graph.graph import control_dependencies, name_scope
+from graphc.graph.graph import control_dependencies, graph_of, name_scope
 from graphc.graph.registry import OPS
 from graphc.graph.subgraph import Subgraph
-from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.tensor import Operation, Tensor, any_symbolic
 from graphc.ops.control.build import build_if
 from graphc.tf.basic import identity
 from graphc.tf.control import nests
@@ -25,6 +25,11 @@ Branch = Callable[[], Any]
 def require_callable(function: Any, what: str) -> None:
     if not callable(function):
         raise TypeError(f"{what} must be callable, but is {function!r}.")
+
+
+def runs_now(operands: Sequence[Any]) -> bool:
+    """Whether eager execution has values for these, so that Python can branch and loop on them."""
+    return graph_of(operands).is_eager and not any_symbolic(operands)
 
 
 def _trace(function: Branch, what: str, predicate: Tensor, strict: bool) -> tuple[Subgraph, Any]:
@@ -62,6 +67,10 @@ def cond(
     functions: dict[str, Any] = {"true_fn": true_fn or fn1, "false_fn": false_fn or fn2}
     for what, function in functions.items():
         require_callable(function, what)
+    if runs_now([pred]):
+        result = functions["true_fn" if as_predicate(pred) else "false_fn"]()
+        is_lone = not strict and isinstance(result, list | tuple) and len(result) == 1
+        return result[0] if is_lone else result
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool; use an `if`, or smart_cond.")
     with name_scope(name, "cond", [pred]) as scope:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ops.control.build import add_parameter, build_while
 from graphc.tf.basic import constant, stop_gradient
 from graphc.tf.control import nests
-from graphc.tf.control.branches import as_predicate, require_callable
+from graphc.tf.control.branches import as_predicate, require_callable, runs_now
 
 
 def _refines(shape: TensorShape, invariant: TensorShape) -> bool:
@@ -88,6 +89,11 @@ def while_loop(
         raise TypeError(f"loop_vars must be a list or a tuple, but is {loop_vars!r}.")
     if not loop_vars:
         raise ValueError("No loop variables provided")
+    if runs_now(structure.flatten(loop_vars)):
+        last = _run_now(cond, body, loop_vars, maximum_iterations)
+        if not back_prop:
+            last = nests.from_tensors(last, map(stop_gradient, nests.to_tensors(last)))
+        return last[0] if len(last) == 1 and not return_same_structure else last
     with name_scope(name, "while", structure.flatten(loop_vars)) as scope:
         initial = nests.to_tensors(loop_vars)
         variables = nests.from_tensors(loop_vars, initial)
@@ -124,6 +130,16 @@ def while_loop(
         final = nests.from_tensors(result, outputs if back_prop else map(stop_gradient, outputs))
     is_single = len(final) == 1 and (count == 1 or limit is not None)
     return final[0] if is_single and not return_same_structure else final
+
+
+def _run_now(cond: Callable[..., Any], body: Callable[..., Any], variables: Any, limit: Any) -> Any:
+    variables = nests.from_tensors(variables, nests.to_tensors(variables))
+    for _ in itertools.count() if limit is None else range(int(limit)):
+        if not as_predicate(cond(*variables)):
+            break
+        result = _like_variables(body(*variables), variables)
+        variables = nests.from_tensors(result, nests.to_tensors(result))
+    return variables
 
 
 def _like_variables(result: Any, variables: Any) -> Any:

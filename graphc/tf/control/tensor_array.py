@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import Any, Self, cast
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import constant_value, convert_to_tensor
-from graphc.graph.graph import Graph, name_scope
+from graphc.graph.graph import Graph, get_default_graph, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.control import tensor_arrays as ops
@@ -17,6 +17,14 @@ from graphc.tf.basic import identity
 
 class TensorArray:
     """A list of tensors, each written once. A write gives a new TensorArray to go on with."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """A copy is made with no arguments, and stays of its kind."""
+        if cls is TensorArray and (args or kwargs) and get_default_graph().is_eager:
+            from graphc.tf.control.eager_array import EagerTensorArray
+
+            return cast("Self", super().__new__(EagerTensorArray))
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -46,7 +54,7 @@ class TensorArray:
         self._shared_shape = [TensorShape(element_shape)]
         self._size = None if size is None or dynamic_size else constant_value(size)
         if handle is None or flow is None:
-            handle, flow = ops.TensorArrayV3(
+            handle, flow = self._create(
                 size,
                 dtype=self.dtype,
                 element_shape=self.element_shape,
@@ -57,6 +65,10 @@ class TensorArray:
                 name=name or "TensorArray",
             )
         self.handle, self.flow = handle, flow
+
+    def _create(self, size: Any, **options: Any) -> Any:
+        """Its handle and its first flow."""
+        return ops.TensorArrayV3(size, **options)
 
     @property
     def graph(self) -> Graph:

@@ -340,4 +340,5 @@ class Dataset(specs.HasElements):
         return iterators.iterate(self, session)
 
     def __iter__(self) -> Iterator[Any]:
-        return self.as_numpy_iterator()
+        is_eager = self._variant_tensor.graph.is_eager
+        return iterators.EagerIterator(self) if is_eager else self.as_numpy_iterator()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from collections import abc
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from graphc.graph import dtypes
+from graphc.graph import dtypes, errors, structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import get_default_session, name_scope
 from graphc.graph.session import Session
+from graphc.graph.sparse import SparseTensor, SparseTensorValue
 from graphc.graph.subgraph import Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.data import blocks, iterators
@@ -17,6 +19,7 @@ from graphc.ops.input.hosting import Site
 from graphc.tf.data import specs
 
 if TYPE_CHECKING:
+    from graphc.eager.graph import EagerGraph
     from graphc.tf.data.dataset import Dataset
 
 
@@ -85,8 +88,48 @@ def _factory(dataset: Dataset) -> Subgraph:
     return factory
 
 
-def make_one_shot_iterator(dataset: Dataset) -> Iterator:
+class EagerIterator(specs.HasElements):
+    """A dataset's elements as eager tensors."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._graph = graph = cast("EagerGraph", dataset._variant_tensor.graph)
+        if not graph.is_eager:
+            raise RuntimeError("This iterator needs eager execution: see tf.enable_eager_execution")
+        if "_session" not in vars(dataset):
+            # Its compiled functions and its count of shuffles go when the dataset does.
+            vars(dataset)["_session"] = session = copy.copy(graph.session)
+            session.store = session.store.nested()
+        graph.settle()
+        self.element_spec = dataset.element_spec
+        self._elements = iterate(dataset, vars(dataset)["_session"])
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        self._graph.end_step()
+        return self._as_tensors(next(self._elements))
+
+    next = __next__
+
+    def _as_tensors(self, element: Any) -> Any:
+        if isinstance(element, SparseTensorValue):
+            return SparseTensor(*map(self._as_tensors, element))
+        if structure.is_nested(element):
+            return structure.rebuild(element, map(self._as_tensors, structure.children(element)))
+        return self._graph.tensor(element)
+
+    def get_next(self, name: str | None = None) -> Any:
+        try:
+            return next(self)
+        except StopIteration:
+            raise errors.OutOfRangeError(None, None, "End of sequence") from None
+
+
+def make_one_shot_iterator(dataset: Dataset) -> Any:
     handle = dataset._variant_tensor
+    if handle.graph.is_eager:
+        return EagerIterator(dataset)
     for op in ancestors([handle.op], lambda _: True):
         if op.type == "Placeholder":
             raise ValueError(

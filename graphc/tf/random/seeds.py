@@ -16,12 +16,11 @@ def set_random_seed(seed: int | None) -> None:
 
 
 def get_seed(op_seed: int | None) -> tuple[int, int] | tuple[None, None]:
-    """With only a graph seed, an op's place in the graph stands in for its own."""
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
     first = operator.index(_DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed) % _MODULUS
-    second = operator.index(graph.version if op_seed is None else op_seed) % _MODULUS
+    second = operator.index(graph.default_op_seed() if op_seed is None else op_seed) % _MODULUS
     return (first, second) if first or second else (0, _MODULUS)  # Two zeros mean "no seed".
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from graphc.graph import dtypes, structure
+from graphc.eager.graph import EagerGraph
+from graphc.graph import ambient, dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import (
@@ -21,9 +22,18 @@ from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic
+from graphc.tf.tapes import GradientTape
 from graphc.tf.train.slots import create_filled_slot, create_slot
 from graphc.tf.variables import state
 from graphc.tf.variables.derivatives import gradients
+
+
+def _trainable_variables(loss: Tensor) -> list[Variable]:
+    """Under eager execution there is no collection, so a traced function takes those that it uses."""
+    if not isinstance(loss.graph, EagerGraph):
+        return loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+    owners = (op.outputs[0].owner for op in ambient.variables_behind([loss.op]))
+    return [x for x in owners if x is not None and x.trainable]
 
 
 class Optimizer:
@@ -79,15 +89,23 @@ class Optimizer:
     ) -> list[tuple[Any, Variable]]:
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError("gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH")
-        loss = convert_to_tensor(self._call_if_callable(loss))
+        is_plain = structure.is_nested(var_list) or isinstance(var_list, Tensor | Variable | None)
+        variables = [] if var_list is None else structure.flatten(var_list if is_plain else [*var_list])
+        differentiate: Callable[..., Any] = gradients
+        if callable(loss):
+            with GradientTape() as tape:
+                tape.watch(variables)
+                loss = convert_to_tensor(loss())
+            differentiate = tape.gradient
+            variables = list(tape.watched_variables()) if var_list is None else variables
+        elif (loss := convert_to_tensor(loss)).is_value:
+            raise RuntimeError("Under eager execution, an optimizer's `loss` must be a function.")
+        elif var_list is None:
+            variables = _trainable_variables(loss)
         self._assert_valid_dtypes([loss])
-        if var_list is None:
-            var_list = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
-        is_plain = structure.is_nested(var_list) or isinstance(var_list, Tensor | Variable)
-        variables = structure.flatten(var_list if is_plain else list(var_list))
         if not variables:
             raise ValueError("No variables to optimize.")
-        return list(zip(gradients(loss, variables, grad_loss), variables, strict=True))
+        return list(zip(differentiate(loss, variables, grad_loss), variables, strict=True))
 
     def apply_gradients(
         self,
@@ -117,7 +135,7 @@ class Optimizer:
                 else:
                     with control_dependencies([self._finish(updates, "update")]):
                         done = state.assign_add(global_step, 1, name=scope)
-        step = getattr(done, "op", done)
+        step: Any = None if graph.is_eager else getattr(done, "op", done)
         graph.add_to_collection(GraphKeys.TRAIN_OP, step)
         return step
 

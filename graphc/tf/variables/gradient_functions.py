@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from graphc.graph import structure
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, graph_of
+from graphc.graph.graph import Graph, graph_of
 from graphc.graph.registry import OPS
 from graphc.graph.subgraph import ancestors, walk
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.custom_gradients import WithGradientFunction, has_gradient
 from graphc.tf.basic import identity
+from graphc.tf.control.branches import runs_now
 from graphc.tf.variables import derivatives
 from graphc.tf.variables.per_graph import kept_by_graph
 
@@ -91,13 +93,42 @@ def trace_gradient_functions(ys: Sequence[Tensor], xs: Collection[Tensor]) -> li
 
 def _variables_between(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Variable]:
     used = set(ancestors([x.op for x in outputs if x not in inputs], lambda op: True, set(inputs)))
-    trainable = outputs[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
-    return sorted((x for x in trainable if x.op in used), key=lambda x: x.name)
+    owners = (x.owner for op in used for x in op.outputs if x.owner is not None)
+    return sorted((x for x in owners if x.trainable), key=lambda x: x.name)
 
 
 def _takes_variables(function: Callable[..., Any]) -> bool:
     parameters = inspect.signature(function).parameters.values()
     return any(x.name == "variables" or x.kind is x.VAR_KEYWORD for x in parameters)
+
+
+@contextlib.contextmanager
+def _watching_alone(graph: Graph) -> Iterator[Any]:
+    """No tape sees what runs inside, except one that finds the variables."""
+    from graphc.tf.tapes import GradientTape
+
+    with graph.scopes.using(tapes=()), GradientTape() as tape:
+        yield tape
+
+
+def _tell_tapes(
+    graph: Graph, inputs: list[Tensor], outputs: list[Tensor], gradient: GradientFunction
+) -> list[Tensor]:
+    with graph.scopes.using(tapes=()):
+        outputs = list(map(identity, outputs))
+    for tape in graph.scopes.tapes:
+        tape.follow_custom(inputs, outputs, gradient)
+    return outputs
+
+
+def _attach_to_graph(
+    graph: Graph, inputs: list[Tensor], outputs: list[Tensor], gradient: GradientFunction
+) -> list[Tensor]:
+    name = f"CustomGradient-{id(gradient):x}"
+    kept_by_graph(_CustomGradients)[name] = lambda _, *grads: [None] * len(outputs) + gradient(*grads)
+    with graph.gradient_override_map({"IdentityN": name}):
+        passed: list[Tensor] = OPS["IdentityN"]([*outputs, *inputs])
+    return passed[: len(outputs)]
 
 
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -111,17 +142,19 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         with graph_of(args).as_default() as graph:
             args = structure.map_structure(convert_to_tensor, args)
-            result, grad_fn = f(*args, **kwargs)
             inputs = structure.flatten(args)
-            outputs = [convert_to_tensor(x) for x in structure.flatten(result)]
-            variables = _variables_between(inputs, outputs)
+            is_eager = runs_now(inputs)
+            with _watching_alone(graph) if is_eager else graph.symbolically() as tape:
+                result, grad_fn = f(*args, **kwargs)
+                outputs = [convert_to_tensor(x) for x in structure.flatten(result)]
+            variables = list(tape.watched_variables()) if tape else _variables_between(inputs, outputs)
             if variables and not _takes_variables(grad_fn):
                 raise TypeError(
                     f"A function with a custom gradient uses {variables}, "
                     "so its gradient function must accept the keyword argument 'variables'."
                 )
 
-            def gradient(op: Operation, *grads: Tensor | None) -> list[Any]:
+            def gradient(*grads: Tensor | None) -> list[Any]:
                 keywords = {"variables": variables} if variables else {}
                 found = structure.flatten(grad_fn(*grads[: len(outputs)], **keywords))
                 if len(found) != len(inputs) + len(variables):
@@ -129,12 +162,10 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                         f"A custom gradient gave {len(found)} gradients for {len(inputs)} "
                         f"arguments and {len(variables)} variables."
                     )
-                return [None] * len(outputs) + found
+                return found
 
-            name = f"CustomGradient-{id(gradient):x}"
-            kept_by_graph(_CustomGradients)[name] = gradient
-            with graph.gradient_override_map({"IdentityN": name}):
-                passed = OPS["IdentityN"]([*outputs, *inputs, *variables])
-        return structure.pack_sequence_as(result, passed[: len(outputs)])
+            attach = _tell_tapes if is_eager else _attach_to_graph
+            sources = [*inputs, *(x.value() for x in variables)]
+            return structure.pack_sequence_as(result, attach(graph, sources, outputs, gradient))
 
     return decorated

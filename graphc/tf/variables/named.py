@@ -10,7 +10,7 @@ from typing import Any
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, init_scope, name_scope
+from graphc.graph.graph import get_default_graph, GraphKeys, init_scope, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
 from graphc.tf.variables.partitioned import PartitionedVariable, part_of, parts_of, slices_of
@@ -91,7 +91,8 @@ def find_or_create(
     if is_value and shape is not None:
         raise ValueError("If initializer is a constant, do not specify shape.")
     shape, dtype = TensorShape(shape), dtypes.as_dtype(dtype).base_dtype
-    if name in variables:
+    # Under eager execution, a name is taken up again by a new variable unless sharing is asked for.
+    if name in variables and (reuse or not get_default_graph().is_eager):
         if not reuse:
             file, line = parts_of(variables[name])[0].op.origin[1:3]
             raise ValueError(
