@@ -45,8 +45,6 @@ namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 
 def __getattr__(name: str) -> Any:
     is_own = name in _API
-    found = (
-        getattr(importlib.import_module(_API[name]), name) if is_own else aliases.resolve(name)
-    )
+    found = getattr(importlib.import_module(_API[name]), name) if is_own else aliases.resolve(name)
     globals()[name] = found
     return found

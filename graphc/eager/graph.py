@@ -70,7 +70,9 @@ class EagerGraph(Graph):
         self._pending = Pending()
         self._recording = threading.RLock()
         # For a variable, the tensor that stands for its present value. No copy is made until it changes.
-        self._reads: weakref.WeakValueDictionary[Tensor, EagerTensor] = weakref.WeakValueDictionary()
+        self._reads: weakref.WeakValueDictionary[Tensor, EagerTensor] = (
+            weakref.WeakValueDictionary()
+        )
 
     @property
     def is_eager(self) -> bool:  # type: ignore[override]
@@ -203,9 +205,9 @@ class EagerGraph(Graph):
             return None
         name = name or op_def.name
         tensors: list[Any] = op_def.convert_inputs(self, name.rstrip("/"), inputs, attributes)
-        if _is_always_built(op_def) or not all([x.is_value or x.is_live for x in tensors]):
+        if _is_always_built(op_def) or not all(x.is_value or x.is_live for x in tensors):
             return self._build(op_def, tensors, name, attributes)
-        if op_def is Assign and self._assign_now(*tensors, attributes):
+        if op_def is Assign and self._assign_now(tensors[0], tensors[1], attributes):
             return tensors[1:]
         updated = sum([bool(x.access) for x in op_def.inputs])
         for at, x in enumerate(tensors):
@@ -226,7 +228,7 @@ class EagerGraph(Graph):
             return False
         if old is None and attributes.get("validate_shape", True):
             live.shape.assert_is_compatible_with(value.shape)
-        array = np.asarray(self.read(value) if value.is_live else value)
+        array: ir.Array = np.asarray(self.read(value) if value.is_live else value)
         if old is not None:
             self.settle()
         self.session.store.set(live.op, array)
@@ -242,7 +244,7 @@ class EagerGraph(Graph):
                 for dtype, shape, known in facts.outputs
             ]
             is_folded = outputs and not (recipe.written or facts.is_fallible or facts.is_urgent)
-            if is_folded and all([x.array is not None for x in outputs]):
+            if is_folded and all(x.array is not None for x in outputs):
                 return outputs
             is_alone = facts.is_fallible and bool(recipe.written)
             is_cut = is_alone or (not tapes and self._pending.is_full(recipe, line))
@@ -280,14 +282,18 @@ class EagerGraph(Graph):
         op = op_def.create(self, self.scope_name(name), inputs, attributes)
         return list(op.outputs) or op
 
-    def _run_on_handles(self, op_def: OpDef, tensors: list[Any], owner: Tensor, attributes: Any) -> Any:
+    def _run_on_handles(
+        self, op_def: OpDef, tensors: list[Any], owner: Tensor, attributes: Any
+    ) -> Any:
         """An op of a table, a queue or an iterator, built once and run now."""
         kinds = [(x.dtype, x.shape.rank) if x.is_value else x for x in tensors]
         key = op_def, hashable(list(attributes.items())), *kinds
         built = vars(owner).setdefault("_eager_ops", {})
         if key not in built:
             inputs = [
-                basic.Placeholder(dtype=x.dtype, shape=TensorShape([None] * x.ndim)) if x.is_value else x
+                basic.Placeholder(dtype=x.dtype, shape=TensorShape([None] * x.ndim))
+                if x.is_value
+                else x
                 for x in tensors
             ]
             built[key] = op_def.create(self, op_def.name, inputs, attributes)

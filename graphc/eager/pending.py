@@ -48,7 +48,12 @@ class Pending:
         return self._count >= _LONG and (self._count >= _TOO_LONG or (recipe, line) == self._first)
 
     def add(
-        self, recipe: Recipe, facts: Facts, line: Line, inputs: list[Any], outputs: list[EagerTensor]
+        self,
+        recipe: Recipe,
+        facts: Facts,
+        line: Line,
+        inputs: list[Any],
+        outputs: list[EagerTensor],
     ) -> None:
         self.trace.add(recipe, line, inputs, outputs)
         self._results += map(weakref.ref, outputs)
@@ -75,7 +80,9 @@ class Pending:
                     tensor.error = tensor.error or error
             raise
 
-    def _fetch(self, program: Program, wanted: dict[Tensor, EagerTensor], targets: list[Any]) -> None:
+    def _fetch(
+        self, program: Program, wanted: dict[Tensor, EagerTensor], targets: list[Any]
+    ) -> None:
         try:
             values = program.run([*wanted, *targets], self.trace, self.streams)
         except errors.OpError as error:

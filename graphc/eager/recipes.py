@@ -132,7 +132,9 @@ class OpRecipe(Recipe):
         self.op_def, self._attributes, self._axis = op_def, dict(attributes), axis
         self.written = [at for at, x in enumerate(op_def.inputs) if x.access == "&"]
         self.is_random = op_def.state is not None
-        self.is_differentiable = bool(op_def.differentiable) and not (self.written or self.is_random)
+        self.is_differentiable = bool(op_def.differentiable) and not (
+            self.written or self.is_random
+        )
 
     def build(self, graph: Graph, inputs: Sequence[Tensor], line: Line | None) -> Operation:
         if self._axis is not None:

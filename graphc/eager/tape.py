@@ -52,7 +52,7 @@ class _Backward(Recipe):
             parts = [_parts(_total([next(found) for _ in reads])) for reads in self._sources]
             self.counts = list(map(len, parts))
             results = [x for part in parts for x in part]
-            return (OPS["IdentityN"](results)[0].op if results else OPS["NoOp"]())  # type: ignore[no-any-return]
+            return OPS["IdentityN"](results)[0].op if results else OPS["NoOp"]()  # type: ignore[no-any-return]
 
 
 def _total(grads: Sequence[Any]) -> Any:
@@ -61,7 +61,13 @@ def _total(grads: Sequence[Any]) -> Any:
 
 
 def _parts(grad: Any) -> list[Any]:
-    return [] if grad is None else list(grad.components()) if isinstance(grad, IndexedSlices) else [grad]
+    return (
+        []
+        if grad is None
+        else list(grad.components())
+        if isinstance(grad, IndexedSlices)
+        else [grad]
+    )
 
 
 _backward = functools.lru_cache(256)(_Backward)
@@ -111,7 +117,9 @@ class Tape:
             is_reached |= x.is_value
         return is_reached
 
-    def follow(self, recipe: Recipe, line: Line, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    def follow(
+        self, recipe: Recipe, line: Line, inputs: Sequence[Any], outputs: Sequence[Any]
+    ) -> None:
         inexact = [x.serial for x in outputs if x.dtype.numpy in ir.INEXACT]
         if inexact and self._follows(inputs):
             self._trace.add(recipe, line, inputs, outputs)
@@ -143,7 +151,9 @@ class Tape:
                 seeded += [pair for pair in zip(inputs, grads, strict=True) if pair[1] is not None]
         return self._compiled_gradient(seeded, sources)
 
-    def _compiled_gradient(self, seeded: Sequence[tuple[Any, Any]], sources: Sequence[Any]) -> list[Any]:
+    def _compiled_gradient(
+        self, seeded: Sequence[tuple[Any, Any]], sources: Sequence[Any]
+    ) -> list[Any]:
         seeded = [(y, seed) for y, seed in seeded if self._follows([y])]
         targets = tuple([(self._trace.number(y), seed is not None) for y, seed in seeded])
         numbers = tuple(map(self._numbers, sources))

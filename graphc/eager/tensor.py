@@ -48,9 +48,9 @@ class EagerTensor(Tensor):
 
     is_value = True
     is_live = False
-    variable = None
+    variable: Operation | None = None
     value_index = 0
-    known = None
+    known: ir.Array | None = None
     array: ir.Array | None = None
     source: Tensor | None = None
     # The variable that it is or was a value of, for gradients.
@@ -73,7 +73,7 @@ class EagerTensor(Tensor):
     @property
     def op(self) -> Operation:  # type: ignore[override]
         """To a graph that uses it, it is a constant. A cycle would hide when the program drops it."""
-        if (op := self._op and self._op()) is None:
+        if (op := None if self._op is None else self._op()) is None:
             attributes = _ConstAttributes(dtype=self.dtype)
             op = Operation(self._graph, Const, "value", [], attributes, [], [], None)
             attributes.tensor, op.outputs, self._op = self, [self], weakref.ref(op)
@@ -138,7 +138,9 @@ class EagerTensor(Tensor):
     def __iter__(self) -> Iterator[Tensor]:
         if not self.shape.sizes:
             raise TypeError("Cannot iterate over a scalar tensor.")
-        if self._graph.is_eager and not (self._graph.scopes.tapes and self.dtype.numpy in ir.INEXACT):
+        if self._graph.is_eager and not (
+            self._graph.scopes.tapes and self.dtype.numpy in ir.INEXACT
+        ):
             array = self.computed()
             return (self._graph.tensor(array[at, ...]) for at in range(len(self)))
         return super().__iter__()

@@ -31,7 +31,9 @@ class Trace:
             self.leaves.append(tensor)
         return number
 
-    def add(self, recipe: Recipe, line: Line, inputs: Iterable[Any], outputs: Iterable[Any]) -> None:
+    def add(
+        self, recipe: Recipe, line: Line, inputs: Iterable[Any], outputs: Iterable[Any]
+    ) -> None:
         self.entries.append((recipe, line, *map(self.number, inputs)))
         numbers = self.numbers
         for tensor in outputs:

@@ -33,7 +33,7 @@ def _is_data(value: Any) -> bool:
     return is_array or isinstance(value, Tensor | TensorSpec)
 
 
-def outline(value: Any, data: list[Any]) -> Hashable:
+def outline(value: Any, data: list[Any]) -> Any:
     """A key for all of `value` but its arrays, tensors and specs, which are appended to `data`."""
     if structure.is_nested(value):
         keys = tuple(value) if isinstance(value, Mapping) else ()
@@ -82,7 +82,10 @@ def fit(signature: Any, value: Any, what: str) -> Any:
         item = value if isinstance(value, Tensor | TensorSpec) else value.value()  # type: ignore[attr-defined]
         fits = item.dtype.base_dtype is signature.dtype
     else:
-        item, fits = np.asarray(value), True  # It is cast when it is fed, unless it would lose value.
+        item, fits = (
+            np.asarray(value),
+            True,
+        )  # It is cast when it is fed, unless it would lose value.
     if not (fits and signature.shape.is_compatible_with(item.shape)):
         found = TensorSpec(item.shape, type_of(item)[0])
         raise ValueError(f"{what} do not fit its input_signature: {found} is no {signature}")

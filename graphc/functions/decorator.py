@@ -118,7 +118,9 @@ class Function:
         for trace in earlier if self._relaxes_shapes else ():
             pairs = list(zip(specs, trace.inputs, strict=True))
             if all(a.dtype is b.dtype and a.shape.rank == b.shape.rank for a, b in pairs):
-                specs = [a.with_shape(a.shape.most_specific_compatible_shape(b.shape)) for a, b in pairs]
+                specs = [
+                    a.with_shape(a.shape.most_specific_compatible_shape(b.shape)) for a, b in pairs
+                ]
         return specs
 
     def _concrete_for(

@@ -7,9 +7,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, overload
 
-from graphc.graph.operators import Operators
-
 from graphc.graph.messages import CONVERTERS
+from graphc.graph.operators import Operators
 
 
 def has_index(value: Any) -> bool:

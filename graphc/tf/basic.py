@@ -10,15 +10,15 @@ from graphc.graph.conversion import constant_value, to_constant_array
 from graphc.graph.fetches import Composite
 from graphc.graph.graph import (
     GRAPH_DEF_VERSION,
+    Graph,
     colocate_with,
     container,
     control_dependencies,
-    Graph,
     defaults,
     get_default_graph,
-    set_global_graph,
     graph_of,
     name_scope,
+    set_global_graph,
 )
 from graphc.graph.operators import Operators
 from graphc.graph.shapes import TensorShape

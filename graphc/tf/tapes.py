@@ -152,13 +152,17 @@ class GradientTape:
     ) -> Any:
         as_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
         ys, xs = structure.flatten(target), structure.flatten(sources)
-        seeds = [None] * len(ys) if output_gradients is None else structure.flatten(output_gradients)
+        seeds = (
+            [None] * len(ys) if output_gradients is None else structure.flatten(output_gradients)
+        )
         if len(seeds) != len(ys):
             raise ValueError(f"There are {len(seeds)} output_gradients for {len(ys)} targets")
         seeded = list(zip(map(convert_to_tensor, ys), seeds, strict=True))
         found = self._take().gradient(seeded, list(map(_as_source, xs)))
         if as_zeros:
-            found = [arrays.zeros_like(x) if g is None else g for x, g in zip(xs, found, strict=True)]
+            found = [
+                arrays.zeros_like(x) if g is None else g for x, g in zip(xs, found, strict=True)
+            ]
         return structure.pack_sequence_as(sources, found)
 
     def _rows(self, target: Any, sources: Any, batch_axes: int, unconnected: Any) -> Any:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphc.graph.shapes import has_index
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.registry import OPS
+from graphc.graph.shapes import has_index
 from graphc.graph.tensor import Tensor
 
 

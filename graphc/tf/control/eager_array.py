@@ -41,7 +41,9 @@ class EagerTensorArray(TensorArray):
         if (item := self._items[self._place(index, False)]) is not None:
             return item
         if not self.element_shape.is_fully_defined():
-            message = f"The element {int(index)} of a TensorArray is unwritten, and has no known shape"
+            message = (
+                f"The element {int(index)} of a TensorArray is unwritten, and has no known shape"
+            )
             raise _error(errors.InvalidArgumentError, message)
         return arrays.zeros(self.element_shape, self.dtype)
 

@@ -90,7 +90,9 @@ class Optimizer:
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError("gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH")
         is_plain = structure.is_nested(var_list) or isinstance(var_list, Tensor | Variable | None)
-        variables = [] if var_list is None else structure.flatten(var_list if is_plain else [*var_list])
+        variables = (
+            [] if var_list is None else structure.flatten(var_list if is_plain else [*var_list])
+        )
         differentiate: Callable[..., Any] = gradients
         if callable(loss):
             with GradientTape() as tape:

@@ -125,7 +125,9 @@ def _attach_to_graph(
     graph: Graph, inputs: list[Tensor], outputs: list[Tensor], gradient: GradientFunction
 ) -> list[Tensor]:
     name = f"CustomGradient-{id(gradient):x}"
-    kept_by_graph(_CustomGradients)[name] = lambda _, *grads: [None] * len(outputs) + gradient(*grads)
+    kept_by_graph(_CustomGradients)[name] = lambda _, *grads: (
+        [None] * len(outputs) + gradient(*grads)
+    )
     with graph.gradient_override_map({"IdentityN": name}):
         passed: list[Tensor] = OPS["IdentityN"]([*outputs, *inputs])
     return passed[: len(outputs)]
@@ -147,7 +149,9 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
             with _watching_alone(graph) if is_eager else graph.symbolically() as tape:
                 result, grad_fn = f(*args, **kwargs)
                 outputs = [convert_to_tensor(x) for x in structure.flatten(result)]
-            variables = list(tape.watched_variables()) if tape else _variables_between(inputs, outputs)
+            variables = (
+                list(tape.watched_variables()) if tape else _variables_between(inputs, outputs)
+            )
             if variables and not _takes_variables(grad_fn):
                 raise TypeError(
                     f"A function with a custom gradient uses {variables}, "
