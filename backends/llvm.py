@@ -301,6 +301,8 @@ class Module:
         self.op_procedure(item)
 
     def op_procedure(self, item: Instruction) -> None:
+        if item.attribute not in self._defined:
+            self._declarations.setdefault(item.attribute, f"declare void @{item.attribute}()")
         self._names[item.results[0]] = f"@{item.attribute}"
 
     def op_offset(self, item: Instruction, pointer: Var, offset: Var) -> str:
@@ -352,7 +354,7 @@ class Module:
         if item.attribute is None:
             return f"call {returns} {self.name(operands[0])}({', '.join(map(self.typed, operands[1:]))})"
         text = self.call(returns, item.attribute, *map(self.typed, operands))
-        if item.attribute not in self._defined:
+        if item.attribute not in self._defined and "." not in item.attribute:
             return text
         self.line(f"{self.define(item.results[0])} = {text}" if item.results else text)
         self._jump_to(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
 from graphc.backends.cpu.entry import Entry
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
-from graphc.backends.cpu.program import lower_to_loops
+from graphc.backends.cpu.program import launched_nodes, lower_to_loops
 from graphc.backends.llvm import Data
 from graphc.backends.ptx.target import GpuTarget
 from graphc.ir import loops
@@ -38,6 +39,7 @@ from graphc.passes.tile_rows import tile_rows
 from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
 from graphc.runtime.executable import Executable
+from graphc.runtime.stock import MIN_NODES, Stock
 from graphc.runtime.strings import encode_constants
 
 Pass = Callable[[ir.Function, Target], None]
@@ -210,9 +212,16 @@ def compile_function(
     strings = encode_constants(function)
 
     def generate() -> tuple[bytes, dict[str, Any]]:
-        program = lower_to_loops(function, target, timed)
+        stock = Stock.of(target)
+        is_large = len(list(launched_nodes(function))) >= MIN_NODES
+        shared = stock.start() if is_large and not trail.wants_code() else None
+        program = lower_to_loops(function, target, timed, shared)
         entry = Entry(program, parameters[:feeds], outputs)
-        return generate_code([*program.procedures, entry.b.procedure], target), vars(program.frame)
+        objects = [generate_code([*program.procedures, entry.b.procedure], target)]
+        objects += stock.finish(shared, lambda x: generate_code(x, target)) if shared else []
+        return b"".join(objects), {"frame": vars(program.frame), "sizes": list(map(len, objects))}
 
-    code, frame = cache.cached(None if trail.wants_code() else key, generate)
-    return Executable(code, Frame(**frame), function, parameters, outputs, strings, target.threads)
+    code, about = cache.cached(None if trail.wants_code() else key, generate)
+    objects = list(map(io.BytesIO(code).read, about["sizes"]))
+    frame = Frame(**about["frame"])
+    return Executable(objects, frame, function, parameters, outputs, strings, target.threads)

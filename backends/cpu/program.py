@@ -66,9 +66,14 @@ def call_run(b: Builder, frame: Var) -> Var:
     return status
 
 
-def lower_to_loops(function: ir.Function, target: Target, timed: bool = False) -> Program:
-    """If `timed`, the function's last parameter is a log: see `graphc.backends.cpu.timing`."""
-    kernels = Kernels(target)
+def lower_to_loops(
+    function: ir.Function, target: Target, timed: bool = False, shared: Kernels | None = None
+) -> Program:
+    """If `timed`, the function's last parameter is a log: see `graphc.backends.cpu.timing`.
+
+    With `shared`, the kernels are left in that, and are not among the program's procedures.
+    """
+    kernels = shared or Kernels(target)
     launches = {node: kernels.launches(node) for node in launched_nodes(function)}
     memory = plan_memory(function, kernels.can_overwrite)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
@@ -76,7 +81,8 @@ def lower_to_loops(function: ir.Function, target: Target, timed: bool = False) -
         scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
     timer = Timer(function) if timed else None
     main = Main(function, target, launches, memory, scratch_bytes, timer)
-    procedures = [kernel.procedure for kernel in kernels] + (timer.procedures if timer else [])
+    procedures = [] if shared else [kernel.procedure for kernel in kernels]
+    procedures += timer.procedures if timer else []
     return Program(
         [*procedures, main.b.procedure],
         main.frame,

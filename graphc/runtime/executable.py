@@ -72,7 +72,7 @@ class Executable:
 
     def __init__(
         self,
-        code: bytes,
+        code: bytes | Sequence[bytes],
         frame: Frame,
         function: ir.Function,
         parameters: Sequence[ir.TensorType],

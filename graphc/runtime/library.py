@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _serials = itertools.count()
@@ -20,15 +20,20 @@ def _linker() -> Any:
 
 
 class Library:
-    """`addresses` are those of `exports`, and hold for as long as this object lives."""
+    """Of one object or several. `addresses` are those of `exports`, and hold while this lives."""
 
     def __init__(
-        self, code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None
+        self,
+        code: bytes | Sequence[bytes],
+        exports: Iterable[str],
+        imports: Mapping[str, int] | None = None,
     ) -> None:
         import llvmlite.binding as llvm
 
         names = list(exports)
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        builder = llvm.JITLibraryBuilder().add_current_process()
+        for each in [code] if isinstance(code, bytes) else code:
+            builder.add_object_img(each)
         for name, address in (imports or {}).items():
             builder.import_symbol(name, address)
         for name in names:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -61,8 +61,14 @@ def _pads_rows(node: Node) -> bool:
 
 
 class Kernels:
-    def __init__(self, target: Target) -> None:
+    """`ready` are kernels that have code already. The names of those `built` here end in `suffix`."""
+
+    def __init__(
+        self, target: Target, ready: Mapping[Any, Kernel] | None = None, suffix: str = ""
+    ) -> None:
         self.target = target
+        self.built: dict[Any, Kernel] = {}
+        self._ready, self._suffix = ready or {}, suffix
         self._by_key: dict[Any, Kernel] = {}
         self._overwrites: dict[Any, bool] = {}
 
@@ -70,12 +76,14 @@ class Kernels:
         return iter(self._by_key.values())
 
     def _name(self, stem: str) -> str:
-        return f"{stem}_{len(self._by_key)}"
+        return f"{stem}_{len(self._by_key)}{self._suffix}"
 
     def _kernel(self, key: Any, build: Callable[[], Kernel]) -> Kernel:
-        if key not in self._by_key:
-            self._by_key[key] = build()
-        return self._by_key[key]
+        kernel = self._by_key.get(key)
+        if kernel is None:
+            kernel = self._ready.get(key) or self.built.setdefault(key, build())
+            self._by_key[key] = kernel
+        return kernel
 
     def launches(self, node: Node, tiling: _Tiling | None = None) -> list[Launch]:
         if node.primitive is ir.TILED:
