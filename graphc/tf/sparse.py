@@ -210,8 +210,9 @@ def retain(sp_input: Any, to_retain: Any) -> SparseTensor:
     x = _sparse(sp_input)
     with x.graph.as_default():
         mask = arrays.ensure_shape(to_retain, [None])
+        kept = arrays.boolean_mask(arrays.range(arrays.size(x.values)), mask)
         return SparseTensor(
-            arrays.boolean_mask(x.indices, mask), arrays.boolean_mask(x.values, mask), x.dense_shape
+            arrays.gather(x.indices, kept), arrays.gather(x.values, kept), x.dense_shape
         )
 
 

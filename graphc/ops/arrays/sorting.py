@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from graphc.ops.arrays.shapes import expect_min_rank
 
 # Up to this many largest elements, a vectorised pass for each beats sorting the row.
 _MAX_SELECTED = 8
+# Sifting a row in shorter runs than this saves too little of the sort.
+_MIN_RUN = 8
 _SIGN_BIT = -(2**31)
 
 
@@ -33,14 +36,37 @@ def _select_largest(x: Value, count: int) -> Value:
     return ir.concat(found, -1)
 
 
+def _sort_largest(x: Value, count: Size) -> Value:
+    return ir.slice_axis(ir.argsort(-x if x.dtype in ir.FLOATS else ~x), -1, 0, count)
+
+
+def _sift_largest(x: Value, count: int, width: int) -> Value:
+    """The largest elements lie in the `count` runs of `width` that have the largest maxima."""
+    *rows, size = x.shape
+    least, is_float = ir.types.limits(x.dtype)[0], x.dtype in ir.FLOATS
+    x = ir.pad_axis(x, len(rows), 0, -size % width, math.nan if is_float else least)
+    runs = ir.reshape(x, [*rows, x.shape[-1] // width, width])
+    maxima = ir.reduce_max(ir.select(ir.is_nan(runs), least, runs) if is_float else runs, [-1])
+    if is_float:
+        maxima = ir.select(ir.reduce_min(ir.is_nan(runs), [-1]), math.nan, maxima)
+    chosen = _sort_largest(maxima, count)
+    chosen = ir.take_along_last(chosen, ir.argsort(chosen))  # Ties keep their order.
+    within = ir.iota([*rows, count, width], -1, chosen.dtype)
+    candidates = ir.reshape(ir.expand_dims(chosen, -1) * width + within, [*rows, count * width])
+    return ir.take_along_last(candidates, _sort_largest(ir.take_along_last(x, candidates), count))
+
+
 def top_k(x: Value, k: Size) -> tuple[Value, Value]:
     """The largest elements of each row and their positions. Ties keep their order; NaN is least."""
     size = expect_min_rank(x, 1, "input").shape[-1]
     ir.require_at_most(k, size, "input must have at least {} columns, but has {}", k, size)
     if isinstance(k, int) and 0 < k <= _MAX_SELECTED and k != size:
         positions = _select_largest(x, k)
+    elif isinstance(k, int) and isinstance(size, int) and 0 < k * _MIN_RUN**2 <= size:
+        # This width makes its two sorts about equally long.
+        positions = _sift_largest(x, k, 1 << math.isqrt(size // k).bit_length() - 1)
     else:
-        positions = ir.slice_axis(ir.argsort(-x if x.dtype in ir.FLOATS else ~x), -1, 0, k)
+        positions = _sort_largest(x, k)
     return ir.take_along_last(x, positions), positions
 
 
