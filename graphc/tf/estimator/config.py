@@ -60,7 +60,7 @@ class RunConfig:
             self._set({"model_dir": shared_dir})
         self.service = environment.get("service")
         self._join(environment.get("cluster") or {}, environment.get("task") or {})
-        self.master = environment.get("session_master", self.master)
+        self.master: str = environment.get("session_master", self.master)
         self.evaluation_master = environment.get("eval_session_master", "")
 
     def __getattr__(self, name: str) -> Any:

@@ -130,4 +130,4 @@ def completed_outputs(outputs: Any, predictions: Any) -> dict[str, ExportOutput]
         raise TypeError(f"export_outputs must be a dict of ExportOutputs, given: {outputs!r}")
     if len(outputs) > 1 and DEFAULT_SIGNATURE not in outputs:
         raise ValueError(f"One of several export_outputs must be named {DEFAULT_SIGNATURE!r}.")
-    return {DEFAULT_SIGNATURE: x for x in outputs.values()} | dict(outputs)
+    return dict(zip([DEFAULT_SIGNATURE], outputs.values(), strict=False)) | dict(outputs)

@@ -82,8 +82,8 @@ _Fields = collections.namedtuple(
     "_Fields",
     """mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks
     training_hooks scaffold evaluation_hooks prediction_hooks""",
-    defaults=[None] * 10,
 )
+_Fields.__new__.__defaults__ = (None,) * (len(_Fields._fields) - 1)
 
 
 class EstimatorSpec(_Fields):
@@ -113,5 +113,5 @@ class EstimatorSpec(_Fields):
         given |= {name: checked_hooks(x) for name, x in given.items() if name.endswith("hooks")}
         return super().__new__(cls, **given)
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[misc]
+    def _replace(self, **changes: Any) -> Self:
         return type(self)(**self._asdict() | changes)
