@@ -36,6 +36,7 @@ from graphc.passes.sort_scatters import sort_scatters
 from graphc.passes.split_devices import Placement
 from graphc.passes.split_scans import split_scans
 from graphc.passes.tile_rows import tile_rows
+from graphc.passes.widen_convolutions import widen_convolutions
 from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
 from graphc.runtime.executable import Executable
@@ -55,6 +56,7 @@ PASSES: dict[str, Pass] = {
     "narrow": lambda function, target: narrow_products(function),
     "bytes": use_bytes,
     "winograd": use_winograd,
+    "widen": widen_convolutions,
     "pack": pack_operands,
     "hoist": lambda function, target: hoist_invariants(function),
     "hoist_products": lambda function, target: hoist_products(function),
@@ -76,6 +78,7 @@ PIPELINE = [
     "narrow",
     "bytes",
     "winograd",
+    "widen",  # Those that Winograd has left.
     "simplify",  # Transforms the constant filters.
     "cse",
     "hoist",  # Packing is cheaper for what a loop does not change.
@@ -90,7 +93,13 @@ PIPELINE = [
     "tile",
 ]
 # What a GPU has in place of the passes that are made for a CPU's caches and registers.
-GPU_SUBSTITUTES = {"winograd": ["sort", "scans"], "pack": [], "pads": [], "tile": ["rows"]}
+GPU_SUBSTITUTES = {
+    "winograd": ["sort", "scans"],
+    "widen": [],
+    "pack": [],
+    "pads": [],
+    "tile": ["rows"],
+}
 
 STAGES = ("ssa", "optimized", "loops", "llvm", "asm", "ptx")
 # Tests turn this on.

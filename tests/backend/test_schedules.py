@@ -118,6 +118,18 @@ def test_winograd(batch, side, taps, symbolic):
     assert sum(node.primitive is ir.DOT for node in function.walk()) > 10
 
 
+@pytest.mark.parametrize(("width", "taps", "features"), [(32, 7, 4), (37, 9, 3)])
+def test_convolutions_with_few_channels_take_pixels_in_groups(width, taps, features):
+    def convolve(x, w):
+        windows = ir.window(ir.window(x, 2, width, taps), 1, 4, 3, 2)
+        return [ir.dot(windows, w, "nxiyjc,ijcf->nxyf")]
+
+    shape, filter = (2, 9, width + taps - 1, 5), (3, taps, 5, features)
+    function = check(convolve, shape, symbolic=True, constants=[filter])
+    (product,) = (node for node in function.walk() if node.primitive is ir.DOT)
+    assert width not in product.results[0].shape
+
+
 def test_threads_split_a_large_variable_by_its_rows():
     def step(x, w):
         hidden = ir.tanh(ir.matmul(x, w))
