@@ -144,6 +144,27 @@ def Bincount(arr: Value, size: Value, weights: Value) -> Value:
     return _combined(weights, ir.flatten(arr), count, "add")
 
 
+@op("DenseBincount", "Tidx, Tidx, T -> T", Tidx=INDICES, T=ir.REALS, ranks={"size": 0})
+def DenseBincount(
+    input: Value, size: Value, weights: Value, *, binary_output: bool = False
+) -> Value:
+    """`Bincount` of a vector, or of each row of a matrix."""
+    if input.rank > 2:
+        raise ir.ShapeError(f"the input must have at most 2 axes, but has {input.rank}")
+    ir.check(input >= 0, "Input arr must be non-negative!")
+    count, ids = ir.to_size(scalar(size, "size"), "size"), ir.convert(input, ir.I64)
+    rows = input.shape[:1] if input.rank == 2 else ()
+    if rows:
+        width = ir.from_sizes([count], ir.I64)
+        starts = ir.iota(input.shape) * width
+        ids = ir.select(ids < width, ids + starts, -1)
+    if binary_output or weights.size == 0:
+        weights = ir.full(input.shape, 1, weights.dtype)
+    weights = ir.flatten(ir.expect_shape(weights, input.shape, "weights"))
+    totals = _combined(weights, ir.flatten(ids), count * (rows[0] if rows else 1), "add")
+    return ir.reshape(ir.minimum(totals, 1) if binary_output else totals, (*rows, count))
+
+
 @op(
     "HistogramFixedWidth",
     "T, T, int32 -> dtype",

@@ -6,6 +6,7 @@ from graphc.ops.host import (
     hashes,
     images,
     patterns,
+    ragged,
     strings,
     summaries,
     tables,

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph import dtypes
+from graphc.graph.conversion import constant_value
 from graphc.graph.lowering import Context
 from graphc.graph.registry import OpDef, op
 from graphc.graph.shapes import TensorShape
@@ -34,6 +35,8 @@ class Table:
         self.value_dtype = dtypes.as_dtype(owner.attributes["value_dtype"]).numpy
         self.value_shape = _value_shape(owner)
         self.is_mutable = owner.type != "HashTableV2"
+        # A checkpoint of a dense table has these keys in its unused buckets.
+        self._vacant = [np.asarray(constant_value(x)).tolist() for x in owner.inputs]
         self._items: dict[Any, Any] | None = {} if self.is_mutable else None
 
     @property
@@ -59,7 +62,7 @@ class Table:
         self._items = items
 
     def restore(self, keys: ir.Array, values: ir.Array) -> None:
-        self.fill(self.pairs(keys, values))
+        self.fill(x for x in self.pairs(keys, values) if x[0] not in self._vacant)
 
     def pairs(self, keys: ir.Array, values: ir.Array) -> Iterable[tuple[Any, Any]]:
         rows = values.reshape(keys.size, *self.value_shape)
@@ -117,6 +120,27 @@ def MutableHashTableOfTensorsV2(
     use_node_name_sharing: bool = False,
 ) -> Value:
     return _handle(key_dtype=key_dtype, value_dtype=value_dtype)
+
+
+@_table_op("MutableDenseHashTableV2", signature="key_dtype, key_dtype -> resource")
+def MutableDenseHashTableV2(
+    empty_key: Value,
+    deleted_key: Value,
+    *,
+    value_dtype: ir.DType,
+    value_shape: TensorShape = _SCALAR,
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
+    initial_num_buckets: int = 131072,
+    max_load_factor: float = 0.8,
+) -> Value:
+    """For imported graphs. It is a dict like the others, so it has no buckets to tune."""
+    if empty_key.rank or empty_key.known is None or deleted_key.known is None:
+        raise NotImplementedError(
+            "a dense table whose empty and deleted keys are not constant scalars"
+        )
+    return _handle(key_dtype=empty_key.dtype, value_dtype=value_dtype)
 
 
 def _sharing_key(table: Operation) -> tuple[str, str, str]:
