@@ -101,6 +101,7 @@ class Compiled:
             {name: array for name, array in values.items() if array is not None},
             self.session.placer.device,
             self.session.precision,
+            [name for name, x in values.items() if x is not None and not x.flags.writeable],
         )
 
     def accuracy_cost(self, *values: Any) -> dict[str, float]:
@@ -189,11 +190,13 @@ def compile(
     `device` is "cpu", "cuda" or "cuda:N". Without one, the graph and the session decide.
     `precision`, "bfloat16" or "int8", narrows products with constant weights.
 
-    In place of `outputs` there may be a model file's path: see `compile_model` for the options.
+    In place of `outputs` there may be a model file's path: for the options see `open_model` and
+    `compile_model`.
     """
     if session is None and _is_path(outputs):
+        opening = {x: options.pop(x) for x in ("allow_files", "signature", "tags") if x in options}
         return compile_model(
-            open_model(outputs, allow_files=options.pop("allow_files", False)),
+            open_model(outputs, **opening),
             inputs,
             device=device,
             precision=precision,
@@ -227,7 +230,7 @@ def compile_model(model: Model, inputs: Any = (), fetches: Any = None, **options
     """`inputs` name the first arguments, and `fetches` the results, if not the model's own."""
     outputs = model.outputs if fetches is None else structure.map_structure(model.element, fetches)
     if not (wanted := structure.flatten(outputs)):
-        raise ValueError("the model lists no outputs, so they must be named")
+        raise ValueError(f"the model lists no outputs: {model.how_to_choose('fetches=')}")
     fed = [model.tensor(name) for name in structure.flatten(inputs)]
     function = compile(outputs, model.inputs_of(wanted, fed), model.session, **options)
     function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
@@ -248,6 +251,7 @@ def _restore(
     values: Mapping[str, Any],
     device: str | None = None,
     precision: str | None = None,
+    frozen: Sequence[str] = (),
 ) -> Compiled:
     from graphc.formats import protos
     from graphc.models.importer import import_graph_def
@@ -257,6 +261,8 @@ def _restore(
     session = Session(graph=graph)
     for name, array in values.items():
         session.store.set(graph.get_operation_by_name(name), array)
+    for name in frozen:
+        session.store.freeze(graph.get_operation_by_name(name))
     return compile(outputs, inputs, session, device=device, precision=precision)
 
 

@@ -59,8 +59,7 @@ def _obstacles(model: Model) -> Iterator[str]:
     operations = model.needed()
     missing = {op.attributes["what"] for op in operations if op.type == "Unsupported"}
     yield f"unsupported ops: {', '.join(sorted(missing)) or 'none'}"
-    untrusted = set(operations) - model.session.trusted
-    if touching := {op.type for op in untrusted if op.op_def.touches_files}:
+    if touching := {op.type for op in operations if model.session.needs_consent(op)}:
         yield f"ops that need --allow-files to run: {', '.join(sorted(touching))}"
 
 

@@ -82,7 +82,9 @@ def select(arguments: argparse.Namespace) -> Selection:
         model.session.freeze()
     outputs = [*map(model.element, arguments.output)] or [*model.outputs]
     if not outputs:
-        raise ValueError(f"found no outputs in {arguments.model}: {model.how_to_choose()}")
+        raise ValueError(
+            f"found no outputs in {arguments.model}: {model.how_to_choose('--output')}"
+        )
     given = {model.tensor(name): shape for name, shape in arguments.input if shape is not None}
     inputs = model.inputs_of(outputs, [model.tensor(name) for name, _ in arguments.input])
     function = api.compile(outputs, inputs, model.session, precision=arguments.precision)

@@ -68,6 +68,8 @@ def read_subject(arguments: argparse.Namespace) -> Subject:
     if is_text(path):
         if arguments.input or arguments.output or arguments.init:
             raise ValueError("--input, --output and --init are for models, not for IR text")
+        if arguments.signature or arguments.tags:
+            raise ValueError("--signature and --tags are for SavedModels, not for IR text")
         return subjects.of_function(
             path.name, subjects.parse_file(path), samples, arguments.threads
         )

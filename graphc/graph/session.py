@@ -6,7 +6,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.step import Call, Step
 from graphc.graph.store import Store
+from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
 
 _NO_FEEDS: dict[Any, Any] = {}
@@ -57,6 +58,8 @@ class Session:
         self.store = Store(self._forget, threads=self.threads)
         self.timeout = int(getattr(config, "operation_timeout_in_ms", 0))
         self.placer = Placer.of(config)
+        # The ops of loaded models that touch files, and that the user has not allowed to.
+        self.untrusted: set[Operation] = set()
         self._closed = False
         self._twins: dict[tuple[str | None, str], Session] = {}
         self._routes: dict[Any, Route] = {}
@@ -167,12 +170,24 @@ class Session:
     def graph_def(self) -> Any:
         return self.graph.as_graph_def()
 
+    def needs_consent(self, op: Operation) -> bool:
+        return op in self.untrusted
+
+    def check_consent(self, operations: Iterable[Operation]) -> None:
+        for op in filter(self.needs_consent, walk(operations)):
+            message = (
+                f"the model's {op.type} op {op.name} reads or writes files. "
+                "If you trust the model, pass --allow-files, or allow_files=True"
+            )
+            raise errors.PermissionDeniedError(None, op, message)
+
     def step_for(
         self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
     ) -> Step:
         key = (*fetches, *targets, frozenset(fed))
         if key not in self._steps:
             plan = Plan(self.graph, fetches, targets, fed)
+            self.check_consent(plan.operations)
             for tensor in filterfalse(self.graph.is_feedable, fed):
                 raise ValueError(f"Tensor {tensor.name} may not be fed.")
             elements: list[Tensor | Operation] = [*fetches, *targets]

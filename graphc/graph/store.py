@@ -47,10 +47,20 @@ class Store:
 
     def set(self, variable: Operation, array: ir.Array) -> None:
         old = self._arrays.get(variable)
-        if old is not None and old.shape == array.shape:
+        if old is not None and old.shape == array.shape and old.flags.writeable:
             old[...] = array
             self.overwritten(variable)
         else:
+            self.adopt(variable, aligned_copy(array))
+
+    def freeze(self, variable: Operation) -> None:
+        """Make its storage read-only, so that new code takes its value as a constant."""
+        if (array := self.get(variable)) is not None:
+            array.flags.writeable = False
+
+    def thaw(self, variable: Operation) -> None:
+        """Let it change again, and drop the code that took it as a constant."""
+        if (array := self._arrays.get(variable)) is not None and not array.flags.writeable:
             self.adopt(variable, aligned_copy(array))
 
     def overwritten(self, variable: Operation) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
 
 from graphc.formats import protos
 from graphc.graph import dtypes
@@ -35,26 +36,47 @@ def _function_edge(tensor: Tensor) -> str:
     return f"{op.name}:{last[1]}:{index}"
 
 
-class _Writer:
+class Writer:
     """Writes the nodes of the top level, or of one function."""
 
-    def __init__(
-        self, nodes: Any, edge: Callable[[Tensor], str], functions: dict[str, Any], add_shapes: bool
-    ) -> None:
-        self.nodes = nodes
-        self.edge = edge
-        self.functions = functions
+    def __init__(self, add_shapes: bool) -> None:
+        self.graph_def = protos.GraphDef(versions={"producer": GRAPH_DEF_VERSION})
+        self.nodes = self.graph_def.node
+        self.subgraph: Subgraph | None = None
+        self.edge: Callable[[Tensor], str] = _graph_edge
+        self.functions: dict[str, Any] = {}
         self.add_shapes = add_shapes
 
+    def export(self, operations: Iterable[Operation]) -> Any:
+        for op in operations:
+            if op.subgraph is None:
+                self.write(op)
+        self.graph_def.library.function.extend(self.functions.values())
+        return self.graph_def
+
+    def captured(self, tensor: Tensor) -> str:
+        """The edge by which a branch or a loop gets `tensor`."""
+        return self.edge(tensor)
+
+    def captured_type(self, tensor: Tensor) -> DType:
+        return _dtype(tensor)
+
+    def value(self, tensor: Tensor, after: Sequence[Operation]) -> str:
+        """The edge that has the value of `tensor` once those ops have run."""
+        return self.edge(tensor)
+
     def write(self, op: Operation) -> None:
-        inputs = [self.edge(x) for x in op.inputs]
+        count = {"If": 1, "While": len(op.outputs)}.get(op.type, len(op.inputs))
+        taken, captured = op.inputs[:count], op.inputs[count:]
+        after = [*(x.op for x in op.inputs), *op.control_inputs]
+        inputs = [*(self.value(x, after) for x in taken), *map(self.captured, captured)]
         values = op.attributes
         if op.type == "If":
-            inputs[0] = self._scalar(op.inputs[0], f"{op.name}/predicate")
-            values = {"Tcond": dtypes.bool, "Tin": [*map(_dtype, op.inputs[1:])]}
+            inputs[0] = self._scalar(taken[0], inputs[0], f"{op.name}/predicate")
+            values = {"Tcond": dtypes.bool, "Tin": [*map(self.captured_type, captured)]}
             values["Tout"] = op.attributes["Tout"]
         elif op.type == "While":
-            values = {"T": [*map(_dtype, op.inputs)]}
+            values = {"T": [*map(_dtype, taken), *map(self.captured_type, captured)]}
         if op.op_def is not OPS.get(op.type):  # It has a gradient function, which stays behind.
             values = {"_gradient_op_type": "CustomGradient", **values}
         # The owner of a subgraph waits for the outer operations that its own depend on.
@@ -73,15 +95,25 @@ class _Writer:
             shapes = attributes.encode([x.shape for x in op.outputs])
             node.attr["_output_shapes"].CopyFrom(shapes)
 
-    def _scalar(self, predicate: Tensor, name: str) -> str:
+    def _scalar(self, predicate: Tensor, edge: str, name: str) -> str:
         """To TensorFlow's If and While, [False] would be true."""
         if predicate.shape.rank == 0:
-            return self.edge(predicate)
+            return edge
         while name in predicate.graph:
             name += "_"
-        node = self.nodes.add(name=name, op="Squeeze", input=[self.edge(predicate)])
+        node = self.nodes.add(name=name, op="Squeeze", input=[edge])
         node.attr["T"].type = dtypes.bool.as_datatype_enum
-        return name if self.edge is _graph_edge else f"{name}:output:0"
+        return name if self.subgraph is None else f"{name}:output:0"
+
+    def within(self, function: Any, subgraph: Subgraph, arguments: Mapping[Tensor, str]) -> Self:
+        """A writer for a function's nodes."""
+        inner = copy.copy(self)
+        inner.nodes, inner.subgraph = function.node_def, subgraph
+        inner.edge = lambda x: arguments.get(x) or inner.result_edge(x)
+        return inner
+
+    def result_edge(self, tensor: Tensor) -> str:
+        return _function_edge(tensor)
 
     def _function(self, owner: Operation, key: str, subgraph: Subgraph) -> str:
         """Every function of an If or a While takes all that it captures. A loop's body hands it on."""
@@ -92,26 +124,22 @@ class _Writer:
             captured, operations = [], ancestors([x.op for x in subgraph.results], lambda _: True)
         arguments = {x: f"argument_{at}" for at, x in enumerate([*subgraph.parameters, *captured])}
         function = protos.FunctionDef()
-        inner = _Writer(
-            function.node_def,
-            lambda x: arguments.get(x) or _function_edge(x),
-            self.functions,
-            self.add_shapes,
-        )
+        inner = self.within(function, subgraph, arguments)
         operations = [op for op in operations if op.type != "Argument"]
         for op in operations:
             inner.write(op)
-        results = subgraph.results + (captured if key == "body" else [])
-        edges = (
-            [inner._scalar(results[0], f"{owner.name}/predicate")]
-            if key == "cond"
-            else map(inner.edge, results)
-        )
+        results = subgraph.results
+        edges = [(inner.value(x, operations), _dtype(x)) for x in results]
+        if key == "cond":
+            edges = [
+                (inner._scalar(results[0], edges[0][0], f"{owner.name}/predicate"), dtypes.bool)
+            ]
+        edges += [(inner.edge(x), self.captured_type(x)) for x in captured if key == "body"]
         signature = function.signature
         for tensor, name in arguments.items():
-            signature.input_arg.add(name=name, type=_dtype(tensor).as_datatype_enum)
-        for at, (tensor, edge) in enumerate(zip(results, edges, strict=True)):
-            signature.output_arg.add(name=f"result_{at}", type=_dtype(tensor).as_datatype_enum)
+            signature.input_arg.add(name=name, type=self.captured_type(tensor).as_datatype_enum)
+        for at, (edge, dtype) in enumerate(edges):
+            signature.output_arg.add(name=f"result_{at}", type=dtype.as_datatype_enum)
             function.ret[f"result_{at}"] = edge
         for at, op in enumerate(_effects(operations, results)):
             signature.control_output.append(f"effect_{at}")
@@ -133,17 +161,10 @@ def _effects(operations: Sequence[Operation], results: Sequence[Tensor]) -> list
 
 
 def export_graph(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Any:
-    graph_def = protos.GraphDef(versions={"producer": GRAPH_DEF_VERSION})
-    writer = _Writer(graph_def.node, _graph_edge, {}, add_shapes)
-    for op in graph.get_operations()[from_version:]:
-        if op.subgraph is None:
-            writer.write(op)
-    for function in writer.functions.values():
-        graph_def.library.function.append(function)
-    return graph_def
+    return Writer(add_shapes).export(graph.get_operations()[from_version:])
 
 
 def export_operation(op: Operation) -> Any:
-    nodes = protos.GraphDef().node
-    _Writer(nodes, _graph_edge, {}, add_shapes=False).write(op)
-    return nodes[-1]
+    writer = Writer(add_shapes=False)
+    writer.write(op)
+    return writer.nodes[-1]

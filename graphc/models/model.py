@@ -38,9 +38,9 @@ class Model:
         """The operations that a user of the file may want to run."""
         return self.session.graph.get_operations()
 
-    def how_to_choose(self) -> str:
-        """What to tell the user of a command if there are no `outputs`."""
-        return "name them with --output"
+    def how_to_choose(self, option: str) -> str:
+        """What to tell the user if there are no `outputs`."""
+        return f"name them with {option}"
 
     def element(self, name: str) -> Tensor | Operation:
         """An op's name stands for its first result, if it has any."""

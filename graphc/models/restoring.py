@@ -12,6 +12,7 @@ from pathlib import Path
 
 from graphc import ir
 from graphc.formats import checkpoints
+from graphc.graph import file_errors
 from graphc.graph.conversion import constant_value
 from graphc.graph.store import Store
 from graphc.graph.subgraph import ancestors
@@ -39,14 +40,18 @@ def _source(value: Tensor) -> Tensor:
     return value
 
 
-def _read(reader: checkpoints.Reader, taker: Operation, value: Tensor) -> ir.Array:
+def _key_and_slice(taker: Operation, value: Tensor) -> list[str]:
     value = _source(value)
     texts = [constant_value(x) for x in value.op.inputs[1:]]
     if value.op.type not in _RESTORES or any(
         x is None or x.size <= value.value_index for x in texts
     ):
         raise NotImplementedError(f"{taker.name} does not restore a variable as a Saver does")
-    key, spec = [*(x.flat[value.value_index].decode() for x in texts), ""][:2]
+    return [*(x.flat[value.value_index].decode() for x in texts), ""][:2]
+
+
+def _read(reader: checkpoints.Reader, taker: Operation, value: Tensor) -> ir.Array:
+    key, spec = _key_and_slice(taker, value)
     try:
         array = reader.read(key, checkpoints.parse_spec(spec)[1] if spec else None)
     except checkpoints.MissingKeyError as error:
@@ -58,18 +63,22 @@ def _read(reader: checkpoints.Reader, taker: Operation, value: Tensor) -> ir.Arr
     return array
 
 
-def restore(store: Store, root: Operation, prefix: str, model: Path) -> None:
-    """Do what the op `root` would. The checkpoint must lie in the folder of the file `model`."""
+def restore(store: Store, root: Operation, prefix: str, model: Path) -> dict[Operation, str]:
+    """Do what the op `root` would. Gives each variable's key.
+
+    The checkpoint must lie in the folder of the file `model`.
+    """
     if not (takers := list(_takers(root))):
-        return
+        return {}
     for path in glob.glob(f"{glob.escape(prefix)}*"):
         confined(Path(path), model)
     shards = f"{glob.escape(prefix)}-?????-of-?????"  # Only V1 checkpoints have these.
-    reader = checkpoints.open_checkpoint(shards if glob.glob(shards) else prefix)
-    with contextlib.closing(reader):
+    source = shards if glob.glob(shards) else prefix
+    with file_errors.reporting(), contextlib.closing(checkpoints.open_checkpoint(source)) as reader:
         for op in takers:
             arrays = [_read(reader, op, x) for x in op.inputs[1:]]
             if op.type in _ASSIGNMENTS:
                 store.adopt(op.writes[0], *arrays)
             else:
                 tables.table_of(op, store).restore(*arrays)
+    return {x: _key_and_slice(op, op.inputs[1])[0] for op in takers for x in op.writes}

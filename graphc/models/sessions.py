@@ -3,26 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from graphc.graph import errors
 from graphc.graph.graph import Graph
 from graphc.graph.session import Session
 from graphc.graph.step import Step
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
-from graphc.runtime.buffers import aligned_copy
-
-
-def refuse_files(operations: Iterable[Operation], trusted: Collection[Operation]) -> None:
-    for op in walk(operations):
-        if op.op_def.touches_files and op not in trusted:
-            message = (
-                f"the model's {op.type} op {op.name} reads or writes files. "
-                "If you trust the model, pass --allow-files, or allow_files=True"
-            )
-            raise errors.PermissionDeniedError(None, op, message)
 
 
 def _changing(operations: Sequence[Operation]) -> set[Operation]:
@@ -42,6 +30,9 @@ class ModelSession(Session):
         self.startup: list[Operation] = []
         self._starting = threading.RLock()
 
+    def needs_consent(self, op: Operation) -> bool:
+        return op.op_def.touches_files and not self.allow_files and op not in self.trusted
+
     def freeze(self, expected: Sequence[Operation] = ()) -> None:
         """Compile the variables as constants, but for those that the `expected` ops change.
 
@@ -49,9 +40,8 @@ class ModelSession(Session):
         """
         changing = _changing(expected)
         for op in self.graph.get_operations():
-            is_variable = op.outputs and op.outputs[0].variable is op
-            if is_variable and op not in changing and (array := self.store.get(op)) is not None:
-                array.flags.writeable = False
+            if op.outputs and op.outputs[0].variable is op and op not in changing:
+                self.store.freeze(op)
 
     def step_for(
         self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
@@ -61,9 +51,6 @@ class ModelSession(Session):
                 self.run(self.startup)
                 self.startup.clear()
             step = super().step_for(fetches, targets, fed)
-            if not self.allow_files:
-                refuse_files(step.plan.operations, self.trusted)
             for variable in _changing(step.plan.operations):
-                if (array := self.store.get(variable)) is not None and not array.flags.writeable:
-                    self.store.adopt(variable, aligned_copy(array))
+                self.store.thaw(variable)
         return step

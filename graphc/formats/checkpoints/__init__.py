@@ -11,7 +11,11 @@ from graphc.formats.checkpoints.legacy import LegacyReader, write_legacy
 from graphc.formats.checkpoints.reader import MissingKeyError, Reader
 from graphc.formats.checkpoints.slices import Part, Region, parse_spec
 
+# Where an object-based checkpoint says which object each tensor belongs to.
+OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
 __all__ = [
+    "OBJECT_GRAPH_KEY",
     "MissingKeyError",
     "Part",
     "Reader",

@@ -27,6 +27,8 @@ class SavedModel(Model):
     signatures: dict[str, Signature] = field(default_factory=dict)
     # The one that gives the model's inputs and outputs, if it has been settled.
     chosen: Signature | None = None
+    # The variables that the checkpoint has, and whether each is trainable.
+    restored: dict[Operation, bool] = field(default_factory=dict)
     meta_graph_tags: list[str] = field(default_factory=list)
     tensorflow_version: str = ""
 
@@ -52,9 +54,9 @@ class SavedModel(Model):
         roots += [*self.session.startup, *(x.op for x in self.outputs)]
         return list(walk(ancestors(roots, lambda _: True)))
 
-    def how_to_choose(self) -> str:
+    def how_to_choose(self, option: str) -> str:
         listed = f"choose a signature among {', '.join(self.signatures)}, or "
-        return listed * bool(self.signatures) + super().how_to_choose()
+        return listed * bool(self.signatures) + super().how_to_choose(option)
 
 
 def _chosen(offered: dict[str, Any], name: str | None) -> str | None:
@@ -86,6 +88,7 @@ def read(
         session,
         [] if offered else checkpoint_file.predictions(session.graph),
         signatures={name: Signature.read(name, x, session.graph) for name, x in offered.items()},
+        restored=loaded.restored,
         meta_graph_tags=saved_models.tags_of(meta),
         tensorflow_version=meta.meta_info_def.tensorflow_version,
     )

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
+
 from graphc.formats import protos, saved_models
+from graphc.formats.checkpoints import OBJECT_GRAPH_KEY, open_checkpoint
 from graphc.formats.saved_models import INIT_OP_SIGNATURE_KEY, LEGACY_INIT_OP_KEY, MAIN_OP_KEY
+from graphc.graph import file_errors
+from graphc.graph.graph import GraphKeys
 from graphc.graph.session import Session
 from graphc.graph.tensor import Operation
-from graphc.models.formats import confined
-from graphc.models.meta_graphs import import_meta_graph, scoped
+from graphc.models.meta_graphs import VariableDef, import_meta_graph, scoped
 from graphc.models.nodes import Output
 from graphc.models.restoring import restore
 from graphc.models.saved_model.assets import asset_readers, locate_assets
@@ -52,11 +57,32 @@ def _main_op_names(meta: Any) -> list[str]:
     return list(found.node_list.value) if found else []
 
 
+def _trainable_names(meta: Any, scope: str) -> set[str]:
+    """What TensorFlow 1 says in a collection."""
+    found = meta.collection_def.get(GraphKeys.TRAINABLE_VARIABLES)
+    variables = map(VariableDef.FromString, found.bytes_list.value) if found else ()
+    return {scoped(Output.parse(x.variable_name).node, scope) for x in variables}
+
+
+def _trainable_keys(meta: Any, prefix: str) -> set[str]:
+    """TensorFlow 2 says it of objects, which the checkpoint lists in the same order."""
+    with file_errors.reporting(), contextlib.closing(open_checkpoint(prefix)) as reader:
+        if OBJECT_GRAPH_KEY not in reader.tensors:
+            return set()
+        stored = TrackableObjectGraph.FromString(reader.read(OBJECT_GRAPH_KEY).item())
+    pairs = zip(meta.object_graph_def.nodes, stored.nodes, strict=False)
+    return {
+        x.checkpoint_key for one, node in pairs if one.variable.trainable for x in node.attributes
+    }
+
+
 class Loaded(NamedTuple):
     # What must run before anything else does, to fill tables for one.
     main_ops: list[Operation]
     # The ops that only read the model's assets.
     trusted: set[Operation]
+    # The variables that now have values, and whether each is trainable.
+    restored: dict[Operation, bool]
 
 
 def load_into(session: Session, meta: Any, file: Path, scope: str | None, **options: Any) -> Loaded:
@@ -72,8 +98,12 @@ def load_into(session: Session, meta: Any, file: Path, scope: str | None, **opti
 
     added = graph.get_operations()[first:]
     main_ops = list(dict.fromkeys(map(operation, _main_op_names(meta))))
+    keys, prefix = {}, str(saved_models.variables_prefix(file.parent))
     if name := meta.saver_def.restore_op_name:
-        prefix = saved_models.variables_prefix(file.parent)
-        confined(prefix.parent, file)
-        restore(session.store, operation(name), str(prefix), file)
-    return Loaded(main_ops, asset_readers(added, assets))
+        keys = restore(session.store, operation(name), prefix, file)
+    names = _trainable_names(meta, scope)
+    trainable_keys = (
+        _trainable_keys(meta, prefix) if keys and meta.object_graph_def.nodes else set()
+    )
+    restored = {op: op.name in names or key in trainable_keys for op, key in keys.items()}
+    return Loaded(main_ops, asset_readers(added, assets), restored)

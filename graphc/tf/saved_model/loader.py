@@ -7,9 +7,7 @@ from typing import Any
 
 from graphc.formats.saved_models import message_file
 from graphc.graph.file_errors import local
-from graphc.graph.subgraph import ancestors
 from graphc.models.saved_model.loading import Tags, find_file, load_into, read_meta_graph
-from graphc.models.sessions import refuse_files
 from graphc.tf.train import saver  # noqa: F401  Collections hold savers, which it decodes.
 
 
@@ -34,9 +32,11 @@ def load(
         saver_kwargs["keep_collection"] = keep
     file = find_file(Path(local(export_dir)))
     meta = read_meta_graph(file, tags)
+    first = len(sess.graph.get_operations())
     loaded = load_into(sess, meta, file, import_scope, **saver_kwargs)
     if not allow_files:
-        refuse_files(ancestors(loaded.main_ops, lambda _: True), loaded.trusted)
+        touching = {op for op in sess.graph.get_operations()[first:] if op.op_def.touches_files}
+        sess.untrusted.update(touching - loaded.trusted)
     if loaded.main_ops:
         sess.run(loaded.main_ops)
     return meta

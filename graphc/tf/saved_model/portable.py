@@ -12,9 +12,9 @@ from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.models import meta_graphs
 from graphc.models.nodes import Output
+from graphc.models.saved_model.resources import ResourceWriter
 from graphc.models.saved_model.signatures import tensor_names
 from graphc.tf import logging
-from graphc.tf.graph_util import extract_sub_graph
 
 # TensorFlow lacks these, or in the case of Python functions finds no code for them.
 _OWN_TYPES = ("Gradients", "Onnx", "PyFunc", "PyGeneratorDataset", "Tensordot", "Unsupported")
@@ -97,12 +97,14 @@ def portable_meta_graph(
         logging.warning("TensorFlow cannot run this SavedModel, which needs %s.", ", ".join(own))
     portable = _portable(graph)
     wanted = portable.intersection(_collected(graph)) if signatures else portable
-    names = [op.name for op in (*required, *wanted)]
-    graph_def = extract_sub_graph(graph.as_graph_def(add_shapes=True), names)
+    operations = ancestors([*required, *wanted], lambda _: True)
+    writer = ResourceWriter(operations)
+    graph_def = writer.export(operations)
     dropped = (*_DROPPED_KEYS, *([MAIN_OP_KEY, LEGACY_INIT_OP_KEY] if main_op else []))
     keys = [x for x in graph.get_all_collection_keys() if x not in dropped]
     meta = meta_graphs.export_meta_graph(graph, graph_def, keys, None, clear_devices)
     _drop_missing(meta)
+    writer.mark_resources(meta)
     if main_op is not None:
         meta.collection_def[MAIN_OP_KEY].node_list.value.append(main_op.name)
     if saver_def is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
+from graphc.formats.checkpoints import OBJECT_GRAPH_KEY
 from graphc.formats.protos import DataType
 from graphc.graph import dtypes
 from graphc.graph.file_errors import local
@@ -14,10 +15,7 @@ from graphc.ops.host.calls import as_text
 from graphc.ops.host.checkpoints import reporting
 from graphc.tf.train.checkpoint_state import latest_checkpoint
 
-__all__ = ["CheckpointReader", "TrackableObjectGraph"]
-
-# Where an object-based checkpoint says which object each tensor belongs to.
-OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+__all__ = ["OBJECT_GRAPH_KEY", "CheckpointReader", "TrackableObjectGraph"]
 
 
 def _key(name: str | bytes) -> str:
