@@ -2,4 +2,11 @@
 
 from graphc.tf.namespaces import lazy
 
-__getattr__ = lazy(__name__, {"keras.layers.recurrent.cells": "PeepholeLSTMCell"})
+__getattr__ = lazy(
+    __name__,
+    {
+        "keras.layers.recurrent.cells": "PeepholeLSTMCell",
+        "keras.optimizers.schedules": """
+            CosineDecay CosineDecayRestarts LinearCosineDecay NoisyLinearCosineDecay""",
+    },
+)

@@ -7,6 +7,11 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from graphc.graph.dtypes import DType
+from graphc.graph.shapes import Dimension, TensorShape
+
 _custom_objects: dict[str, Any] = {}
 
 
@@ -35,6 +40,17 @@ def serialize_keras_object(instance: Any) -> Any:
     if hasattr(instance, "__name__"):
         return instance.__name__
     raise ValueError(f"Cannot serialize {instance!r}: it has neither get_config nor a name")
+
+
+def to_json(value: Any) -> Any:
+    """The `default` of `json.dumps`, for configs."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, TensorShape):
+        return value.sizes
+    if isinstance(value, Dimension):
+        return value.value
+    return value.name if isinstance(value, DType) else serialize_keras_object(value)
 
 
 def deserialize_keras_object(
@@ -76,6 +92,19 @@ class Catalog:
     def of_module(cls, kind: str, namespace: Mapping[str, Any]) -> Catalog:
         """Those in `__all__` alone, so that a name in a file reaches nothing else."""
         return cls(kind, {name: namespace[name] for name in namespace["__all__"]})
+
+    @classmethod
+    def of_definitions(cls, kind: str, *namespaces: Mapping[str, Any]) -> Catalog:
+        """The public classes and functions that these modules define, and not what they import."""
+        return cls(
+            kind,
+            {
+                name: x
+                for names in namespaces
+                for name, x in names.items()
+                if name[0] != "_" and getattr(x, "__module__", None) == names["__name__"]
+            },
+        )
 
     def deserialize(self, config: Any, custom_objects: Mapping[str, Any] | None = None) -> Any:
         return deserialize_keras_object(config, self._objects, custom_objects, self._kind)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from graphc.graph import dtypes
@@ -46,6 +46,15 @@ class Checkpoint(object_graphs.Trackable):
             setattr(self, name, item)
         self._savers: dict[Any, Saver] = {}
         self._increment: Any = None
+        # In a function, or it would be taken for a child.
+        self._root: Callable[[], Any] = lambda: self
+
+    @classmethod
+    def rooted_at(cls, item: Any) -> Self:
+        """One whose keys start at the attributes of `item`, as those of a Keras model do."""
+        checkpoint = cls()
+        checkpoint._root = lambda: item
+        return checkpoint
 
     @property
     def save_counter(self) -> Variable:
@@ -64,7 +73,7 @@ class Checkpoint(object_graphs.Trackable):
         return self._savers[key]
 
     def write(self, file_prefix: Any, session: Any = None) -> Any:
-        objects = Objects(self)
+        objects = Objects(self._root())
         saver = self._saver(objects.values, objects.proto)
         return saver.save(_session(session), file_prefix, write_meta_graph=False, write_state=False)
 
@@ -91,8 +100,8 @@ class Checkpoint(object_graphs.Trackable):
 class LoadStatus:
     """Objects are matched when it is asked, so those made after `restore` count too."""
 
-    def __init__(self, root: Checkpoint, path: str | None) -> None:
-        self._root, self._path, self._graph = root, path, get_default_graph()
+    def __init__(self, owner: Checkpoint, path: str | None) -> None:
+        self._owner, self._path, self._graph = owner, path, get_default_graph()
         self._saved = object_graph(path) if path else None
         self._keys = set(CheckpointReader(path).get_variable_to_shape_map() if path else ())
         if self._saved:
@@ -101,13 +110,13 @@ class LoadStatus:
 
     def _matched(self) -> dict[str, Any]:
         if self._saved:
-            return object_graphs.match(self._root, self._saved)
-        named = saveables.by_saved_name(Objects(self._root).values.values())
+            return object_graphs.match(self._owner._root(), self._saved)
+        named = saveables.by_saved_name(Objects(self._owner._root()).values.values())
         return {name: parts[0] for name, parts in named.items() if name in self._keys}
 
     def _unmatched(self) -> list[Any]:
         matched = set(self._matched().values())
-        return [x for x in Objects(self._root).values.values() if x not in matched]
+        return [x for x in Objects(self._owner._root()).values.values() if x not in matched]
 
     def _assert_none(self, items: Any, problem: str) -> Self:
         if not self._path:
@@ -117,7 +126,7 @@ class LoadStatus:
         return self
 
     def assert_existing_objects_matched(self) -> Self:
-        missing = [x for x in self._unmatched() if x is not self._root.save_counter]
+        missing = [x for x in self._unmatched() if x is not self._owner.save_counter]
         return self._assert_none(missing, "Some objects have no value in")
 
     def assert_consumed(self) -> Self:
@@ -127,7 +136,7 @@ class LoadStatus:
         ).assert_existing_objects_matched()
 
     def assert_nontrivial_match(self) -> Self:
-        matched = set(self._matched().values()) - {self._root.save_counter}
+        matched = set(self._matched().values()) - {self._owner.save_counter}
         return self._assert_none(not matched and self._unmatched(), "Nothing matches in")
 
     def expect_partial(self) -> Self:
@@ -136,7 +145,7 @@ class LoadStatus:
     def run_restore_ops(self, session: Any = None) -> None:
         self._assert_none([], "")
         with self._graph.as_default():
-            self._root._saver(self._matched()).restore(_session(session), self._path)
+            self._owner._saver(self._matched()).restore(_session(session), self._path)
 
     def initialize_or_restore(self, session: Any = None) -> None:
         if self._path:

@@ -8,8 +8,7 @@ from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import control_dependencies, get_default_graph
 from graphc.graph.indexed_slices import IndexedSlices
-from graphc.graph.registry import OpDef
-from graphc.graph.tensor import Tensor
+from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.apply import DENSE, SPARSE
 from graphc.tf import arrays, math
@@ -31,11 +30,20 @@ __all__ = [
 ]
 
 
-def _require_positive(strictly: bool, **settings: float) -> None:
+def require_positive(strictly: bool, **settings: float) -> None:
     for name, value in settings.items():
         if value < 0 or (strictly and value == 0):
             wanted = "positive" if strictly else "positive or zero"
             raise ValueError(f"{name} must be {wanted}, but is {value}")
+
+
+def apply_rule(rule: str, inputs: list[Any], grad: Any, **attributes: Any) -> Operation:
+    """`inputs` are those of the rule, less the gradient. That may be slices with distinct indices."""
+    is_sparse = isinstance(grad, IndexedSlices)
+    definition = (SPARSE if is_sparse else DENSE)[rule]
+    at = [x.name for x in definition.inputs].index("grad")
+    given = [grad.values, grad.indices] if is_sparse else [grad]
+    return definition(*inputs[:at], *given, *inputs[at:], **attributes).op
 
 
 class _RuleOptimizer(Optimizer):
@@ -81,17 +89,13 @@ class _RuleOptimizer(Optimizer):
     def _scalars(self, var: Variable) -> list[Any]:
         return [math.cast(x, var.dtype.base_dtype) for x in self._tensors.values()]
 
-    def _apply(self, definition: OpDef, var: Variable, *grad: Tensor) -> Any:
+    def _apply(self, grad: Any, var: Variable) -> Any:
         inputs = [*self._state(var), *self._scalars(var)]
-        at = [x.name for x in definition.inputs].index("grad")
-        inputs[at:at] = grad
-        return definition(*inputs, use_locking=self._use_locking, **self._attributes).op
+        return apply_rule(
+            self._rule, inputs, grad, use_locking=self._use_locking, **self._attributes
+        )
 
-    def _apply_dense(self, grad: Tensor, var: Variable) -> Any:
-        return self._apply(DENSE[self._rule], var, grad)
-
-    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
-        return self._apply(SPARSE[self._rule], var, grad.values, grad.indices)
+    _apply_dense = _apply_sparse = _apply
 
 
 class GradientDescentOptimizer(_RuleOptimizer):
@@ -151,7 +155,7 @@ class AdagradOptimizer(_RuleOptimizer):
         use_locking: bool = False,
         name: str = "Adagrad",
     ) -> None:
-        _require_positive(True, initial_accumulator_value=initial_accumulator_value)
+        require_positive(True, initial_accumulator_value=initial_accumulator_value)
         slots = {"accumulator": initial_accumulator_value}
         super().__init__(use_locking, name, "Adagrad", slots, {"learning_rate": learning_rate})
 
@@ -166,7 +170,7 @@ class ProximalAdagradOptimizer(_RuleOptimizer):
         use_locking: bool = False,
         name: str = "ProximalAdagrad",
     ) -> None:
-        _require_positive(True, initial_accumulator_value=initial_accumulator_value)
+        require_positive(True, initial_accumulator_value=initial_accumulator_value)
         slots = {"accumulator": initial_accumulator_value}
         settings = _regularized(
             learning_rate, l1_regularization_strength, l2_regularization_strength
@@ -186,7 +190,7 @@ class AdagradDAOptimizer(_RuleOptimizer):
         name: str = "AdagradDA",
     ) -> None:
         first = initial_gradient_squared_accumulator_value
-        _require_positive(True, initial_gradient_squared_accumulator_value=first)
+        require_positive(True, initial_gradient_squared_accumulator_value=first)
         slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": first}
         settings = _regularized(
             learning_rate, l1_regularization_strength, l2_regularization_strength
@@ -269,7 +273,7 @@ class FtrlOptimizer(_RuleOptimizer):
         }
         if shrinkage := l2_shrinkage_regularization_strength:
             strengths["l2_shrinkage_regularization_strength"] = shrinkage
-        _require_positive(False, initial_accumulator_value=initial_accumulator_value, **strengths)
+        require_positive(False, initial_accumulator_value=initial_accumulator_value, **strengths)
         slots = {"accum": initial_accumulator_value, "linear": 0}
         settings = {
             "learning_rate": learning_rate,

@@ -6,9 +6,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import init_scope, name_scope
+from graphc.graph.graph import Graph, init_scope, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, control, math
@@ -28,6 +30,9 @@ __all__ = [
 class _Phase:
     fixed: int | None = None
     placeholder: Tensor | None = None
+    # The phase defaults to whether this vector has elements. Steps are compiled for the shapes that
+    # they are fed, so one that trains this way has no branches left.
+    switch: Tensor | None = None
 
 
 def learning_phase() -> Any:
@@ -37,8 +42,17 @@ def learning_phase() -> Any:
         return phase.fixed
     if phase.placeholder is None:
         with init_scope(), name_scope(""):
-            phase.placeholder = basic.placeholder_with_default(False, (), "keras_learning_phase")
+            phase.switch = basic.placeholder_with_default(
+                np.zeros(0, bool), [None], "keras_fitting"
+            )
+            is_on = arrays.size(phase.switch) > 0
+            phase.placeholder = basic.placeholder_with_default(is_on, (), "keras_learning_phase")
     return phase.placeholder
+
+
+def training_feeds(graph: Graph) -> dict[Tensor, Any]:
+    switch = kept_by_graph(_Phase, graph).switch
+    return {} if switch is None else {switch: np.ones(1, bool)}
 
 
 def set_learning_phase(value: int) -> None:

@@ -47,6 +47,10 @@ class _Call(threading.local):
 _call = _Call()
 
 
+def is_in_call() -> bool:
+    return _call.is_open
+
+
 def to_snake_case(name: str) -> str:
     """`Conv2DTranspose` gives `conv2d_transpose`, and `PReLU` gives `p_re_lu`."""
     words = re.sub(r"(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
@@ -188,6 +192,19 @@ class Layer(Tracking, Connected):
             update = update() if callable(update) else update
             update = variables.assign(*update) if isinstance(update, tuple) else update
             self._updates.append(Effect(update, _call.is_open or inputs is not None))
+
+    def add_metric(self, value: Any, aggregation: Any = None, name: Any = None) -> None:
+        """`value` is the result of a metric, or a tensor to average under `name`."""
+        from graphc.tf.keras.metrics import Mean
+
+        if not hasattr(value, "_metric_obj"):
+            if aggregation != "mean" or name is None:
+                raise ValueError(
+                    'add_metric needs a name and aggregation="mean" for a plain tensor.'
+                )
+            known = (x.value._metric_obj for x in self._metrics)
+            value = (next((x for x in known if x.name == name), None) or Mean(name))(value)
+        self._metrics.append(Effect(value, True))
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return mask if self.supports_masking else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from graphc.graph import structure
+from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
 
 
@@ -21,20 +22,34 @@ def mask_of(x: Any) -> Any:
     return getattr(x, "_keras_mask", None)
 
 
+def history_of(x: Any) -> KerasHistory | None:
+    return getattr(x, "_keras_history", None)
+
+
 def static_shape(x: Any) -> tuple[int | None, ...] | None:
     return x.shape.sizes
 
 
 class Node:
-    """One call of a layer. `arguments` are those beside the inputs that the caller gave."""
+    """One call of a layer. `arguments` are those beside the inputs that the caller gave.
 
-    def __init__(self, layer: Connected, inputs: Any, outputs: Any, arguments: dict[str, Any]):
+    A model's own inputs and outputs are a node too, but not the source of those tensors.
+    """
+
+    def __init__(
+        self,
+        layer: Connected,
+        inputs: Any,
+        outputs: Any,
+        arguments: dict[str, Any],
+        is_source: bool = True,
+    ) -> None:
         self.outbound_layer = layer
         self.input_tensors, self.output_tensors, self.arguments = inputs, outputs, arguments
         for position, x in enumerate(structure.flatten(outputs)):
-            if isinstance(x, Tensor):
+            if is_source and isinstance(x, Tensor | SparseTensor):
                 vars(x)["_keras_history"] = KerasHistory(layer, len(layer.inbound_nodes), position)
-        sources = [getattr(x, "_keras_history", None) for x in structure.flatten(inputs)]
+        sources = map(history_of, structure.flatten(inputs) if is_source else ())
         self.inbound_layers = [source.layer for source in sources if source]
         layer.inbound_nodes.append(self)
         for source in self.inbound_layers:

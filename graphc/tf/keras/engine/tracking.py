@@ -15,11 +15,11 @@ from graphc.graph.variable import Variable
 from graphc.tf.keras.backend import sessions
 
 # These grow with every call and hold no layers, so searching them would take quadratic time.
-_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_updates")
+_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_updates", "_metrics")
 
 
 class Effect(NamedTuple):
-    """A loss or an update. It is conditional if it belongs to one call and not to the weights."""
+    """A loss, update or metric. It is conditional if it belongs to one call and not to the weights."""
 
     value: Any
     is_conditional: bool
@@ -59,6 +59,7 @@ class Tracking:
         self._non_trainable_weights: list[Any] = []
         self._losses: list[Effect] = []
         self._updates: list[Effect] = []
+        self._metrics: list[Effect] = []
 
     def _attributes_of(self, kind: type) -> list[Any]:
         attributes = [x for name, x in vars(self).items() if name not in _RECORDS]
@@ -173,3 +174,12 @@ class Tracking:
 
     def get_updates_for(self, inputs: Any) -> list[Any]:
         return _relevant(self._all_updates(), inputs)
+
+    @property
+    def metrics(self) -> list[Any]:
+        return list(dict.fromkeys(x.value._metric_obj for y in self._family() for x in y._metrics))
+
+    def get_metrics_for(self, inputs: Any) -> dict[Any, Tensor]:
+        """The metrics that were added in calls on `inputs`, with their results."""
+        found = _relevant([x for layer in self._family() for x in layer._metrics], inputs)
+        return {x._metric_obj: x for x in found}

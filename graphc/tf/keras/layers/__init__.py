@@ -7,8 +7,12 @@ from graphc.tf.keras.serialization import deserialize_keras_object, serialize_ke
 from graphc.tf.namespaces import lazy
 
 NAMES = {
+    "keras.engine.input_layer": "Input InputLayer",
     "keras.engine.input_spec": "InputSpec",
     "keras.engine.layer": "Layer",
+    "keras.engine.model": "Model",
+    "keras.engine.op_layers": "AddLoss AddMetric TensorFlowOpLayer",
+    "keras.engine.sequential": "Sequential",
     "keras.layers.advanced_activations": "ELU LeakyReLU PReLU ReLU Softmax ThresholdedReLU",
     "keras.layers.attention": "AdditiveAttention Attention",
     "keras.layers.convolutional": """

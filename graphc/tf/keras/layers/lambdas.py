@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import inspect
+import marshal
 from typing import Any, Self
 
 from graphc.graph import structure
@@ -11,7 +13,19 @@ from graphc.graph.shapes import TensorShape
 from graphc.tf.keras.backend.sessions import track_variable
 from graphc.tf.keras.engine.layer import Layer, map_shapes
 from graphc.tf.keras.engine.options import REQUIRED, StandardLayer
-from graphc.tf.keras.serialization import get_custom_objects
+from graphc.tf.keras.serialization import get_custom_objects, to_json
+
+
+def _is_nameless(function: Any) -> bool:
+    return getattr(function, "__name__", None) == "<lambda>"
+
+
+def to_json_with_code(value: Any) -> Any:
+    """A lambda is written as Keras writes it, so that Keras can load it."""
+    if not _is_nameless(value):
+        return to_json(value)
+    code = base64.encodebytes(marshal.dumps(value.__code__)).decode()
+    return code, value.__defaults__, [x.cell_contents for x in value.__closure__ or ()] or None
 
 
 class Lambda(StandardLayer):
@@ -63,7 +77,11 @@ class Lambda(StandardLayer):
 
     def get_config(self) -> dict[str, Any]:
         functions = {key: getattr(self, key) for key in ("function", "mask", "arguments")}
-        return {**Layer.get_config(self), **functions, "output_shape": self._declared}
+        config = {**Layer.get_config(self), **functions, "output_shape": self._declared}
+        for key in ("function", "output_shape", "mask"):
+            if callable(config[key]):
+                config[f"{key}_type"] = "lambda" if _is_nameless(config[key]) else "function"
+        return {"output_shape_type": "raw", **config}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
@@ -73,6 +91,8 @@ class Lambda(StandardLayer):
         for key in ("function", "output_shape", "mask"):
             config.pop("module" if key == "function" else f"{key}_module", None)
             kind = config.pop(f"{key}_type", "raw")
+            if callable(config.get(key)):
+                continue
             if kind == "lambda" and key == "output_shape":
                 config[key] = None  # The shape follows from the function.
             elif kind != "raw":

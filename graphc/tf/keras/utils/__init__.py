@@ -8,5 +8,9 @@ __getattr__ = lazy(
         "keras.serialization": """
             CustomObjectScope=custom_object_scope custom_object_scope deserialize_keras_object
             get_custom_objects serialize_keras_object""",
+        "keras.utils.arrays": "Sequence normalize to_categorical",
+        "keras.utils.downloads": "get_file",
+        "keras.utils.progress": "Progbar",
+        "keras.utils.summaries": "print_summary",
     },
 )
