@@ -22,3 +22,6 @@ CONVERTERS.update(
     variable_proto=_on_first_use("meta_graphs:variable_proto"),
     shape_proto=_on_first_use("tensors:shape_proto"),
 )
+
+# By the name of a format, the module that reads it, for those that need a higher layer.
+READERS: dict[str, str] = {}

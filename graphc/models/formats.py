@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphc.models import READERS
 from graphc.models.model import Model
 from graphc.models.survey import Survey
 
@@ -17,13 +18,16 @@ from graphc.models.survey import Survey
 class Format(NamedTuple):
     name: str
     matches: Callable[[Path], bool]
-    # Of this package, with `read(path) -> Model` and `survey(path) -> Survey`.
-    module: str
+    # Of this package, with `read(path) -> Model` and `survey(path) -> Survey`. With None, a
+    # higher layer has put the module in `READERS`.
+    module: str | None
     # Whether a file holds several models, so that those two take a `signature` and `tags`.
     has_signatures: bool = False
 
     def load(self) -> Any:
-        return importlib.import_module(f"{__package__}.{self.module}")
+        return importlib.import_module(
+            f"{__package__}.{self.module}" if self.module else READERS[self.name]
+        )
 
 
 def confined(path: Path, model: Path) -> Path:
@@ -45,6 +49,13 @@ def meta_graphs_at(path: Path) -> list[Path]:
     return sorted(path.glob("*.meta")) if path.is_dir() else []
 
 
+def _is_hdf5(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".h5", ".hdf5") or file.read(4) == b"\x89HDF"
+
+
 def _is_onnx(path: Path) -> bool:
     """A binary ONNX file begins with its version, field 1 as a number, which no GraphDef has."""
     if not path.is_file():
@@ -63,6 +74,7 @@ def _is_saved_model(path: Path) -> bool:
 FORMATS = (
     Format("SavedModel", _is_saved_model, "saved_model.file", has_signatures=True),
     Format("checkpoint", lambda path: bool(meta_graphs_at(path)), "checkpoint_file"),
+    Format("Keras", _is_hdf5, None),
     Format("ONNX", _is_onnx, "onnx.file"),
     Format("GraphDef", Path.is_file, "graph_def_file"),
 )

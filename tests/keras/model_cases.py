@@ -96,9 +96,12 @@ def case_raw_ops_and_added_losses(tf):
     code = tf.keras.layers.Dense(2)(x)
     model = tf.keras.Model(x, tf.keras.layers.Dense(4)(tf.tanh(code) * 2.0 + 1.0))
     settle(model).add_loss(tf.reduce_mean(tf.square(code)))
-    model.add_metric(tf.abs(code), "mean", "size")
     model.compile("sgd", lambda want, got: tf.abs(want - got) + code[:, :1])
-    return history(model, sample("x", 8, 4), sample("y", 8, 4), batch_size=4)
+    data = sample("x", 8, 4), sample("y", 8, 4)
+    found = history(model, *data, batch_size=4)
+    model.add_metric(tf.abs(code), "mean", "size")
+    model.compile("sgd", "mse")
+    return found, floats(model.evaluate(*data, batch_size=4, verbose=0)), model.metrics_names
 
 
 def case_subclass(tf):

@@ -5,7 +5,8 @@ Each value lists namespaces to search in order, and single names as `name=path`.
 
 _CELLS = "tf.nn.rnn_cell tf.contrib.rnn"
 _DATASETS = "tf.contrib.learn.datasets"
-_KERAS = "activations backend constraints initializers layers regularizers"
+_KERAS = """activations backend callbacks constraints datasets initializers layers losses metrics
+    models optimizers preprocessing regularizers utils"""
 _PREPROCESSING = "tf.contrib.learn.preprocessing"
 _SAVED_MODEL = "builder loader main_op signature_def_utils utils"
 _SAVED_MODEL_NAMES = "constants signature_constants tag_constants"
@@ -63,6 +64,12 @@ PATHS = {
             "engine.base_layer engine.input_spec layers.advanced_activations layers.convolutional "
             "layers.core layers.embeddings layers.merge layers.normalization layers.pooling "
             "layers.recurrent layers.wrappers": "tf.keras.layers",
+            "engine engine.input_layer engine.sequential engine.training": "tf.keras.layers",
+            "engine.network": "Network=tf.keras.Model",
+            "optimizer_v2.adam optimizer_v2.gradient_descent optimizer_v2.optimizer_v2 "
+            "optimizer_v2.rmsprop": "tf.keras.optimizers",
+            "optimizer_v2.learning_rate_schedule": "tf.keras.optimizers.schedules",
+            "utils.data_utils utils.generic_utils utils.layer_utils utils.np_utils": "tf.keras.utils",
             **{x: f"tf.keras.{x}" for x in _KERAS.split()},
         },
     ),
@@ -161,6 +168,7 @@ PATHS = {
             "layers.python.layers.normalization "
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
+            "keras keras.api.keras keras.python.keras": "tf.keras",
             "learn.python.learn": "tf.contrib.learn",
             "learn.python.learn.preprocessing.categorical_vocabulary "
             "learn.python.learn.preprocessing.text": _PREPROCESSING,

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from graphc.graph.graph import Graph
 from graphc.graph.subgraph import ancestors, walk
-from graphc.models.model import Model, ModelSession
+from graphc.models.model import Model
+from graphc.models.sessions import ModelSession
 from graphc.models.survey import Port, Survey
 from graphc.tf.keras import backend as K
 from graphc.tf.keras.saving import hdf5
@@ -17,7 +18,7 @@ from graphc.tf.keras.saving.models import load_model
 
 def read(path: Path) -> Model:
     """For inference."""
-    session = ModelSession(graph=Graph())
+    session = ModelSession(Graph())
     with session.graph.as_default(), session.as_default():
         K.set_learning_phase(0)
         try:
@@ -29,6 +30,7 @@ def read(path: Path) -> Model:
         if model.inputs is None:
             raise ValueError(f"{path} does not give the shape of the model's input")
         K.get_session()
+    session.freeze()
     names = zip(model.input_names + model.output_names, model.inputs + model.outputs, strict=True)
     return Model(session, model.outputs, model.inputs, dict(names))
 
