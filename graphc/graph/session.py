@@ -261,6 +261,8 @@ class Session:
         self._closed = True
         self._empty_routes()
         self._routes.clear()
+        for step in list(self._steps.values()):
+            step.close()
         self._steps.clear()
         self.store.clear()
 

@@ -186,6 +186,12 @@ class Step:
         for stage in self._stages or ():
             stage.forget(variable)
 
+    def close(self) -> None:
+        """Variants refer back to their step, and a GPU's memory should not wait for the collector."""
+        self.variants, self.recent = [], None
+        for stage in self._stages or ():
+            stage.close()
+
     def why_compile(self, variant: Variant) -> str:
         if self._compiled_for is None:
             return recompiles.first_time(variant.types)

@@ -49,7 +49,7 @@ _local = threading.local()
 # The emulator has one set of fibres.
 _running = threading.RLock()
 _pinned = weakref.WeakValueDictionary()
-_used_bytes = collections.Counter()
+used_bytes = collections.Counter()
 _streams = weakref.WeakSet()
 
 
@@ -204,9 +204,9 @@ class DeviceAllocation:
         device = current_device()
         if size <= 0:
             raise LogicError("cuMemAlloc failed: invalid argument")
-        if _used_bytes[device] + size > settings.memory_bytes:
+        if used_bytes[device] + size > settings.memory_bytes:
             raise MemoryError("cuMemAlloc failed: out of memory")
-        _used_bytes[device] += size
+        used_bytes[device] += size
         raw = np.empty(size + 256, np.uint8)
         raw[: 1 << 24] = 0xFF
         with _running:
@@ -221,7 +221,7 @@ class DeviceAllocation:
 
 def _free(address, size, device, raw):
     assert current_device() == device
-    _used_bytes[device] -= size
+    used_bytes[device] -= size
     with _running:
         emulator.machine().emulated_unmap(address)
 

@@ -1,5 +1,6 @@
 """What a user of sessions and compiled functions sees of a GPU."""
 
+import gc
 import pickle
 import sys
 import threading
@@ -11,6 +12,7 @@ import graphc as tf
 from graphc.runtime.cuda import devices
 from graphc.runtime.cuda.memory import gpu_at, to_device
 from tests.export.tools import batch, normal
+from tests.gpu import fake_driver
 
 SOFT = tf.ConfigProto(allow_soft_placement=True)
 
@@ -35,6 +37,7 @@ def test_a_run_has_one_upload_and_one_wait(install):
     counts = install()
     step = tf.compile(*classifier()[:2], device="cuda")
     step(*batch(20))
+    gc.collect()  # Freeing memory waits too.
     counts.clear()
     step(*batch(20))
     # The loss, and whether the labels were in range.
@@ -54,6 +57,7 @@ def test_only_a_loop_that_depends_on_data_waits_each_trip(install):
         total = tf.while_loop(condition, lambda i, y: [i + 1, y + x[i]], [0, tf.zeros(4)])[1]
         function = tf.compile(total, x, device="cuda")
         function(np.ones((5, 4)))
+        gc.collect()
         counts.clear()
         np.testing.assert_array_equal(function(np.ones((5, 4))), [5] * 4)
         assert counts["synchronize"] == waits
@@ -109,6 +113,16 @@ def test_a_session_outlives_a_lack_of_memory(install):
         with pytest.raises(tf.errors.ResourceExhaustedError):
             function(1 << 20)
     assert tf.compile(tf.cumsum(tf.ones([count]))[-1], count, function.session)(100) == 100
+
+
+def test_closing_a_session_frees_its_memory_at_once(install):
+    install()
+    gc.collect()
+    before, step = fake_driver.used_bytes[0], tf.compile(*classifier()[:2], device="cuda")
+    step(*batch(20))
+    assert fake_driver.used_bytes[0] > before
+    step.session.close()
+    assert fake_driver.used_bytes[0] == before
 
 
 def test_python_runs_in_the_middle_of_a_step(gpu):
@@ -207,12 +221,16 @@ def on_gpu(number=0):
 def test_a_gpu_is_used_only_when_asked_for(install, monkeypatch, capsys):
     counts, plain, logging = install(), tf.ones(2) + 1, tf.ConfigProto(log_device_placement=True)
     tf.Session(config=logging).run(plain)
-    assert not counts and "add: (Add" in (log := capsys.readouterr().err) and "GPU" not in log
+    assert (
+        not counts["launch"]
+        and "add: (Add" in (log := capsys.readouterr().err)
+        and "GPU" not in log
+    )
     assert tf.Session(config=logging).run(on_gpu()) == 3 and counts["launch"]
     assert "sum: (Add): /job:localhost/replica:0/task:0/device:GPU:0" in capsys.readouterr().err
     counts.clear()
     hiding = tf.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
-    assert tf.Session(config=hiding).run(on_gpu()) == 3 and not counts
+    assert tf.Session(config=hiding).run(on_gpu()) == 3 and not counts["launch"]
     monkeypatch.setenv("GRAPHC_DEVICE", "cuda")
     assert list(tf.Session().run(plain)) == [2, 2] and counts["launch"]
 
