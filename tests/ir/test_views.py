@@ -49,7 +49,7 @@ def test_index_maps_agree_with_numpy(first):
         lambda x: ir.slice_axis(x, 0, -2, 1),
         lambda x: ir.slice_axis(x, 0, 2, 2),
         lambda x: ir.slice_axis(x, 0, 3, 2, -1),
-        lambda x: ir.pad_axis(x, 0, -4, 5),
+        lambda x: ir.pad_axis(x, 0, x.shape[0] - 7, 5),
         lambda x: ir.window(x, 0, 2, 3),
     ],
 )
