@@ -64,11 +64,13 @@ class GraphKeys:
 class Scopes(threading.local):
     """The `with` blocks that one thread is building in."""
 
-    name = ""
+    name = container = ""
     # From the outermost in: names of devices, and functions from an op to one.
     devices: tuple[str | Callable[[Operation], str | None], ...] = ()
     control_inputs: tuple[Operation, ...] = ()
     subgraph: Subgraph | None = None
+    # From a new variable's initial value to the one that all the workers of a strategy agree on.
+    agreed_value: Callable[[Tensor], Tensor] | None = None
     # For op types, the name of the gradient function that ops made here use instead of their own.
     gradient_overrides: Mapping[str, str] = MappingProxyType({})
     # While a `graphc.function` is traced, what keeps its stateful ops in order.
@@ -188,6 +190,7 @@ class Graph:
                     op.device = _merge_devices(device, op.device)
                 else:
                     op.device = _merge_devices("", device(op) or "")
+            op.container = self.scopes.container
             self._operations[op.name] = op
             op.position = self.version
             for tensor in op.inputs:
@@ -199,6 +202,10 @@ class Graph:
         if op.name in self._operations:
             raise ValueError(f"Duplicate node name in graph: '{op.name}'")
         self._name_counts.setdefault(op.name.lower(), 1)
+
+    def adopt(self, op: Operation) -> None:
+        """Take in a copy of another process's operation, which has its position already."""
+        self._operations[op.name] = op
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -327,9 +334,11 @@ class Graph:
             )
         return self.scopes.using(devices=() if op is None else (op.device,))
 
-    def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
-        """Each session has its own variables, so containers have nothing to keep apart."""
-        return contextlib.nullcontext(container_name)
+    @contextlib.contextmanager
+    def container(self, container_name: str) -> Iterator[str]:
+        """On a server, variables and shared queues of one name are apart if their containers are."""
+        with self.scopes.using(container=container_name):
+            yield container_name
 
     def gradient_override_map(
         self, op_type_map: Mapping[str, str]

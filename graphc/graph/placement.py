@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphc.graph import errors
 from graphc.graph.tensor import Operation
@@ -20,6 +20,13 @@ _ASKED = re.compile(r"/(?:device:)?(cpu|gpu)(?::(\d+))?", re.IGNORECASE)
 _ADVICE = (
     "To use whatever device there is, set allow_soft_placement=True in the session's ConfigProto"
 )
+
+
+class DeviceAttributes(NamedTuple):
+    name: str
+    device_type: str
+    memory_limit: int = 2**28  # What TensorFlow reports for any CPU.
+    physical_device_desc: str = ""
 
 
 def gpu_named(device: str) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from graphc.graph import dtypes
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MAKE_FLOWS = {f"TensorArray{name}V3" for name in ("", "Write", "Scatter", "Split")}
 
 
-def _is_flow(tensor: Tensor) -> bool:
+def is_flow(tensor: Tensor) -> bool:
     """Whether it lowers to a TensorArray's contents, which no stage can hand to the next."""
     while (op := tensor.op).type in ("Identity", "IdentityN", "StopGradient", "While", "If"):
         sources = op.attributes["then_branch"].results if op.type == "If" else op.inputs
@@ -41,6 +41,22 @@ def _queue_of(op: Operation, *kinds: str) -> object:
     if not op.type.startswith(kinds) or op.type in ("StageSize", "StageClear", "StagePeek"):
         return None
     return op.inputs[0] if op.type.startswith("Queue") else op.attributes["shared_name"]
+
+
+def on_gradient_paths(operations: Iterable[Operation]) -> set[Tensor]:
+    """The tensors that the gradients among `operations` flow through."""
+    active: set[Tensor] = set()
+    for op in walk(operations):
+        if op.type == "Gradients":
+            count = len(op.attributes["Ty"])
+            xs = set(op.inputs[2 * count : 2 * count + len(op.outputs)])
+            for tensor in sorted(
+                reached_by_gradient(op.inputs[:count]), key=lambda x: x.op.position
+            ):
+                if not xs.isdisjoint(gradient_sources(tensor)):
+                    xs.add(tensor)
+                    active.add(tensor)
+    return active
 
 
 class Plan:
@@ -82,24 +98,14 @@ class Plan:
 
     def _must_run(self, op: Operation) -> bool:
         replaced = op.outputs and all(x in self.fed for x in op.outputs)
-        return not replaced and (op not in self.done or any(map(_is_flow, op.outputs)))
+        return not replaced and (op not in self.done or any(map(is_flow, op.outputs)))
 
     def _fed_on_gradient_paths(self) -> set[Tensor]:
         """The fed tensors that a gradient still has to flow through."""
         self._on_paths: set[Operation] = set()
         if not any(map(gradient_sources, self.fed)):
             return set()
-        active: set[Tensor] = set()
-        for op in walk(self.operations):
-            if op.type == "Gradients":
-                count = len(op.attributes["Ty"])
-                xs = set(op.inputs[2 * count : 2 * count + len(op.outputs)])
-                for tensor in sorted(
-                    reached_by_gradient(op.inputs[:count]), key=lambda x: x.op.position
-                ):
-                    if not xs.isdisjoint(gradient_sources(tensor)):
-                        xs.add(tensor)
-                        active.add(tensor)
+        active = on_gradient_paths(self.operations)
         self._on_paths = {x.op for x in active if self.is_outermost(x.op)}
         return active & self.fed
 
@@ -173,7 +179,7 @@ class Plan:
                 for op in self.operations
                 if op not in first
                 and op not in waiting
-                and any(x.op in first and _is_flow(x) for x in op.inputs)
+                and any(x.op in first and is_flow(x) for x in op.inputs)
             ]
         return {op for op in first if op.type != "Const"}
 
@@ -181,7 +187,7 @@ class Plan:
         """Two plans that do this one's work: the first computes `tensor` and feeds the second."""
         first = sorted(self._first_stage(tensor), key=lambda op: op.position)
         done = self.done.union(first)
-        later = [op for op in self.operations if op not in done or any(map(_is_flow, op.outputs))]
+        later = [op for op in self.operations if op not in done or any(map(is_flow, op.outputs))]
         needed = {*self.fetches, *(x for op in later for x in op.inputs)}
         # All that a gradient may look back at is handed over too, so that nothing runs twice.
         looks_back = any(op.type == "Gradients" for op in walk(later))
@@ -190,7 +196,7 @@ class Plan:
             for op in first
             for x in op.outputs
             if x not in self.fed
-            and (x is tensor or ((x in needed or looks_back) and not (x.is_live or _is_flow(x))))
+            and (x is tensor or ((x in needed or looks_back) and not (x.is_live or is_flow(x))))
         ]
         targets = [op for op in self.targets if op not in done]
         return (

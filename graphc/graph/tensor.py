@@ -72,7 +72,7 @@ class Operation:
         self.attributes = attributes
         self.control_inputs = list(dict.fromkeys(control_inputs))
         self.subgraph = subgraph
-        self.device = ""
+        self.device = self.container = ""
         self.origin = ir.Origin(name, *user_line())
         self.outputs = [Tensor(self, index, dtype) for index, dtype in enumerate(output_types)]
         # Its place in the graph. Every operation comes after those it depends on.

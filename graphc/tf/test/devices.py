@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from graphc.graph.placement import DeviceAttributes
 from graphc.runtime.cuda.devices import usable_devices
 
 _DESCRIPTION = (
     "device: {0}, name: {1.name}, pci bus id: {1.bus_id}, "
     "compute capability: {1.capability[0]}.{1.capability[1]}"
 )
-
-
-class DeviceAttributes(NamedTuple):
-    name: str
-    device_type: str
-    memory_limit: int = 2**28  # What TensorFlow reports for any CPU.
-    physical_device_desc: str = ""
 
 
 def list_local_devices(session_config: Any = None) -> list[DeviceAttributes]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, init_scope, name_scope
+from graphc.graph.graph import GraphKeys, colocate_with, init_scope, name_scope
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import basic, initializers, math
@@ -31,7 +31,10 @@ def _debiased(variable: Variable, value: Any, rate: Tensor) -> Tensor:
 def assign_moving_average(
     variable: Variable, value: Any, decay: Any, zero_debias: bool = True, name: str | None = None
 ) -> Tensor:
-    with name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
+    with (
+        name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope,
+        colocate_with(variable),
+    ):
         rate = math.cast(convert_to_tensor(1.0 - decay, name="decay"), variable.dtype.base_dtype)
         if zero_debias:
             return state.assign(variable, _debiased(variable, value, rate), name=scope)

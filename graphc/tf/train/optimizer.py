@@ -21,7 +21,7 @@ from graphc.graph.graph import (
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
-from graphc.tf import arrays, basic
+from graphc.tf import arrays, basic, replicas
 from graphc.tf.tapes import GradientTape
 from graphc.tf.train.slots import create_filled_slot, create_slot
 from graphc.tf.variables import state
@@ -116,6 +116,16 @@ class Optimizer:
         name: str | None = None,
     ) -> Operation:
         given = list(grads_and_vars)
+
+        def update(grads: list[Any]) -> Operation:
+            pairs = [(grad, x) for grad, (_, x) in zip(grads, given, strict=True)]
+            return self._apply_combined(pairs, global_step, name)
+
+        return replicas.current().apply_once(update, [grad for grad, _ in given])
+
+    def _apply_combined(
+        self, given: list[tuple[Any, Variable]], global_step: Variable | None, name: str | None
+    ) -> Operation:
         if not given:
             raise ValueError("No variables provided.")
         pairs = [(grad, x) for grad, x in given if grad is not None]
@@ -142,7 +152,7 @@ class Optimizer:
         return step
 
     def _update(self, grad: Any, var: Variable) -> Any:
-        with name_scope(f"update_{var.op.name}"):
+        with name_scope(f"update_{var.op.name}"), var.graph.colocate_with(var):
             if isinstance(grad, IndexedSlices):
                 if var.constraint is not None:
                     raise RuntimeError("Cannot use a constraint function on a sparse variable.")
@@ -223,7 +233,8 @@ class Optimizer:
     ) -> Variable:
         key = name, colocate_with.graph
         if key not in self._non_slot_dict:
-            self._non_slot_dict[key] = Variable(initial_value, trainable=False, name=name)
+            with colocate_with.graph.colocate_with(colocate_with):
+                self._non_slot_dict[key] = Variable(initial_value, trainable=False, name=name)
         return self._non_slot_dict[key]
 
     def _get_non_slot_variable(self, name: str, graph: Graph | None = None) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from graphc.graph.graph import colocate_with
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, initializers
@@ -16,7 +17,7 @@ def create_slot(
 ) -> Variable:
     """`initializer` is a tensor, or a callable that needs `shape` and `dtype`."""
     known = TensorShape(shape if callable(initializer) else initializer.shape)
-    with variable_scope(None, f"{primary.op.name}/{name}"):
+    with variable_scope(None, f"{primary.op.name}/{name}"), colocate_with(primary):
         options: dict[str, Any] = {"trainable": False, "validate_shape": known.is_fully_defined()}
         slot = get_variable("", shape, dtype, initializer, partitioner=False, **options)
     if (part := getattr(primary, "_save_slice_info", None)) and slot.shape == primary.shape:
