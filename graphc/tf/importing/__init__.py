@@ -19,7 +19,7 @@ class _Finder:
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
         parent, _, child = spec.name.rpartition(".")
         try:
-            found = getattr(sys.modules[parent], child) if parent else ROOT
+            found = sys.modules[parent].submodule(child) if parent else ROOT
         except AttributeError as error:
             raise ModuleNotFoundError(str(error)) from None
         if not isinstance(found, Namespace):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from graphc.tf.importing.paths import PATHS
+from graphc.tf.importing.paths import PATHS, SHADOWED
 from graphc.tf.namespaces import lacking
 
 _GRAPHC = sys.modules["graphc"]
@@ -62,6 +62,15 @@ class Namespace(ModuleType):
             raise AttributeError(lacking(f"tf.{path}"))
         setattr(self, name, found)
         return found
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The import system sets each submodule on its package once it has loaded.
+        if not (isinstance(value, Namespace) and self.__prefix + name in SHADOWED):
+            super().__setattr__(name, value)
+
+    def submodule(self, name: str) -> Any:
+        path = self.__prefix + name
+        return Namespace(path, _find(SHADOWED[path])) if path in SHADOWED else getattr(self, name)
 
     def __dir__(self) -> list[str]:
         names = set(vars(self))

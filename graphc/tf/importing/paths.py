@@ -21,6 +21,9 @@ def _protos(package: str, names: str) -> dict[str, str]:
     return {f"core.{package}.{x}_pb2": f"tensorboard.compat.proto.{x}_pb2" for x in names.split()}
 
 
+# Modules that can be imported from, though in their package the name is a function's.
+SHADOWED = {"contrib.framework.python.ops.arg_scope": "tf.contrib.framework"}
+
 PATHS = {
     **_protos(
         "framework",
@@ -47,6 +50,7 @@ PATHS = {
         {
             "constant_op device dtypes importer random_seed sparse_tensor versions": "tf",
             "errors errors_impl": "tf.errors",
+            "function": "tf.defun",
             "graph_io": "tf.io",
             "graph_util graph_util_impl": "tf.graph_util",
             "meta_graph": "tf.train",
@@ -179,13 +183,16 @@ PATHS = {
             "seq2seq.python.ops.attention_wrapper seq2seq.python.ops.basic_decoder "
             "seq2seq.python.ops.beam_search_decoder seq2seq.python.ops.decoder "
             "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq",
-            "slim.python.slim": "tf.contrib.slim",
+            "slim.python.slim slim.python.slim.data": "tf.contrib.slim",
             "slim.python.slim.learning": "tf.contrib.slim.learning",
             "signal": "tf.signal",
             "training.python.training.hparam": "tf.contrib.training",
         },
     ),
-    **_under("examples.tutorials.mnist", {"input_data": f"{_DATASETS}.mnist"}),
+    **_under(
+        "examples.tutorials.mnist",
+        {"input_data": f"{_DATASETS}.mnist", "mnist": f"{_DATASETS}.mnist_model"},
+    ),
     **_under(
         "models.rnn", {"rnn": "tf.nn", "rnn_cell": _CELLS, "seq2seq": "tf.contrib.legacy_seq2seq"}
     ),

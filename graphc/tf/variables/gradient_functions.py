@@ -121,7 +121,7 @@ def _tell_tapes(
     return outputs
 
 
-def _attach_to_graph(
+def attach_to_graph(
     graph: Graph, inputs: list[Tensor], outputs: list[Tensor], gradient: GradientFunction
 ) -> list[Tensor]:
     name = f"CustomGradient-{id(gradient):x}"
@@ -168,7 +168,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     )
                 return found
 
-            attach = _tell_tapes if is_eager else _attach_to_graph
+            attach = _tell_tapes if is_eager else attach_to_graph
             sources = [*inputs, *(x.value() for x in variables)]
             return structure.pack_sequence_as(result, attach(graph, sources, outputs, gradient))
 
