@@ -185,7 +185,11 @@ class Plan:
 
     def split_after(self, tensor: Tensor) -> tuple[Plan, Plan]:
         """Two plans that do this one's work: the first computes `tensor` and feeds the second."""
-        first = sorted(self._first_stage(tensor), key=lambda op: op.position)
+        return self.split(self._first_stage(tensor), {tensor})
+
+    def split(self, early: Collection[Operation], wanted: Collection[Tensor]) -> tuple[Plan, Plan]:
+        """The first plan runs `early`. It fetches `wanted`, and whatever the second is to be fed."""
+        first = sorted(early, key=lambda op: op.position)
         done = self.done.union(first)
         later = [op for op in self.operations if op not in done or any(map(is_flow, op.outputs))]
         needed = {*self.fetches, *(x for op in later for x in op.inputs)}
@@ -196,7 +200,7 @@ class Plan:
             for op in first
             for x in op.outputs
             if x not in self.fed
-            and (x is tensor or ((x in needed or looks_back) and not (x.is_live or is_flow(x))))
+            and (x in wanted or ((x in needed or looks_back) and not (x.is_live or is_flow(x))))
         ]
         targets = [op for op in self.targets if op not in done]
         return (

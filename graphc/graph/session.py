@@ -15,6 +15,7 @@ from graphc.graph import errors, waiting
 from graphc.graph.feeds import as_feed
 from graphc.graph.fetches import Composite, Fetches, signature_of
 from graphc.graph.graph import Graph, defaults, get_default_graph
+from graphc.graph.partial_runs import PartialRun
 from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.step import Call, Step
@@ -184,9 +185,19 @@ class Session:
     def step_for(
         self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
     ) -> Step:
-        key = (*fetches, *targets, frozenset(fed))
+        return self.step_after(frozenset(), fetches, targets, fed)
+
+    def step_after(
+        self,
+        done: frozenset[Operation],
+        fetches: Sequence[Tensor],
+        targets: Sequence[Operation],
+        fed: Sequence[Tensor],
+    ) -> Step:
+        """`done` are the operations that earlier parts of the same run have carried out."""
+        key = (*fetches, *targets, frozenset(fed), done)
         if key not in self._steps:
-            plan = Plan(self.graph, fetches, targets, fed)
+            plan = Plan(self.graph, fetches, targets, fed, done)
             self.check_consent(plan.operations)
             for tensor in filterfalse(self.graph.is_feedable, fed):
                 raise ValueError(f"Tensor {tensor.name} may not be fed.")
@@ -232,6 +243,14 @@ class Session:
         self._empty_routes()
         for step in list(self._steps.values()):
             step.forget(variable)
+
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
+        return PartialRun(self, fetches, feeds)
+
+    def partial_run(self, handle: PartialRun, fetches: Any, feed_dict: Any = None) -> Any:
+        if self._closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        return handle.run(fetches, feed_dict)
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
