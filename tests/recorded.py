@@ -54,7 +54,7 @@ def _answers_path(module):
     return Path(module.__file__).with_suffix(".json")
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033
+@functools.lru_cache(maxsize=None)
 def _answers(module):
     return json.loads(_answers_path(module).read_text())
 

@@ -11,7 +11,7 @@ CUTS = [0.2, 0.5]
 def streamed(tf, build, *batches):
     """The names of the totals, each update, and the final values."""
     inputs = [tf.placeholder(tf.as_dtype(x.dtype), [None, *x.shape[2:]]) for x in batches]
-    values, updates = zip(*build(*inputs))  # noqa: B905
+    values, updates = zip(*build(*inputs))
     with tf.Session() as session:
         session.run(tf.local_variables_initializer())
         feeds = [{x: batches[i][step] for i, x in enumerate(inputs)} for step in range(2)]

@@ -9,7 +9,7 @@ def settle(model):
     """Give the weights values that follow from their places."""
     values = [sample(f"w{at}", *x.shape) for at, x in enumerate(model.get_weights())]
     names = [x.name for x in model.weights]
-    model.set_weights([abs(x) + 0.5 if "variance" in n else x for n, x in zip(names, values)])  # noqa: B905
+    model.set_weights([abs(x) + 0.5 if "variance" in n else x for n, x in zip(names, values)])
     return model
 
 
