@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from graphc.passes.split_devices import Placement
 
 _ASKED = re.compile(r"/(?:device:)?(cpu|gpu)(?::(\d+))?", re.IGNORECASE)
+_DESCRIPTION = (
+    "device: {0}, name: {1.name}, pci bus id: {1.bus_id}, "
+    "compute capability: {1.capability[0]}.{1.capability[1]}"
+)
 _ADVICE = (
     "To use whatever device there is, set allow_soft_placement=True in the session's ConfigProto"
 )
@@ -27,6 +31,10 @@ class DeviceAttributes(NamedTuple):
     device_type: str
     memory_limit: int = 2**28  # What TensorFlow reports for any CPU.
     physical_device_desc: str = ""
+
+    @property
+    def memory_limit_bytes(self) -> int:
+        return self.memory_limit
 
 
 def gpu_named(device: str) -> int | None:
@@ -57,6 +65,20 @@ class Placer:
             getattr(config, "log_device_placement", False),
             dict(getattr(config, "device_count", {})).get("GPU"),
         )
+
+    def devices(self, task: str = "") -> list[DeviceAttributes]:
+        from graphc.runtime.cuda.devices import usable_devices
+
+        gpus = [
+            DeviceAttributes(
+                f"{task}/device:GPU:{number}",
+                "GPU",
+                gpu.memory_bytes,
+                _DESCRIPTION.format(number, gpu),
+            )
+            for number, gpu in enumerate(usable_devices()[: self.visible])
+        ]
+        return [DeviceAttributes(f"{task}/device:CPU:0", "CPU"), *gpus]
 
     def place(self, operations: Iterable[Operation]) -> Placement | None:
         """None for the CPU."""

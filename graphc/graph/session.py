@@ -16,7 +16,7 @@ from graphc.graph.feeds import as_feed
 from graphc.graph.fetches import Composite, Fetches, signature_of
 from graphc.graph.graph import Graph, defaults, get_default_graph
 from graphc.graph.partial_runs import PartialRun
-from graphc.graph.placement import Placer
+from graphc.graph.placement import DeviceAttributes, Placer
 from graphc.graph.plan import Plan
 from graphc.graph.step import Call, Step
 from graphc.graph.store import Store
@@ -243,6 +243,9 @@ class Session:
         self._empty_routes()
         for step in list(self._steps.values()):
             step.forget(variable)
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        return self.placer.devices("/job:localhost/replica:0/task:0")
 
     def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
         return PartialRun(self, fetches, feeds)

@@ -114,6 +114,7 @@ def test_events_writer(tmp_path):
 
 def test_a_machine_without_a_gpu(monkeypatch):
     monkeypatch.setattr(tf.test.devices, "usable_devices", list)
+    monkeypatch.setattr("graphc.runtime.cuda.devices.usable_devices", list)
     assert not tf.test.is_gpu_available() and tf.test.gpu_device_name() == ""
     assert tf.config.experimental.list_physical_devices() == [("/physical_device:CPU:0", "CPU")]
 

@@ -120,3 +120,16 @@ def case_defun(tf):
     ]
     x = tf.constant([1.0, -2.0])
     return tf.Session().run([(f(x), tf.gradients(2 * f(x), x)) for f in functions])
+
+
+def case_jacobians(tf):
+    gradients = module(tf, "python.ops.parallel_for.gradients")
+    x, unused = tf.placeholder(tf.float32, [None, 3]), tf.constant(1.0)
+    weights = tf.get_variable("weights", [3, 2])
+    y = tf.tanh(tf.matmul(x, weights))
+    rows = gradients.batch_jacobian(y, x)
+    found = [*gradients.jacobian(y, [x, weights]), rows, tf.gradients(rows, weights)[0]]
+    with tf.Session() as session:
+        initialize(tf, session)
+        values = session.run(found, {x: sample("x", 2, 3)})
+    return values, rows.shape.as_list(), gradients.jacobian(y, unused)

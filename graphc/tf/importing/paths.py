@@ -55,6 +55,7 @@ PATHS = {
             "graph_util graph_util_impl": "tf.graph_util",
             "meta_graph": "tf.train",
             "ops": "tf tf.internals internal_convert_to_tensor=tf.convert_to_tensor",
+            "tensor_spec": "tf",
             "smart_cond": "tf.control",
             "tensor_shape": "tf.internals tf",
             "tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
@@ -91,6 +92,12 @@ PATHS = {
         "python.ops",
         {
             "array_ops gen_array_ops": "tf.arrays tf",
+            "bitwise_ops": "tf.bitwise",
+            "confusion_matrix gen_data_flow_ops gen_io_ops gen_logging_ops "
+            "gen_state_ops manip_ops": "tf tf.generated",
+            "gradient_checker": "tf.test",
+            "parallel_for parallel_for.gradients": "tf.jacobians",
+            "spectral_ops": "tf.signal",
             "check_ops logging_ops numerics": "tf.debugging tf",
             "clip_ops custom_gradient data_flow_ops functional_ops gradients gradients_impl io_ops "
             "map_fn parsing_ops partitioned_variables script_ops sort_ops standard_ops state_ops "
@@ -159,6 +166,7 @@ PATHS = {
         "python.util",
         {
             "compat": "tf.compat",
+            "tf_export": "tf_export=tf.internals.deprecated",
             "deprecation": "tf.internals",
             "nest": "tf.contrib.framework.nest tf.nest",
         },
@@ -166,10 +174,20 @@ PATHS = {
     **_under(
         "contrib",
         {
+            "crf.python.ops.crf": "tf.contrib.crf",
+            "cudnn_rnn.python.layers.cudnn_rnn": "tf.contrib.cudnn_rnn",
+            "data.python.ops.batching data.python.ops.grouping "
+            "data.python.ops.interleave_ops": "tf.contrib.data",
+            "losses.python.losses.loss_ops": "tf.contrib.losses",
+            "metrics.python.ops.metric_ops": "tf.contrib.metrics",
+            "rnn.python.ops.gru_ops rnn.python.ops.lstm_ops": "tf.contrib.rnn",
+            "stateless": "stateless_random_normal=tf.random.stateless_normal "
+            "stateless_random_uniform=tf.random.stateless_uniform "
+            "stateless_truncated_normal=tf.random.stateless_truncated_normal",
             "framework.python.ops framework.python.ops.variables "
             "framework.python.framework.checkpoint_utils": "tf.contrib.framework",
             "layers.python.layers layers.python.layers.initializers layers.python.layers.layers "
-            "layers.python.layers.normalization "
+            "layers.python.layers.embedding_ops layers.python.layers.normalization "
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
             "keras keras.api.keras keras.python.keras": "tf.keras",
@@ -186,7 +204,7 @@ PATHS = {
             "slim.python.slim slim.python.slim.data": "tf.contrib.slim",
             "slim.python.slim.learning": "tf.contrib.slim.learning",
             "signal": "tf.signal",
-            "training.python.training.hparam": "tf.contrib.training",
+            "training.python.training.hparam training.python.training.training": "tf.contrib.training",
         },
     ),
     **_under(

@@ -13,10 +13,11 @@ from graphc.tf.variables import VariableScope, get_variable, variable_scope
 from graphc.tf.variables.partitioned import parts_of
 
 
-def _collect(key: str, items: list[Any]) -> None:
+def _collect(key: str, items: list[Any], start: int = 0) -> None:
+    """Add those that the collection does not have from `start` on."""
     if items:
         collection = get_default_graph().get_collection_ref(key)
-        present = set(collection)
+        present = set(collection[start:])
         collection += [x for x in items if x not in present]
 
 
@@ -38,6 +39,8 @@ class Layer(keras.Layer):
     ) -> None:
         super().__init__(trainable, name, dtype, **kwargs)
         self._reuse = _reuse
+        # By the id of each layer within this one, how many of its updates have been collected.
+        self._collected: dict[int, int] = {}
         self._scope: Any = None
         if _scope:
             self._set_scope(_scope)
@@ -88,11 +91,24 @@ class Layer(keras.Layer):
         _collect(GraphKeys.REGULARIZATION_LOSSES, [x.value for x in self._losses[count:]])
 
     def __call__(self, inputs: Any, *args: Any, scope: Any = None, **kwargs: Any) -> Any:
-        with graph_of(structure.flatten(inputs)).as_default():
+        with graph_of(structure.flatten(inputs)).as_default() as graph:
+            start = 0
+            if self._collected:
+                _collect(GraphKeys.UPDATE_OPS, self._new_updates())
+                start = len(graph.get_collection_ref(GraphKeys.UPDATE_OPS))
             self._set_scope(scope)
             with self._own_scope() as entered:
                 if "scope" in self._call_parameters:
                     kwargs["scope"] = entered
                 outputs = super().__call__(inputs, *args, **kwargs)
-            _collect(GraphKeys.UPDATE_OPS, self.updates)
+            _collect(GraphKeys.UPDATE_OPS, self._new_updates(), start)
         return outputs
+
+    def _new_updates(self) -> list[Any]:
+        """Going through all of `updates` at each call would take quadratic time."""
+        found = []
+        for layer, may_train in self._family().items():
+            if layer._updates and (may_train or layer.stateful):
+                found += [x.value for x in layer._updates[self._collected.get(id(layer), 0) :]]
+                self._collected[id(layer)] = len(layer._updates)
+        return found

@@ -4,24 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphc.graph.placement import DeviceAttributes
+from graphc.graph.placement import DeviceAttributes, Placer
 from graphc.runtime.cuda.devices import usable_devices
-
-_DESCRIPTION = (
-    "device: {0}, name: {1.name}, pci bus id: {1.bus_id}, "
-    "compute capability: {1.capability[0]}.{1.capability[1]}"
-)
 
 
 def list_local_devices(session_config: Any = None) -> list[DeviceAttributes]:
-    limit = dict(getattr(session_config, "device_count", {})).get("GPU")
-    gpus = [
-        DeviceAttributes(
-            f"/device:GPU:{number}", "GPU", gpu.memory_bytes, _DESCRIPTION.format(number, gpu)
-        )
-        for number, gpu in enumerate(usable_devices()[:limit])
-    ]
-    return [DeviceAttributes("/device:CPU:0", "CPU"), *gpus]
+    return Placer.of(session_config).devices()
 
 
 def gpu_device_name() -> str:
