@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import os
 import sys
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from graphc import ir
+from graphc.backends.cpu.program import host_call_symbols
 
 MAX_BYTES = 256 << 20
 _CHECKSUM_BYTES = 32
@@ -42,12 +44,14 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr((_compiler_version(), parts)).encode()).hexdigest()
 
 
-def key_of(function: ir.Function, *others: object) -> str | None:
-    """None where the text does not tell all: strings' handles and host calls' argument order."""
-    uses_host = any(node.primitive is ir.HOST_CALL for node in function.walk())
-    if uses_host or any(x.dtype == ir.STRING for x in function.captures()):
-        return None
-    return digest(ir.to_text(function), *others)
+def key_of(function: ir.Function, *others: object) -> str:
+    """The text tells all but the order in which a host call is told its sizes."""
+    nodes = list(function.walk())
+    shapes = [x.shape for x in function.parameters] + [node.binds for node in nodes]
+    places = {size: at for at, size in enumerate(itertools.chain(*shapes))}
+    calls = [node for node in nodes if node.primitive is ir.HOST_CALL]
+    orders = [[places[x] for x in host_call_symbols(node)] for node in calls]
+    return digest(ir.to_text(function), orders, *others)
 
 
 def _folder() -> Path:

@@ -40,6 +40,10 @@ def encode_constants(function: ir.Function) -> StringTable:
     """Give every string constant handles for its elements, and return the table of those."""
     table = StringTable()
     encoded: dict[ir.Value, ir.Value] = {}
+    # Scalars are spelt in cached code, so their handles must not depend on what tensors hold.
+    for x in function.captures():
+        if x.dtype == ir.STRING and x.constant is not None and not x.shape:
+            table.encode(x.constant)
 
     def replace(x: ir.Value) -> ir.Value:
         if x.dtype == ir.STRING and x.constant is not None and x not in encoded:

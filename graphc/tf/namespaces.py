@@ -13,7 +13,8 @@ from typing import Any
 
 # Patterns of the names that are left out on purpose.
 _REFUSED = {
-    r"(?i)\btpu": "it does not run on TPUs",
+    r"(?i)\btpu": "it does not run on TPUs. On a CPU or GPU, use tf.estimator's Estimator, "
+    "EstimatorSpec and RunConfig for the TPU ones, and give the batch size in params",
     r"(?i)boosted_?trees|tensor_forest": "it does not train trees or forests",
     r"load_(op_|file_system_)?library": "it has tf.custom_op in place of TensorFlow's plug-ins",
     r"^tf\.compat\.v2|enable_v2_behavior": "it has the API of TensorFlow 1",

@@ -21,6 +21,8 @@ from graphc.graph.tensor import Tensor
 from graphc.ops.arrays.sparse import arithmetic, distance, layout
 from graphc.tf import arrays, basic, debugging, math
 from graphc.tf.arrays.arguments import cast, renamed
+from graphc.tf.crosses import cross as cross
+from graphc.tf.crosses import cross_hashed as cross_hashed
 
 segment_sum = arrays.sparse_segment_sum
 segment_mean = arrays.sparse_segment_mean

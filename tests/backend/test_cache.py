@@ -73,3 +73,20 @@ def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):
         os.utime(tmp_path / name, (0, 1000 - age))
     cache.trim(tmp_path)
     assert sorted(x.name for x in tmp_path.iterdir()) == ["a", "b"]
+
+
+def test_steps_with_strings_and_host_calls_are_reused(folder, generated):
+    def lengths(words, repeats):
+        with tf.Graph().as_default(), tf.Session() as sess:
+            chosen = tf.gather(
+                ["-"] * 98 + words, tf.random.uniform([2], 0, 1, tf.int32) + np.int32([98, 99])
+            )
+            chosen = tf.boolean_mask(chosen, tf.not_equal(chosen, "b"))
+            made = tf.py_func(lambda x: np.int64(len(b"".join(x * repeats))), [chosen], tf.int64)
+            return sess.run(made)
+
+    assert lengths(["a", "b"], 1) == 1
+    count = len(generated)
+    assert lengths(["a", "b"], 3) == 3
+    assert lengths(["cc", "a"], 2) == 6
+    assert len(generated) == count

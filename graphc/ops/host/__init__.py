@@ -2,6 +2,7 @@
 
 from graphc.ops.host import (
     checkpoints,
+    crosses,
     encodings,
     hashes,
     images,

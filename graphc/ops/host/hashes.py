@@ -71,6 +71,7 @@ def _combine(u: int, v: int, multiplier: int) -> int:
     return _shift_mix((v ^ _shift_mix((u ^ v) * multiplier)) * multiplier) * multiplier & _MASK
 
 
+@functools.lru_cache(1 << 16)  # The same words come in batch after batch.
 def fingerprint(data: bytes) -> int:
     """FarmHash's Fingerprint64."""
     size, word = len(data), functools.partial(_word, data)

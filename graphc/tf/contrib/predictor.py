@@ -13,6 +13,7 @@ from graphc.graph.session import Session
 from graphc.graph.tensor import Tensor
 from graphc.models.saved_model import file
 from graphc.models.saved_model.signatures import Signature
+from graphc.tf import train
 
 
 class Predictor:
@@ -60,3 +61,22 @@ def from_saved_model(
         model.signatures[key] if key else Signature.read("", signature_def, model.session.graph)
     )
     return Predictor(model.session, signature.inputs, signature.outputs)
+
+
+def from_estimator(
+    estimator: Any,
+    serving_input_receiver_fn: Any,
+    output_key: str | None = None,
+    graph: Graph | None = None,
+    config: Any = None,
+) -> Predictor:
+    with (graph or Graph()).as_default() as graph:
+        receiver = serving_input_receiver_fn()
+        train.get_or_create_global_step()
+        spec = estimator.model_fn(receiver.features, None, "infer", estimator.config)
+        if (key := output_key or DEFAULT_SERVING_SIGNATURE_DEF_KEY) not in spec.export_outputs:
+            raise ValueError(f"The model has no output {key!r}, only {list(spec.export_outputs)}")
+        signature_def = spec.export_outputs[key].as_signature_def(receiver.receiver_tensors)
+        signature = Signature.read(key, signature_def, graph)
+        creator = train.ChiefSessionCreator(spec.scaffold, "", config, estimator.model_dir)
+        return Predictor(creator.create_session(), signature.inputs, signature.outputs)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.tf import basic
+from graphc.tf import basic, saved_model
 from graphc.tf.input.parsing import parse_example
 
-DEFAULT_SIGNATURE = "serving_default"
+DEFAULT_SIGNATURE = saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 
 
 def _named(tensors: Any, default: str) -> dict[str, Any]:
@@ -19,12 +19,6 @@ def _named(tensors: Any, default: str) -> dict[str, Any]:
         if not basic.is_tensor(x):
             raise ValueError(f"{default} {name!r} must be a tensor, not {x!r}")
     return named
-
-
-def _signatures() -> Any:
-    from graphc import saved_model  # type: ignore[attr-defined,unused-ignore]
-
-    return saved_model
 
 
 class ServingInputReceiver:
@@ -100,7 +94,7 @@ class ClassificationOutput(ExportOutput):
 
     def as_signature_def(self, receiver_tensors: Mapping[str, Any]) -> Any:
         examples = _examples(receiver_tensors)
-        return _signatures().classification_signature_def(examples, self.classes, self.scores)
+        return saved_model.classification_signature_def(examples, self.classes, self.scores)
 
 
 class RegressionOutput(ExportOutput):
@@ -109,7 +103,7 @@ class RegressionOutput(ExportOutput):
         self.value = value
 
     def as_signature_def(self, receiver_tensors: Mapping[str, Any]) -> Any:
-        return _signatures().regression_signature_def(_examples(receiver_tensors), self.value)
+        return saved_model.regression_signature_def(_examples(receiver_tensors), self.value)
 
 
 class PredictOutput(ExportOutput):
@@ -117,7 +111,7 @@ class PredictOutput(ExportOutput):
         self.outputs = _named(outputs, "output")
 
     def as_signature_def(self, receiver_tensors: Mapping[str, Any]) -> Any:
-        return _signatures().predict_signature_def(receiver_tensors, self.outputs)
+        return saved_model.predict_signature_def(receiver_tensors, self.outputs)
 
 
 def completed_outputs(outputs: Any, predictions: Any) -> dict[str, ExportOutput]:

@@ -13,8 +13,7 @@ from typing import Any
 
 from graphc.graph.graph import GraphKeys, get_default_graph
 from graphc.graph.session import Session
-from graphc.tf import logging, train
-from graphc.tf.estimator.export import _signatures
+from graphc.tf import logging, saved_model, train
 
 
 def _signature_defs(receiver: Any, outputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,7 +48,7 @@ def write_saved_model(
     with tempfile.TemporaryDirectory(prefix="temp-", dir=base) as scratch, Session() as session:
         draft = Path(scratch, "export").absolute()
         saver.restore(session, checkpoint)
-        builder = _signatures().Builder(str(draft))
+        builder = saved_model.Builder(str(draft))
         builder.add_meta_graph_and_variables(
             session,
             ["serve"],

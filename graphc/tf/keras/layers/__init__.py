@@ -7,6 +7,7 @@ from graphc.tf.keras.serialization import deserialize_keras_object, serialize_ke
 from graphc.tf.namespaces import lazy
 
 NAMES = {
+    "feature_column.layers": "DenseFeatures",
     "keras.engine.input_layer": "Input InputLayer",
     "keras.engine.input_spec": "InputSpec",
     "keras.engine.layer": "Layer",
