@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from graphc.eager.recipes import Recipe, hashable, recipe_for
 from graphc.eager.tensor import EagerTensor, as_array, is_followed
 from graphc.graph import ambient, dtypes, structure
 from graphc.graph.fetches import Composite
-from graphc.graph.graph import Graph
+from graphc.graph.graph import Graph, GraphKeys
 from graphc.graph.registry import OpDef
 from graphc.graph.session import Session
 from graphc.graph.shapes import TensorShape
@@ -67,6 +67,9 @@ class EagerGraph(Graph):
         self.programs = Programs(self.session)
         self.session.store.hold_weakly()
         self.session.store.on_move.append(self.programs.forget)
+        # Each is called before a new variable is first used, until it says that it is done.
+        self.restorers: list[Callable[[], bool]] = []
+        self._has_new_variables = False
         self._pending = Pending()
         self._recording = threading.RLock()
         # For a variable, the tensor that stands for its present value. No copy is made until it changes.
@@ -107,7 +110,9 @@ class EagerGraph(Graph):
         return f"{self.scopes.name}/{name}" if self.scopes.name else name
 
     def add_to_collection(self, name: Any, value: Any) -> None:
-        """As in TensorFlow there are none: they would keep every variable and loss for ever."""
+        """As in TensorFlow, variables and losses are not collected: they would be kept for ever."""
+        if name == GraphKeys.GLOBAL_STEP:
+            super().add_to_collection(name, value)
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -149,6 +154,8 @@ class EagerGraph(Graph):
         assert live.variable is not None
         live = live.variable.outputs[0]
         with self._recording:
+            if self._has_new_variables:
+                self._restore_new_variables()
             if (tensor := self._reads.get(live)) is None:
                 if live in self._pending.written:
                     self.flush()
@@ -156,6 +163,15 @@ class EagerGraph(Graph):
                 tensor.source = tensor.read_from = live
                 self._reads[live] = tensor
             return tensor
+
+    def _restore_new_variables(self) -> None:
+        """By now, whatever made them has put them where a checkpoint looks."""
+        self._has_new_variables, restorers, self.restorers = False, self.restorers, []
+        try:
+            with self.scopes.using(tapes=()):
+                restorers = [restore for restore in restorers if not restore()]
+        finally:
+            self.restorers += restorers
 
     def _stored(self, live: Tensor) -> ir.Array:
         if (array := self.session.store.get(live.op)) is None:
@@ -190,6 +206,8 @@ class EagerGraph(Graph):
     def settle(self) -> None:
         """To be called before any other code uses the variables."""
         with self._recording:
+            if self._has_new_variables:
+                self._restore_new_variables()
             self.flush()
             for live in list(self._reads) if self._reads else ():
                 self._detach(live)
@@ -210,6 +228,8 @@ class EagerGraph(Graph):
         if op_def is Assign and self._assign_now(tensors[0], tensors[1], attributes):
             return tensors[1:]
         updated = sum([bool(x.access) for x in op_def.inputs])
+        if updated and self._has_new_variables:
+            self._restore_new_variables()
         for at, x in enumerate(tensors):
             if at < updated and x.variable is not None:
                 tensors[at] = x.variable.outputs[0]
@@ -232,6 +252,7 @@ class EagerGraph(Graph):
         if old is not None:
             self.settle()
         self.session.store.set(live.op, array)
+        self._has_new_variables = bool(self.restorers)
         return True
 
     def record(self, recipe: Recipe, inputs: list[Any], seeds: Any = None) -> list[EagerTensor]:

@@ -295,17 +295,7 @@ class Variable(Operators):
 
     def __getitem__(self, key: Any) -> Tensor:
         """A slice, with a method `assign` that writes to that part of the variable."""
-        part = IMPLEMENTATIONS["getitem"](self.value(), key)
-        call = part.op
-
-        def assign(value: Any, name: str | None = None) -> Any:
-            if call.type != "StridedSlice":
-                raise ValueError("Only a slice of a variable can be assigned to, not a mask.")
-            bounds, attributes = call.inputs[1:], call.attributes
-            return scatter.StridedSliceAssign(self, *bounds, value, name=name, **attributes)
-
-        vars(part)["assign"] = assign
-        return part
+        return IMPLEMENTATIONS["getitem"](self, key)
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.graph.is_eager:

@@ -128,7 +128,7 @@ class GradientTape:
     def watched_variables(self) -> tuple[Variable, ...]:
         """In the order of their making."""
         tensors = {*(self._tape.reads if self._tape else ()), *self._watched}
-        return tuple(x.owner for x in sorted(tensors, key=lambda x: x.op.position) if x.owner)
+        return tuple(x.owner for x in sorted(tensors, key=lambda x: x.op.position) if x.is_live)
 
     def _take(self) -> Tape | _GraphTape:
         """Unless it is persistent, the tape then lets go of what it has recorded."""

@@ -12,6 +12,7 @@ from graphc.graph.graph import name_scope
 from graphc.graph.operators import IMPLEMENTATIONS
 from graphc.graph.tensor import Tensor
 from graphc.ops.arrays import slicing
+from graphc.ops.state import scatter
 from graphc.tf.arrays.arguments import cast, is_integer
 from graphc.tf.arrays.creation import ones_like
 from graphc.tf.arrays.indexing import boolean_mask
@@ -38,21 +39,17 @@ def strided_slice(
     var: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    result = slicing.StridedSlice(
-        input_,
-        begin,
-        end,
-        ones_like(begin) if strides is None else strides,
-        begin_mask=begin_mask,
-        end_mask=end_mask,
-        ellipsis_mask=ellipsis_mask,
-        new_axis_mask=new_axis_mask,
-        shrink_axis_mask=shrink_axis_mask,
-        name=name,
-    )
+    bounds = begin, end, ones_like(begin) if strides is None else strides
+    masks: dict[str, Any] = {
+        "begin_mask": begin_mask,
+        "end_mask": end_mask,
+        "ellipsis_mask": ellipsis_mask,
+        "new_axis_mask": new_axis_mask,
+        "shrink_axis_mask": shrink_axis_mask,
+    }
+    result = slicing.StridedSlice(input_, *bounds, name=name, **masks)
     if var is not None:
-        bounds, masks = result.op.inputs[1:], result.op.attributes
-        result.assign = lambda val, name=None: slicing.StridedSliceAssign(
+        result.assign = lambda val, name=None: scatter.StridedSliceAssign(
             var, *bounds, val, name=name, **masks
         )
     return result

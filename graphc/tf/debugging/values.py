@@ -30,7 +30,8 @@ def Assert(
     """Fails unless `condition` holds, showing the first `summarize` elements of each of `data`."""
     with name_scope(name, "Assert", [condition, data]):
         op = ops.Assert(condition, data, summarize=summarize)
-    if op.inputs[0].shape.num_elements() not in (1, None):
+    # Under eager execution it has run, and there is no op.
+    if op is not None and op.inputs[0].shape.num_elements() not in (1, None):
         raise ValueError(f"The condition of an Assert must be a scalar, but is {op.inputs[0]!r}.")
     return op
 

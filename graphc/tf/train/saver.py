@@ -120,8 +120,11 @@ class Saver:
             return
         if self._var_list is None:
             self._var_list = _everything_to_save()
-        if items := saveables.as_saveables(self._var_list):
-            with graph_of([items[0].specs[0].tensor]).as_default(), init_scope():
+        with get_default_graph().symbolically():
+            items = saveables.as_saveables(self._var_list)
+        if items:
+            graph = graph_of([items[0].specs[0].tensor])
+            with graph.as_default(), init_scope(), graph.symbolically():
                 self._build_ops(items)
         elif not self._allow_empty:
             raise ValueError("No variables to save")
@@ -144,7 +147,8 @@ class Saver:
                 saved = basic.identity(result, name="control_dependency")
             restore = _restore_op(path, items, self._reshape)
         self.saver_def = self._settings
-        for key, element in zip(_NAMES, (path, saved, restore), strict=True):
+        self._elements = path, saved, restore  # Under eager execution, the graph does not keep them.
+        for key, element in zip(_NAMES, self._elements, strict=True):
             setattr(self.saver_def, key, element.name)
 
     def as_saver_def(self) -> Any:
@@ -211,6 +215,8 @@ class Saver:
         """The list of checkpoints changes once the new one is whole. Only then does an old one go."""
         if not self._is_built:
             raise RuntimeError("`build()` should be called before save if defer_build==True")
+        if (graph := get_default_graph()).is_eager:
+            sess, write_meta_graph = graph.own_session, False
         if not hasattr(sess, "run"):
             raise TypeError(f"'sess' must be a Session; {sess}")
         if os.path.dirname(latest_filename or ""):
@@ -253,6 +259,8 @@ class Saver:
             return
         if save_path is None:
             raise ValueError("Can't load save_path when it is None.")
+        if (graph := get_default_graph()).is_eager:
+            sess = graph.own_session
         path = local(save_path)
         if not checkpoint_state.checkpoint_exists(path):
             raise ValueError(f"The passed save_path is not a valid checkpoint: {path}")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from math import pi
 from typing import Any
 
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import name_scope
+from graphc.graph.graph import get_default_graph, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, random
 
@@ -38,6 +39,17 @@ def _schedule(
         yield [rate, *(math.cast(x, rate.dtype.base_dtype) for x in (global_step, *settings))]
 
 
+def _asked_each_step(schedule: Callable[..., Tensor]) -> Callable[..., Any]:
+    """Under eager execution a schedule gives a function, which an optimiser calls at each step."""
+
+    @functools.wraps(schedule)
+    def define(*args: Any, **kwargs: Any) -> Any:
+        rate = functools.partial(schedule, *args, **kwargs)
+        return rate if get_default_graph().is_eager else rate()
+
+    return define
+
+
 def _periods(step: Tensor, length: Tensor, staircase: bool) -> Tensor:
     return math.floor(step / length) if staircase else step / length
 
@@ -46,6 +58,7 @@ def _falling_cosine(half_turns: Tensor) -> Tensor:
     return 0.5 * (1.0 + math.cos(pi * half_turns))
 
 
+@_asked_each_step
 def exponential_decay(
     learning_rate: Any,
     global_step: Any,
@@ -59,6 +72,7 @@ def exponential_decay(
         return rate * math.pow(decay, _periods(step, length, staircase))
 
 
+@_asked_each_step
 def natural_exp_decay(
     learning_rate: Any,
     global_step: Any,
@@ -72,6 +86,7 @@ def natural_exp_decay(
         return rate * math.exp(-decay * _periods(step, length, staircase))
 
 
+@_asked_each_step
 def inverse_time_decay(
     learning_rate: Any,
     global_step: Any,
@@ -85,6 +100,7 @@ def inverse_time_decay(
         return rate / (1 + decay * _periods(step, length, staircase))
 
 
+@_asked_each_step
 def polynomial_decay(
     learning_rate: Any,
     global_step: Any,
@@ -101,6 +117,7 @@ def polynomial_decay(
         return (rate - end) * math.pow(1 - math.minimum(step, length) / length, exponent) + end
 
 
+@_asked_each_step
 def cosine_decay(
     learning_rate: Any,
     global_step: Any,
@@ -113,6 +130,7 @@ def cosine_decay(
         return rate * ((1 - floor) * _falling_cosine(math.minimum(step, length) / length) + floor)
 
 
+@_asked_each_step
 def cosine_decay_restarts(
     learning_rate: Any,
     global_step: Any,
@@ -140,6 +158,7 @@ def _linear_cosine(step: Tensor, length: Tensor, periods: Tensor, offset: Tensor
     return (offset + 1 - progress) * _falling_cosine(2 * periods * progress)
 
 
+@_asked_each_step
 def linear_cosine_decay(
     learning_rate: Any,
     global_step: Any,
@@ -154,6 +173,7 @@ def linear_cosine_decay(
         return rate * (_linear_cosine(*curve) + floor)
 
 
+@_asked_each_step
 def noisy_linear_cosine_decay(
     learning_rate: Any,
     global_step: Any,
@@ -174,6 +194,7 @@ def noisy_linear_cosine_decay(
         return rate * (_linear_cosine(step, length, periods, offset + noise) + floor)
 
 
+@_asked_each_step
 def piecewise_constant(
     x: Any, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
 ) -> Tensor:
