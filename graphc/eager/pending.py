@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphc import ir
-from graphc.eager.programs import Program
+from graphc.eager.programs import Program, Programs
 from graphc.eager.recipes import Facts, Line, Recipe
 from graphc.eager.tensor import EagerTensor, as_array
 from graphc.eager.trace import Trace
@@ -32,7 +32,7 @@ class Pending:
         self.trace = Trace()
         self.written: set[Tensor] = set()
         self.can_fail = False
-        self.streams: dict[int, ir.Array] = {}
+        self._streams: dict[int, ir.Array] = {}
         # The places of the entries that run even if nothing keeps their results.
         self._targets: list[int] = []
         self._results: list[weakref.ref[EagerTensor]] = []
@@ -54,23 +54,26 @@ class Pending:
         line: Line,
         inputs: list[Any],
         outputs: list[EagerTensor],
+        stream: ir.Array | None,
     ) -> None:
         self.trace.add(recipe, line, inputs, outputs)
         self._results += map(weakref.ref, outputs)
         self._count += 1
         self._first = self._first or (recipe, line)
+        if stream is not None:
+            self._streams[len(self.trace.entries) - 1] = stream
         if recipe.written or facts.is_fallible:
             self._targets.append(len(self.trace.entries) - 1)
             self.written.update([inputs[at] for at in recipe.written])
             self.can_fail |= facts.is_fallible
 
-    def run(self, find: Any) -> None:
+    def run(self, programs: Programs) -> None:
         """Only the tensors that the program still holds reach memory."""
         kept = [x for result in self._results if (x := result()) is not None and x.array is None]
         if not kept and not self._targets:
             return
         try:
-            program = find(self.trace)
+            program = programs.find(self.trace)
             tensors = [program.tensors[self.trace.numbers[x.serial]] for x in kept]
             targets = [program.operations[place] for place in self._targets]
             self._fetch(program, dict(zip(tensors, kept, strict=True)), targets)
@@ -84,7 +87,7 @@ class Pending:
         self, program: Program, wanted: dict[Tensor, EagerTensor], targets: list[Any]
     ) -> None:
         try:
-            values = program.run([*wanted, *targets], self.trace, self.streams)
+            values = program.run([*wanted, *targets], self.trace, self._streams)
         except errors.OpError as error:
             if not self.written and error.op in program.operations.values():
                 self._fetch_the_rest(program, wanted, targets, error)

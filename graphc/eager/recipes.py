@@ -47,6 +47,8 @@ class Facts(NamedTuple):
     # Whether knowing some inputs might tell more, and whether knowing all might give its results.
     is_vague: bool
     is_integral: bool
+    # Whether its results are known and it need not run.
+    is_folded: bool
 
 
 def stand_in(graph: Graph, like: Tensor, shape: Any) -> Tensor:
@@ -68,7 +70,6 @@ class Recipe:
     written: Sequence[int] = ()
     # Whether a tape may run it again, and has reason to.
     is_differentiable = True
-    is_random = False
 
     def __init__(self) -> None:
         self._facts: dict[Hashable, Facts] = {}
@@ -115,6 +116,7 @@ class Recipe:
             is_urgent or not is_shaped,
             is_fallible or not is_shaped,
             any(x.dtype.numpy.kind in "iub" and x.known is None for x in outputs),
+            not (is_fallible or is_urgent) and all(x.known is not None for x in outputs),
         )
         return facts
 
@@ -131,9 +133,8 @@ class OpRecipe(Recipe):
         super().__init__()
         self.op_def, self._attributes, self._axis = op_def, dict(attributes), axis
         self.written = [at for at, x in enumerate(op_def.inputs) if x.access == "&"]
-        self.is_random = op_def.state is not None
         self.is_differentiable = bool(op_def.differentiable) and not (
-            self.written or self.is_random
+            self.written or op_def.state
         )
 
     def build(self, graph: Graph, inputs: Sequence[Tensor], line: Line | None) -> Operation:

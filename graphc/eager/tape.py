@@ -95,7 +95,7 @@ class Tape:
     def start(self) -> None:
         scopes = self._graph.scopes
         if not scopes.tapes:
-            self._graph.end_step()
+            self._graph.recorder.end_step()  # Each step of a training loop is then the same program.
         scopes.tapes += (self,)
 
     def stop(self) -> None:
@@ -161,6 +161,6 @@ class Tape:
             return [None] * len(sources)
         recipe = _backward(self._gradients, tuple(self._trace.entries), targets, numbers)
         seeds = [convert_to_tensor(seed, y.dtype) for y, seed in seeded if seed is not None]
-        results = iter(self._graph.record(recipe, [*self._trace.leaves, *seeds]))
+        results = iter(self._graph.recorder.record(recipe, [*self._trace.leaves, *seeds]))
         parts = [[next(results) for _ in range(count)] for count in recipe.counts]
         return [IndexedSlices(*x) if len(x) > 1 else next(iter(x), None) for x in parts]

@@ -94,7 +94,7 @@ class EagerTensor(Tensor):
     def computed(self) -> ir.Array:
         """Its array, which the caller must not change."""
         if self.array is None:
-            self._graph.compute(self)
+            self._graph.recorder.compute(self)
         if self.array is None:
             raise self.error or RuntimeError("A tensor's value was asked for while it is computed")
         return self.array
@@ -142,7 +142,7 @@ class EagerTensor(Tensor):
             self._graph.scopes.tapes and self.dtype.numpy in ir.INEXACT
         ):
             array = self.computed()
-            return (self._graph.tensor(array[at, ...]) for at in range(len(self)))
+            return (self._graph.recorder.tensor(array[at, ...]) for at in range(len(self)))
         return super().__iter__()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -163,4 +163,4 @@ class EagerTensor(Tensor):
 def _restore(array: ir.Array) -> EagerTensor:
     from graphc.eager.graph import eager_graph
 
-    return eager_graph().tensor(array)
+    return eager_graph().recorder.tensor(array)

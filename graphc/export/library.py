@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -69,8 +70,14 @@ class _Library:
         self.entries = entries
         self.platform = platform
         self.shared_name = platform.shared_name and platform.shared_name.format(name)
-        values = {x.name: np.asarray(e.step.store.get(x)) for e in entries for x in e.variables}
-        self.weights = Weights(values, (x.name for entry in entries for x in entry.updated))
+        arrays = {x: np.asarray(e.step.store.get(x)) for e in entries for x in e.variables}
+        # Variables that were made under eager execution may share a name.
+        counts = Counter(x.name for x in arrays)
+        self._keys = keys = {
+            x: x.name if counts[x.name] == 1 else f"{x.name}#{at}" for at, x in enumerate(arrays)
+        }
+        values = {keys[x]: array for x, array in arrays.items()}
+        self.weights = Weights(values, (keys[x] for entry in entries for x in entry.updated))
         self.failures: dict[tuple[str, str], int] = {}
         if platform.uses_cuda:
             self.failures[DRIVER_FAILURE] = len(MESSAGES)
@@ -112,7 +119,7 @@ class _Library:
     def _call(self, entry: EntryPoint, signature: Signature, version: Version, level: int) -> Call:
         frame, weights = version.program.frame, self.weights
         captures, nodes = version.function.captures(), list(version.function.walk())
-        bound = [weights.variables[x.name] for x in entry.variables]
+        bound = [weights.variables[self._keys[x]] for x in entry.variables]
         bound += map(weights.constant, version.lifted)
         places = dict(zip(frame.arguments[len(signature.inputs) :], bound, strict=True))
         for at, word in frame.constants:

@@ -96,7 +96,7 @@ class EagerFunction(ConcreteFunction):
 
     def __call__(self, *values: Any, out: Any = None) -> Any:
         graph = cast("EagerGraph", self.graph)
-        graph.settle()
+        graph.recorder.settle()
         results = super().__call__(*map(arguments.as_array, values), out=out)
         return graph.as_tensors(self.outputs, results)
 

@@ -99,7 +99,7 @@ class EagerIterator(specs.HasElements):
             # Its compiled functions and its count of shuffles go when the dataset does.
             vars(dataset)["_session"] = session = copy.copy(graph.session)
             session.store = session.store.nested()
-        graph.settle()
+        graph.recorder.settle()
         self.element_spec = dataset.element_spec
         self._elements = iterate(dataset, vars(dataset)["_session"])
 
@@ -107,7 +107,7 @@ class EagerIterator(specs.HasElements):
         return self
 
     def __next__(self) -> Any:
-        self._graph.end_step()
+        self._graph.recorder.end_step()
         return self._as_tensors(next(self._elements))
 
     next = __next__
@@ -117,7 +117,7 @@ class EagerIterator(specs.HasElements):
             return SparseTensor(*map(self._as_tensors, element))
         if structure.is_nested(element):
             return structure.rebuild(element, map(self._as_tensors, structure.children(element)))
-        return self._graph.tensor(element)
+        return self._graph.recorder.tensor(element)
 
     def get_next(self, name: str | None = None) -> Any:
         try:
