@@ -6,6 +6,7 @@ Both run the same code in processes of their own. With one thread the figures ar
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -21,7 +22,7 @@ def variable(tf, *shape):
 
 
 def perceptron(tf, *sizes):
-    pairs = zip(sizes, sizes[1:], strict=False)
+    pairs = itertools.pairwise(sizes)
     layers = [(variable(tf, m, n), variable(tf, n)) for m, n in pairs]
 
     def network(x):

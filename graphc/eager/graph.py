@@ -6,24 +6,23 @@ import collections
 import contextlib
 import functools
 import os
-import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from graphc import ir
+from graphc.eager.recipes import hashable, recipe_for
 from graphc.eager.recorder import Recorder, source_of
-from graphc.eager.recipes import Recipe, hashable, recipe_for
-from graphc.eager.tensor import EagerTensor, as_array, is_followed
-from graphc.graph import ambient, dtypes, structure
+from graphc.eager.tensor import EagerTensor
+from graphc.graph import dtypes, structure
 from graphc.graph.fetches import Composite
 from graphc.graph.graph import Graph, GraphKeys
 from graphc.graph.registry import OpDef
 from graphc.graph.session import Session
 from graphc.graph.shapes import TensorShape
-from graphc.graph.tensor import Operation, Tensor, user_line
+from graphc.graph.tensor import Operation, Tensor
 from graphc.ops import basic
 from graphc.ops.state.variables import Assign
 
@@ -157,7 +156,9 @@ class EagerGraph(Graph):
                 return tensors[1:]
         seeds = [attributes.pop(key, 0) for key in ("seed", "seed2")] if op_def.state else None
         recipe = recipe_for(op_def, attributes, tensors)
-        return self.recorder.record(recipe, tensors, self._stream(*seeds) if seeds else None) or None
+        return (
+            self.recorder.record(recipe, tensors, self._stream(*seeds) if seeds else None) or None
+        )
 
     def _stream(self, seed: int, seed2: int) -> ir.Array:
         """Each call with the same seeds draws from a stream of its own; the first, from TensorFlow's."""

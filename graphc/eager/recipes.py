@@ -133,9 +133,7 @@ class OpRecipe(Recipe):
         super().__init__()
         self.op_def, self._attributes, self._axis = op_def, dict(attributes), axis
         self.written = [at for at, x in enumerate(op_def.inputs) if x.access == "&"]
-        self.is_differentiable = bool(op_def.differentiable) and not (
-            self.written or op_def.state
-        )
+        self.is_differentiable = bool(op_def.differentiable) and not (self.written or op_def.state)
 
     def build(self, graph: Graph, inputs: Sequence[Tensor], line: Line | None) -> Operation:
         if self._axis is not None:

@@ -35,10 +35,6 @@ class Store:
         # Held by a run that has an update with `use_locking`.
         self.update_lock = threading.Lock()
 
-    def hold_weakly(self) -> None:
-        """From now on, a variable's array goes when the variable does."""
-        self._arrays = weakref.WeakKeyDictionary(self._arrays)
-
     def get(self, variable: Operation) -> ir.Array | None:
         if variable not in self._arrays and variable.op_def.state is not None:
             self._arrays.setdefault(variable, aligned_copy(variable.op_def.state(variable)))

@@ -190,7 +190,10 @@ def case_datasets_and_tables(tf):
 def case_schedules_and_averages(tf):
     step, v = tf.train.get_or_create_global_step(), tf.Variable(1.0)
     step.assign(0)
-    rate, average = tf.train.exponential_decay(0.5, step, 1, 0.5), tf.train.ExponentialMovingAverage(0.5)
+    rate, average = (
+        tf.train.exponential_decay(0.5, step, 1, 0.5),
+        tf.train.ExponentialMovingAverage(0.5),
+    )
     optimizer = tf.train.GradientDescentOptimizer(rate)
     for _ in range(3):
         optimizer.minimize(lambda: v * v * 0.25, tf.train.get_or_create_global_step())
@@ -223,7 +226,9 @@ def case_keras_models(tf):
     start, penalty = tf.keras.initializers.Constant(0.2), tf.keras.regularizers.l2(0.1)
     model = tf.keras.Sequential(
         [
-            layers.Dense(2, "tanh", kernel_initializer=start, activity_regularizer=penalty, input_shape=[3]),
+            layers.Dense(
+                2, "tanh", kernel_initializer=start, activity_regularizer=penalty, input_shape=[3]
+            ),
             layers.BatchNormalization(),
             layers.Dense(1, kernel_initializer=start, kernel_regularizer=penalty),
         ]
@@ -242,7 +247,10 @@ def case_keras_models(tf):
 @eagerly
 def case_checkpoints(tf):
     def train(restored):
-        layer, optimizer = tf.keras.layers.Dense(1, kernel_initializer="ones"), tf.train.AdamOptimizer(0.1)
+        layer, optimizer = (
+            tf.keras.layers.Dense(1, kernel_initializer="ones"),
+            tf.train.AdamOptimizer(0.1),
+        )
         checkpoint = tf.train.Checkpoint(layer=layer, optimizer=optimizer)
         checkpoint.restore(restored)  # Neither has made its variables yet.
         optimizer.minimize(lambda: tf.reduce_sum(layer(sample("x", 4, 2)) ** 2))

@@ -38,6 +38,8 @@ __all__ = [
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     dtype = dtypes.as_dtype(dtype).base_dtype
+    if isinstance(x, Tensor) and x.is_value and x.dtype is dtype:
+        return x  # Optimisers do this for each setting of each variable, at every eager step.
     if isinstance(x, IndexedSlices):
         return IndexedSlices(cast(x.values, dtype, name), x.indices, x.dense_shape)
     if isinstance(x, SparseTensor):

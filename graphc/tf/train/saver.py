@@ -147,7 +147,11 @@ class Saver:
                 saved = basic.identity(result, name="control_dependency")
             restore = _restore_op(path, items, self._reshape)
         self.saver_def = self._settings
-        self._elements = path, saved, restore  # Under eager execution, the graph does not keep them.
+        self._elements = (
+            path,
+            saved,
+            restore,
+        )  # Under eager execution, the graph does not keep them.
         for key, element in zip(_NAMES, self._elements, strict=True):
             setattr(self.saver_def, key, element.name)
 

@@ -45,7 +45,9 @@ def _positions(f: Function, params: Sequence[int | str]) -> list[int]:
     return [names.index(x) if isinstance(x, str) else x for x in params]
 
 
-def value_and_gradients_function(f: Function, params: Sequence[int | str] | None = None) -> Function:
+def value_and_gradients_function(
+    f: Function, params: Sequence[int | str] | None = None
+) -> Function:
     """`params` are the names or places of the arguments to differentiate by; by default, all."""
 
     def differentiate(*args: Any, dy: Any = None) -> tuple[Any, list[Any]]:

@@ -72,18 +72,25 @@ class Metric(Trackable):
 
 class Mean(Metric):
     def __init__(
-        self, name: str | None = None, dtype: Any = dtypes.float64, use_global_variables: bool = False
+        self,
+        name: str | None = None,
+        dtype: Any = dtypes.float64,
+        use_global_variables: bool = False,
     ) -> None:
         super().__init__(name, use_global_variables)
         self.dtype = dtype
 
     def build(self, *args: Any, **kwargs: Any) -> None:
         self.numer, self.denom = (
-            self.add_variable(name, (), self.dtype, initializers.Zeros) for name in ("numer", "denom")
+            self.add_variable(name, (), self.dtype, initializers.Zeros)
+            for name in ("numer", "denom")
         )
 
     def call(self, values: Any, weights: Any = None) -> Any:
-        given, wide = values if weights is None else (values, weights), math.cast(values, self.dtype)
+        given, wide = (
+            values if weights is None else (values, weights),
+            math.cast(values, self.dtype),
+        )
         factors = arrays.ones_like(wide) if weights is None else math.cast(weights, self.dtype)
         updates = [
             self.numer.assign_add(math.reduce_sum(wide * factors)),

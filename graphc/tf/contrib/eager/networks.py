@@ -48,7 +48,9 @@ class Sequential(Network):
             self.add(step)
 
     def add(self, layer_func: Callable[..., Any]) -> None:
-        function = self.track_layer(layer_func).call if isinstance(layer_func, Layer) else layer_func
+        function = (
+            self.track_layer(layer_func).call if isinstance(layer_func, Layer) else layer_func
+        )
         self._steps.append((layer_func, "training" in inspect.signature(function).parameters))
 
     def call(self, inputs: Any, training: Any = None) -> Any:
