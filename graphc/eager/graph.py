@@ -160,6 +160,14 @@ class EagerGraph(Graph):
             self.recorder.record(recipe, tensors, self._stream(*seeds) if seeds else None) or None
         )
 
+    def create_op(self, op_type: str, inputs: Sequence[Tensor], *args: Any, **kwargs: Any) -> Any:
+        op = super().create_op(op_type, inputs, *args, **kwargs)
+        if self.is_eager and all(x.is_value or x.is_live for x in inputs):
+            groups = op.op_def.grouped(op, inputs)
+            operands = [group[0] if x.length is None else group for x, group in groups]
+            op.outputs = self.call(op.op_def, operands, None, dict(op.attributes)) or []
+        return op
+
     def _stream(self, seed: int, seed2: int) -> ir.Array:
         """Each call with the same seeds draws from a stream of its own; the first, from TensorFlow's."""
         if not (seed or seed2):

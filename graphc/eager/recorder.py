@@ -14,6 +14,7 @@ from graphc.eager.programs import Programs
 from graphc.eager.recipes import Facts, Line, Recipe
 from graphc.eager.tensor import EagerTensor, as_array, is_followed
 from graphc.graph import ambient, dtypes
+from graphc.graph.graph import init_scope
 from graphc.graph.session import Session
 from graphc.graph.shapes import TensorShape
 from graphc.graph.store import Store
@@ -48,8 +49,7 @@ class Recorder:
         self._graph, self._session = graph, session
         self.programs = Programs(session)
         session.store = self._store = _Store(self, *session.store.on_move, self.programs.forget)
-        # Each is called before a new variable is first used, until it says that it is done.
-        self.restorers: list[Callable[[], bool]] = []
+        self._restorers: dict[int, Callable[[], bool]] = {}
         self._has_new_variables = False
         self._pending = Pending()
         self._lock = threading.RLock()
@@ -94,15 +94,21 @@ class Recorder:
             if old is not None:
                 self.settle()
             self._store.set(live.op, array)
-            self._has_new_variables = bool(self.restorers)
+            self._has_new_variables = bool(self._restorers)
         return True
+
+    def restore_with(self, root: object, restore: Callable[[], bool]) -> None:
+        """Call it now, and before each new variable is first used, until it says that it is done."""
+        self._restorers.pop(id(root), None)
+        if not restore():
+            self._restorers[id(root)] = restore
 
     def _restore_new_variables(self) -> None:
         """By now, whatever made them has put them where a checkpoint looks."""
         if self._has_new_variables:
             self._has_new_variables = False
-            with self._graph.scopes.using(tapes=()):
-                self.restorers = [restore for restore in self.restorers if not restore()]
+            with self._graph.as_default(), init_scope(), self._graph.scopes.using(tapes=()):
+                self._restorers = {key: x for key, x in self._restorers.items() if not x()}
 
     def _stored(self, live: Tensor) -> ir.Array:
         if self._store.peek(live.op) is None:

@@ -55,6 +55,8 @@ def as_strings(array: ir.Array) -> ir.Array:
 
 
 def _plain(value: Any) -> Any:
+    if getattr(value, "is_value", False):
+        return value.numpy()
     if _converter(value):
         raise TypeError(f"Expected a Python or NumPy value, got {value!r}.")
     if isinstance(value, TensorShape):
@@ -71,6 +73,8 @@ def to_array(value: Any, dtype: DType | None = None) -> ir.Array:
     """A new array, by TensorFlow's rules: NumPy values are cast, Python values must fit."""
     if isinstance(value, TensorShape) and value.sizes == ():
         value = np.zeros(0, np.int32)
+    if getattr(value, "is_value", False):
+        value = np.asarray(value)
     from_numpy = hasattr(value, "__array__") and not _converter(value)
     plain = value if from_numpy else _plain(value)
     array = np.array(plain, order="C")

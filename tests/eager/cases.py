@@ -238,7 +238,7 @@ def case_keras_models(tf):
         with tf.GradientTape() as tape:
             losses.append(tf.reduce_mean((model(x, training=True) - y) ** 2) + sum(model.losses))
         weights = model.trainable_variables
-        optimizer.apply_gradients(zip(tape.gradient(losses[-1], weights), weights))  # noqa: B905
+        optimizer.apply_gradients(zip(tape.gradient(losses[-1], weights), weights))
     model.compile(tf.train.GradientDescentOptimizer(0.1), "mse")
     history = model.fit(x, y, batch_size=8, epochs=2, shuffle=False, verbose=0).history
     return losses, np.float32(history["loss"]), model.predict(x), model(x), model.get_weights()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from graphc.graph import dtypes
 from graphc.graph.file_errors import local
@@ -18,9 +18,13 @@ from graphc.tf.train.object_graphs import Objects
 from graphc.tf.train.saveables import SaveableObject, SaveSpec
 from graphc.tf.train.saver import Saver
 
+if TYPE_CHECKING:
+    from graphc.eager.graph import EagerGraph
+
 
 def _session(given: Any) -> Any:
-    if (session := given or get_default_session()) is None:
+    graph = get_default_graph()
+    if (session := graph.own_session if graph.is_eager else given or get_default_session()) is None:
         raise ValueError("A Checkpoint needs a session: pass one, or use `with sess.as_default()`.")
     return session
 
@@ -78,6 +82,8 @@ class Checkpoint(object_graphs.Trackable):
         return saver.save(_session(session), file_prefix, write_meta_graph=False, write_state=False)
 
     def _count_save(self, session: Any) -> int:
+        if get_default_graph().is_eager:
+            return int(self.save_counter.assign_add(1))
         if "save_counter" not in vars(self):
             session.run(self.save_counter.initializer)
         if self._increment is None:
@@ -102,17 +108,28 @@ class LoadStatus:
 
     def __init__(self, owner: Checkpoint, path: str | None) -> None:
         self._owner, self._path, self._graph = owner, path, get_default_graph()
+        self._restored: set[str] = set()
         self._saved = object_graph(path) if path else None
         self._keys = set(CheckpointReader(path).get_variable_to_shape_map() if path else ())
         if self._saved:
             saved = (x for node in self._saved.nodes for x in node.attributes)
             self._keys = {x.checkpoint_key for x in saved if x.name in ("VARIABLE_VALUE", "table")}
+        if path and self._graph.is_eager:
+            cast("EagerGraph", self._graph).recorder.restore_with(owner._root(), self._restore_new)
 
     def _matched(self) -> dict[str, Any]:
         if self._saved:
             return object_graphs.match(self._owner._root(), self._saved)
         named = saveables.by_saved_name(Objects(self._owner._root()).values.values())
         return {name: parts[0] for name, parts in named.items() if name in self._keys}
+
+    def _restore_new(self) -> bool:
+        """Under eager execution, restore the objects made since the last call. Whether all are."""
+        new = {key: x for key, x in self._matched().items() if key not in self._restored}
+        self._restored.update(new)
+        if new:
+            Saver(new).restore(None, self._path)
+        return self._restored >= self._keys
 
     def _unmatched(self) -> list[Any]:
         matched = set(self._matched().values())
@@ -144,12 +161,16 @@ class LoadStatus:
 
     def run_restore_ops(self, session: Any = None) -> None:
         self._assert_none([], "")
+        if self._graph.is_eager:  # It has been done, or is done as each variable is made.
+            return
         with self._graph.as_default():
             self._owner._saver(self._matched()).restore(_session(session), self._path)
 
     def initialize_or_restore(self, session: Any = None) -> None:
         if self._path:
             self.run_restore_ops(session)
+        if self._graph.is_eager:
+            return
         _session(session).run([x.initializer for x in self._unmatched() if isinstance(x, Variable)])
 
 

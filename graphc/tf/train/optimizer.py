@@ -28,6 +28,11 @@ from graphc.tf.variables import state
 from graphc.tf.variables.derivatives import gradients
 
 
+def _as_variables(given: Any) -> list[Any]:
+    is_plain = structure.is_nested(given) or isinstance(given, Tensor | Variable)
+    return structure.flatten(given if is_plain else list(given))
+
+
 def _trainable_variables(loss: Tensor) -> list[Variable]:
     """Under eager execution there is no collection, so a traced function takes those that it uses."""
     if not isinstance(loss.graph, EagerGraph):
@@ -89,11 +94,9 @@ class Optimizer:
     ) -> list[tuple[Any, Variable]]:
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError("gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH")
-        is_plain = structure.is_nested(var_list) or isinstance(var_list, Tensor | Variable | None)
-        variables = (
-            [] if var_list is None else structure.flatten(var_list if is_plain else [*var_list])
-        )
         differentiate: Callable[..., Any] = gradients
+        # A function gives the variables only after the loss, which may make them.
+        variables = [] if callable(var_list) or var_list is None else _as_variables(var_list)
         if callable(loss):
             with GradientTape() as tape:
                 tape.watch(variables)
@@ -104,6 +107,7 @@ class Optimizer:
             raise RuntimeError("Under eager execution, an optimizer's `loss` must be a function.")
         elif var_list is None:
             variables = _trainable_variables(loss)
+        variables = _as_variables(var_list()) if callable(var_list) else variables
         self._assert_valid_dtypes([loss])
         if not variables:
             raise ValueError("No variables to optimize.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import Graph, init_scope, name_scope
+from graphc.graph.graph import Graph, get_default_graph, init_scope, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, control, math
@@ -36,12 +36,14 @@ class _Phase:
 
 
 def learning_phase() -> Any:
-    """The value that was set, or else a placeholder that is false unless it is fed."""
+    """The value that was set, or else false: in a graph, a placeholder that can be fed."""
     phase = kept_by_graph(_Phase)
     if phase.fixed is not None:
         return phase.fixed
+    if (graph := get_default_graph()).is_eager:
+        return 0
     if phase.placeholder is None:
-        with init_scope(), name_scope(""):
+        with init_scope(), graph.symbolically(), name_scope(""):
             phase.switch = basic.placeholder_with_default(
                 np.zeros(0, bool), [None], "keras_fitting"
             )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from graphc.graph import structure
+from graphc.eager.graph import EagerGraph
+from graphc.graph import ambient, structure
 from graphc.graph.graph import (
     Graph,
     get_default_session,
@@ -35,7 +36,7 @@ __all__ = [
     "set_value",
 ]
 
-_keras = types.SimpleNamespace(session=None, initializes=True)
+_keras = types.SimpleNamespace(initializes=True)
 
 
 class _Unseen(list[Variable]):
@@ -48,7 +49,8 @@ class _Setters(dict[Variable, tuple[Tensor, Operation]]):
 
 def track_variable(variable: Variable) -> None:
     """Have `get_session` initialise it, unless something else does first."""
-    kept_by_graph(_Unseen, variable.graph).append(variable)
+    if not isinstance(variable.graph, EagerGraph):  # There, it has its value already.
+        kept_by_graph(_Unseen, variable.graph).append(variable)
 
 
 def _initialize(session: Session) -> None:
@@ -63,13 +65,11 @@ def _initialize(session: Session) -> None:
 def _session_of(graph: Graph) -> Session:
     if (default := get_default_session()) is not None:
         return default
-    if _keras.session is None or _keras.session.graph is not graph:
-        _keras.session = Session(graph=graph)
-    return _keras.session
+    return ambient.session_of(graph)
 
 
 def get_session(op_input_list: Iterable[Any] = ()) -> Session:
-    """The default session, or else Keras's own, with Keras's variables initialised."""
+    """The default session, or else the graph's own, with Keras's variables initialised."""
     session = _session_of(graph_of(op_input_list))
     if _keras.initializes:
         _initialize(session)
@@ -77,20 +77,25 @@ def get_session(op_input_list: Iterable[Any] = ()) -> Session:
 
 
 def set_session(session: Session) -> None:
-    _keras.session = session
+    session.graph.own_session = session
 
 
 def clear_session() -> None:
     reset_default_graph()
-    _keras.session = None
 
 
 def manual_variable_initialization(value: bool) -> None:
     _keras.initializes = not value
 
 
+def _is_eager_variable(x: Any) -> bool:
+    return isinstance(x, Variable) and x.graph.is_eager
+
+
 def batch_get_value(tensors: Sequence[Any]) -> list[Any]:
-    return get_session(tensors).run(list(tensors)) if tensors else []
+    if all(getattr(x, "is_value", False) or _is_eager_variable(x) for x in tensors):
+        return [x.numpy() for x in tensors]
+    return get_session(tensors).run(list(tensors))  # type: ignore[no-any-return]
 
 
 def get_value(x: Any) -> Any:
@@ -112,6 +117,9 @@ def _setter(variable: Variable) -> tuple[Tensor, Operation]:
 def batch_set_value(tuples: Iterable[tuple[Variable, Any]]) -> None:
     feeds, assignments = {}, []
     for variable, value in tuples:
+        if _is_eager_variable(variable):
+            variable.assign(np.asarray(value, variable.dtype.as_numpy_dtype))
+            continue
         placeholder, assignment = _setter(variable)
         feeds[placeholder] = np.asarray(value, placeholder.dtype.as_numpy_dtype)
         assignments.append(assignment)
@@ -136,7 +144,7 @@ class function:
         self.inputs, self.outputs, self.name = structure.flatten(inputs), outputs, name
         results = structure.flatten(outputs)
         graph = graph_of([self.inputs, results])
-        with graph.as_default(), graph.control_dependencies(results[:1]):
+        with graph.as_default(), graph.symbolically(), graph.control_dependencies(results[:1]):
             done = [variables.assign(*x) if isinstance(x, tuple) else x for x in updates or ()]
             self.updates_op = basic.group(done)
 

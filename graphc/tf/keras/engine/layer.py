@@ -14,16 +14,16 @@ import numpy as np
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import Graph, name_scope
+from graphc.graph.graph import Graph, graph_of, name_scope
 from graphc.graph.shapes import Dimension, TensorShape
-from graphc.graph.tensor import Tensor
+from graphc.graph.tensor import Tensor, any_symbolic
 from graphc.graph.variable import Variable, VariableSynchronization
 from graphc.tf import arrays, basic, math, variables
 from graphc.tf.keras import constraints, initializers, regularizers
 from graphc.tf.keras.backend import sessions, settings
 from graphc.tf.keras.engine.input_spec import check_inputs
 from graphc.tf.keras.engine.nodes import Connected, Node, mask_of
-from graphc.tf.keras.engine.tracking import Effect, Tracking
+from graphc.tf.keras.engine.tracking import Effect, Tracking, is_immediate
 from graphc.tf.variables.named import initial_value
 from graphc.tf.variables.partitioned import parts_of
 
@@ -188,10 +188,13 @@ class Layer(Tracking, Connected):
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
         """Each is an op, a callable that makes one, or a pair of a variable and its new value."""
+        if is_immediate() and not (self.trainable or self.stateful):
+            return
         for update in updates if isinstance(updates, list | tuple) else [updates]:
             update = update() if callable(update) else update
             update = variables.assign(*update) if isinstance(update, tuple) else update
-            self._updates.append(Effect(update, _call.is_open or inputs is not None))
+            if not is_immediate():
+                self._updates.append(Effect(update, _call.is_open or inputs is not None))
 
     def add_metric(self, value: Any, aggregation: Any = None, name: Any = None) -> None:
         """`value` is the result of a metric, or a tensor to average under `name`."""
@@ -204,7 +207,8 @@ class Layer(Tracking, Connected):
                 )
             known = (x.value._metric_obj for x in self._metrics)
             value = (next((x for x in known if x.name == name), None) or Mean(name))(value)
-        self._metrics.append(Effect(value, True))
+        if not (is_immediate() and value._metric_obj in self.metrics):
+            self._metrics.append(Effect(value, True))
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return mask if self.supports_masking else None
@@ -245,6 +249,16 @@ class Layer(Tracking, Connected):
         self.built = True
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        leaves = structure.flatten(inputs)
+        graph = graph_of(leaves)
+        if graph.is_eager and any_symbolic(getattr(x, "values", x) for x in leaves):
+            with graph.symbolically():  # A functional model is a graph under eager execution too.
+                return self._called(inputs, args, kwargs, False)
+        return self._called(inputs, args, kwargs, graph.is_eager)
+
+    def _called(self, inputs: Any, args: Any, kwargs: dict[str, Any], is_eager: bool) -> Any:
+        if not _call.is_open:
+            self._forget_latest_losses()
         given = {**dict(zip(self._call_parameters, args, strict=False)), **kwargs}
         with name_scope(self._op_scope(), values=structure.flatten(inputs)):
             inputs = structure.map_structure(_as_tensor, inputs)
@@ -263,7 +277,8 @@ class Layer(Tracking, Connected):
             with _call.opened(training):
                 outputs = self.call(inputs, *args, **kwargs)
             outputs = self._finish(inputs, outputs, mask)
-        Node(self, inputs, outputs, given)
+        if not is_eager:
+            Node(self, inputs, outputs, given)
         if self._initial_weights is not None:
             self.set_weights(self._initial_weights)
             self._initial_weights = None

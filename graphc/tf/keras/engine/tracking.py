@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,13 +10,24 @@ import numpy as np
 
 from graphc.graph import structure
 from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.graph import get_default_graph
 from graphc.graph.subgraph import ancestors
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf.keras.backend import sessions
 
 # These grow with every call and hold no layers, so searching them would take quadratic time.
-_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_updates", "_metrics")
+_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_latest", "_updates", "_metrics")
+
+
+# Most models have none, and are then spared a search at each call.
+_WITH_LATEST_LOSSES: weakref.WeakSet[Tracking] = weakref.WeakSet()
+
+
+def is_immediate() -> bool:
+    """Whether a call's updates run by themselves, and its losses replace those of the last."""
+    graph = get_default_graph()
+    return graph.is_eager or graph.building_function
 
 
 class Effect(NamedTuple):
@@ -58,6 +70,8 @@ class Tracking:
         self._trainable_weights: list[Any] = []
         self._non_trainable_weights: list[Any] = []
         self._losses: list[Effect] = []
+        # The losses of its latest call that ran eagerly or in a traced function.
+        self._latest: list[Effect] = []
         self._updates: list[Effect] = []
         self._metrics: list[Effect] = []
 
@@ -146,13 +160,28 @@ class Tracking:
         for loss in structure.flatten(losses):
             if loss is not None:
                 value = loss if callable(loss) else convert_to_tensor(loss)
-                self._losses.append(Effect(value, inputs is not None))
+                if inputs is not None and is_immediate() and not callable(value):
+                    self._latest.append(Effect(value, False))
+                    _WITH_LATEST_LOSSES.add(self)
+                else:
+                    self._losses.append(Effect(value, inputs is not None))
+
+    def _own_losses(self, is_latest: bool) -> list[Effect]:
+        if not (is_latest and self._latest):
+            return self._losses
+        return self._latest + [x for x in self._losses if not x.is_conditional]
+
+    def _forget_latest_losses(self) -> None:
+        for layer in self._family() if _WITH_LATEST_LOSSES else ():
+            layer._latest.clear()
+            _WITH_LATEST_LOSSES.discard(layer)
 
     def _all_losses(self) -> list[Effect]:
+        is_latest = is_immediate()
         found = [
             Effect(x.value(), False) if callable(x.value) else x
             for layer in self._family()
-            for x in sorted(layer._losses, key=lambda x: callable(x.value))
+            for x in sorted(layer._own_losses(is_latest), key=lambda x: callable(x.value))
         ]
         return [x for x in found if x.value is not None]
 

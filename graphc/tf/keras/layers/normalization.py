@@ -13,6 +13,7 @@ from graphc.tf.keras.backend.arithmetic import clip
 from graphc.tf.keras.backend.tensors import sizes_of
 from graphc.tf.keras.engine.input_spec import InputSpec
 from graphc.tf.keras.engine.options import StandardLayer, weight_options
+from graphc.tf.keras.engine.tracking import is_immediate
 from graphc.tf.nn.normalization import LEAST_EPSILON
 from graphc.tf.train.moving_averages import assign_moving_average
 
@@ -188,7 +189,11 @@ class BatchNormalization(_Normalization):
                 return [moved, self.moving_variance.assign(nn.relu(squared - self.epsilon))]
 
         weights = self.moving_mean, self.moving_variance
-        self.add_update(control.smart_cond(training, updates, lambda: [x.value() for x in weights]))
+        if (
+            self.trainable or not is_immediate()
+        ):  # A graph leaves out a frozen layer's updates later.
+            moved = control.smart_cond(training, updates, lambda: [x.value() for x in weights])
+            self.add_update(moved)
 
     def get_config(self) -> dict[str, Any]:
         unused = [] if self.renorm else ["renorm", "renorm_clipping", "renorm_momentum"]

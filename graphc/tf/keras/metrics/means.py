@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import control_dependencies, graph_of, name_scope
-from graphc.graph.tensor import Tensor
+from graphc.graph.tensor import Tensor, any_symbolic
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, math
 from graphc.tf.keras import backend as K
@@ -43,10 +44,11 @@ class Metric(Layer):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The result after this update, whether or not `update_state` returns its ops."""
         graph = graph_of(self.weights)
-        with name_scope(self.name):
+        is_eager = graph.is_eager and not any_symbolic(args)
+        with name_scope(self.name), contextlib.nullcontext() if is_eager else graph.symbolically():
             before = graph.version
             self.update_state(*args, **kwargs)
-            made = graph.get_operations()[before:]
+            made = [] if is_eager else [op for op in graph.get_operations() if op.position > before]
             writes = [op for op in made if op.writes and op.subgraph is graph.scopes.subgraph]
             with control_dependencies(writes):
                 result = basic.identity(self.result())
