@@ -137,6 +137,36 @@ def test_a_gradient_sees_the_random_numbers_that_its_value_saw():
         tape.gradient(y, x)
 
 
+def test_what_needs_a_graph_says_so():
+    v = tf.Variable(1.0)
+    with pytest.raises(RuntimeError, match="GradientTape"):
+        tf.gradients(v * v, v)
+    with pytest.raises(RuntimeError, match="must be a function"):
+        tf.train.AdamOptimizer().minimize(v * v)
+
+
+def test_a_frozen_layer_keeps_its_averages():
+    layer = tf.keras.layers.BatchNormalization(trainable=False)
+    layer(tf.ones([4, 2]), training=True)
+    assert_array_equal(layer.moving_mean, [0, 0])
+
+
+def test_weights_are_loaded_before_a_model_first_uses_them(tmp_path):
+    trained, fresh = (tf.keras.Sequential([tf.keras.layers.Dense(2)]) for _ in range(2))
+    wanted = trained(tf.ones([1, 3]))
+    trained.save_weights(tmp_path / "weights")
+    fresh.load_weights(tmp_path / "weights")
+    assert_array_equal(fresh(tf.constant(tf.ones([1, 3]))), wanted)
+
+
+def test_a_functional_model_runs_the_ops_between_its_layers():
+    x, inputs = np.float32([[1, 2, 3]]), tf.keras.Input([3])
+    model = tf.keras.Model(inputs, tf.tanh(tf.keras.layers.Dense(2)(inputs)) * 2)
+    model.weights[1].assign([1.0, -1.0])
+    wanted = np.tanh(x @ model.get_weights()[0] + [1, -1]) * 2
+    assert_allclose([model(x), model.predict(x)], [wanted] * 2, atol=1e-5)
+
+
 def test_printing_happens_at_once(capfd):
     tf.print(tf.constant([1, 2]) * 2)
     assert capfd.readouterr().err == "[2 4]\n"

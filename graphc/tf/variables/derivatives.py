@@ -74,6 +74,10 @@ def gradients(
         raise ValueError(f"Passed {len(grad_ys)} grad_ys for {len(ys)} ys")
     with name_scope(name, "gradients", ys + xs):
         ys = [convert_to_tensor(y, name="y") for y in ys]
+        if any(y.is_value and y.graph.is_eager for y in ys):
+            raise RuntimeError(
+                "tf.gradients needs a graph. Under eager execution, use tf.GradientTape."
+            )
         xs = [_as_source(x) for x in xs]
         stop = [] if stop_gradients is None else list(map(_as_source, as_list(stop_gradients)))
         used = gradient_functions.trace_gradient_functions(ys, xs)

@@ -95,7 +95,7 @@ def _is_eager_variable(x: Any) -> bool:
 def batch_get_value(tensors: Sequence[Any]) -> list[Any]:
     if all(getattr(x, "is_value", False) or _is_eager_variable(x) for x in tensors):
         return [x.numpy() for x in tensors]
-    return get_session(tensors).run(list(tensors))  # type: ignore[no-any-return]
+    return get_session(tensors).run(list(tensors))
 
 
 def get_value(x: Any) -> Any:
