@@ -61,7 +61,9 @@ def test_images(served):
     x, y = np.arange(2 * 784).reshape(2, 28, 28).astype(np.uint8), np.uint8([3, 4])
     np.savez(served / "mnist.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     for part in ("train", "t10k"):
-        (served / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + x.tobytes()))
+        (served / f"{part}-images-idx3-ubyte.gz").write_bytes(
+            gzip.compress(bytes(16) + x.tobytes())
+        )
         (served / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + y.tobytes()))
     for module in (keras.datasets.mnist, keras.datasets.fashion_mnist):
         np.testing.assert_equal(module.load_data(), ((x, y), (x, y)))
@@ -103,7 +105,9 @@ def preprocessed(k):
         found += [tokenizer.word_index, tokenizer.sequences_to_texts(numbers)]
         found += [tokenizer.texts_to_matrix(texts, x).round(9) for x in ("count", "freq", "tfidf")]
         found += [sequence.pad_sequences(numbers, 3, "int64", x, x, -1) for x in ("pre", "post")]
-    series = sequence.TimeseriesGenerator(np.arange(20), np.arange(20), 4, 2, 3, 1, None, False, True, 2)
+    series = sequence.TimeseriesGenerator(
+        np.arange(20), np.arange(20), 4, 2, 3, 1, None, False, True, 2
+    )
     found += [[series[at] for at in range(len(series))], sequence.make_sampling_table(5).round(9)]
     pairs = sequence.skipgrams([1, 0, 2, 3], 4, 2, 0, shuffle=False)
     return [*found, pairs, text.hashing_trick(texts[0], 9, "md5")]

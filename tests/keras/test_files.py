@@ -56,7 +56,9 @@ def chain(k):
 def test_training_goes_on_in_the_other_keras(writer, reader, tmp_path):
     x, y, path = labels(24, 7).reshape(4, 6), labels(4, 3), str(tmp_path / "model.h5")
     first = chain(writer)
-    first.compile("adam", writer.losses.SparseCategoricalCrossentropy(), ["accuracy"])
+    first.compile(
+        "adam", writer.losses.SparseCategoricalCrossentropy(), ["sparse_categorical_accuracy"]
+    )
     first.train_on_batch(x, y)
     first.save(path)
     second = reader.models.load_model(path)
@@ -148,7 +150,7 @@ def test_an_h5_file_compiles_like_any_model(tmp_path, capsys):
     model, path, x = mlp(tf), tmp_path / "model.h5", sample("x", 2, 4)
     model.save(path)
     assert_close(tf.compile(path)(x), model.predict(x))
-    main(["check", str(path)])
+    main(["info", str(path)])
     assert "dense_input" in capsys.readouterr().out
     model.save_weights(path)
     with pytest.raises(ValueError, match="holds no model"):

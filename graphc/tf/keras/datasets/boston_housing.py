@@ -9,7 +9,9 @@ import numpy as np
 from graphc.tf.keras.datasets import sources
 
 
-def load_data(path: Any = "boston_housing.npz", test_split: float = 0.2, seed: int = 113) -> sources.Split:
+def load_data(
+    path: Any = "boston_housing.npz", test_split: float = 0.2, seed: int = 113
+) -> sources.Split:
     if not 0 <= test_split < 1:
         raise ValueError(f"test_split must be at least 0 and below 1, but is {test_split}")
     x, y = sources.ragged_arrays(sources.fetch(path, "boston_housing.npz"), "x", "y")

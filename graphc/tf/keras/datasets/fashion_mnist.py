@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
 from typing import Any
 
 import numpy as np
 
 from graphc.tf.keras.datasets import sources
-
-import gzip
 
 
 def _read(name: str, header: int) -> Any:
@@ -18,7 +17,10 @@ def _read(name: str, header: int) -> Any:
 
 def load_data() -> sources.Split:
     train, test = (
-        (_read(f"{x}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28), _read(f"{x}-labels-idx1-ubyte.gz", 8))
+        (
+            _read(f"{x}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28),
+            _read(f"{x}-labels-idx1-ubyte.gz", 8),
+        )
         for x in ("train", "t10k")
     )
     return train, test

@@ -10,13 +10,21 @@ from graphc.tf.keras.datasets import sources
 
 
 def load_data(
-    path: Any = "imdb.npz", num_words: int | None = None, skip_top: int = 0, maxlen: int | None = None,
-    seed: int = 113, start_char: int | None = 1, oov_char: int | None = 2, index_from: int = 3,
+    path: Any = "imdb.npz",
+    num_words: int | None = None,
+    skip_top: int = 0,
+    maxlen: int | None = None,
+    seed: int = 113,
+    start_char: int | None = 1,
+    oov_char: int | None = 2,
+    index_from: int = 3,
 ) -> sources.Split:
     names = "x_train", "x_test", "y_train", "y_test"
     arrays = sources.ragged_arrays(sources.fetch(path, "imdb.npz"), *names)
     generator, count = np.random.RandomState(seed), len(arrays[0])
-    order = np.concatenate([generator.permutation(count), count + generator.permutation(len(arrays[1]))])
+    order = np.concatenate(
+        [generator.permutation(count), count + generator.permutation(len(arrays[1]))]
+    )
     x, y = np.concatenate(arrays[:2])[order], np.concatenate(arrays[2:])[order]
     x, kept = sources.encoded_texts(
         x, np.arange(len(x)), num_words, skip_top, maxlen, start_char, oov_char, index_from

@@ -10,8 +10,15 @@ from graphc.tf.keras.datasets import sources
 
 
 def load_data(
-    path: Any = "reuters.npz", num_words: int | None = None, skip_top: int = 0, maxlen: int | None = None,
-    test_split: float = 0.2, seed: int = 113, start_char: int | None = 1, oov_char: int | None = 2, index_from: int = 3,
+    path: Any = "reuters.npz",
+    num_words: int | None = None,
+    skip_top: int = 0,
+    maxlen: int | None = None,
+    test_split: float = 0.2,
+    seed: int = 113,
+    start_char: int | None = 1,
+    oov_char: int | None = 2,
+    index_from: int = 3,
 ) -> sources.Split:
     x, y = sources.ragged_arrays(sources.fetch(path, "reuters.npz"), "x", "y")
     order = np.random.RandomState(seed).permutation(len(x))

@@ -16,7 +16,11 @@ from graphc.tf.keras.utils.downloads import get_file
 Split = tuple[tuple[Any, Any], tuple[Any, Any]]
 KERAS = "https://storage.googleapis.com/tensorflow/tf-keras-datasets"
 CIFAR = "https://www.cs.toronto.edu/~kriz"
-_ARRAY_PARTS = {"_reconstruct": np.empty(0).__reduce__()[0], "ndarray": np.ndarray, "dtype": np.dtype}
+_ARRAY_PARTS = {
+    "_reconstruct": np.empty(0).__reduce__()[0],
+    "ndarray": np.ndarray,
+    "dtype": np.dtype,
+}
 
 
 def fetch(path: Any, name: str, **options: Any) -> Path:

@@ -263,6 +263,13 @@ class Model(Network):
         self._finish_loading()
         return outputs
 
+    def _set_inputs(self, like: Any) -> None:
+        # A checkpoint waits until the model has outputs, without which the optimiser has no slots.
+        restore, self._compiled.restore = self._compiled.restore, None
+        super()._set_inputs(like)
+        self._compiled.restore = restore
+        self._finish_loading()
+
     def _finish_loading(self) -> None:
         """A checkpoint that was loaded before the model had weights is restored now."""
         if restore := self._compiled.restore:

@@ -81,7 +81,7 @@ class Lambda(StandardLayer):
         for key in ("function", "output_shape", "mask"):
             if callable(config[key]):
                 config[f"{key}_type"] = "lambda" if _is_nameless(config[key]) else "function"
-        return {"output_shape_type": "raw", **config}
+        return {"output_shape_type": "raw", "mask_type": "raw", **config}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

@@ -55,7 +55,10 @@ def skipgrams(
     pairs = []
     for at, word in enumerate(sequence):
         if word and (sampling_table is None or sampling_table[word] >= random.random()):
-            near = [*sequence[max(0, at - window_size) : at], *sequence[at + 1 : at + 1 + window_size]]
+            near = [
+                *sequence[max(0, at - window_size) : at],
+                *sequence[at + 1 : at + 1 + window_size],
+            ]
             pairs += [([word, other], 1) for other in near if other]
     words = random.sample([pair[0] for pair, _ in pairs], len(pairs))
     for at in range(int(len(words) * negative_samples)):
@@ -96,4 +99,6 @@ class TimeseriesGenerator(Sequence):
         if self.shuffle:
             rows = np.random.randint(self._rows.start, self._rows.stop, self.batch_size)
         windows = np.array([self.data[x - self.length : x : self.sampling_rate] for x in rows])
-        return windows[:, ::-1] if self.reverse else windows, np.array([self.targets[x] for x in rows])
+        return windows[:, ::-1] if self.reverse else windows, np.array(
+            [self.targets[x] for x in rows]
+        )

@@ -47,6 +47,10 @@ def _upgraded(item: dict[str, Any]) -> Any:
         return tuple(item["items"])
     if kind == "function":
         return config
+    if kind == "Sequential" and isinstance(config, list):
+        return {**item, "config": {"layers": config}}
+    if kind == "MeanMetricWrapper" and isinstance(config, dict):
+        return "accuracy" if config["name"] in ("accuracy", "acc") else config["fn"]
     if not isinstance(kind, str) or not isinstance(config, dict) or kind in get_custom_objects():
         return item
     kind = kind.removeprefix("Custom>")

@@ -97,7 +97,7 @@ def load_weights(model: Any, filepath: Any, by_name: bool) -> LoadStatus | None:
         status = LoadStatus(_checkpoint_of(model), path)
 
         def restore() -> None:
-            if model._compiled.objective:
+            if model.optimizer and model.inputs:
                 model._make_train_function()
             status.run_restore_ops(K.get_session(model.weights))
 
