@@ -66,6 +66,21 @@ def test_training_goes_on_in_the_other_keras(writer, reader, tmp_path):
         assert_close(second.train_on_batch(x, y), first.train_on_batch(x, y))
 
 
+@pytest.mark.parametrize("name", ["Nadam", "RMSprop"])
+def test_the_state_of_a_later_optimizer_is_put_in_order(name, tmp_path):
+    tf_keras.utils.set_random_seed(1)
+    layers = [tf_keras.layers.Dense(1, input_shape=(1,), use_bias=False) for _ in range(2)]
+    theirs = tf_keras.Sequential(layers)
+    theirs.compile(getattr(tf_keras.optimizers, name)(0.1), "mse", run_eagerly=True)
+    data = sample("x", 4, 1), sample("y", 4, 1)
+    theirs.train_on_batch(*data)
+    theirs.save(tmp_path / "model.h5")
+    model = keras.models.load_model(tmp_path / "model.h5")
+    for each in (model, theirs):
+        each.train_on_batch(*data)
+    np.testing.assert_allclose(model.get_weights(), theirs.get_weights(), rtol=0.02)
+
+
 def test_nested_and_shared_layers_go_to_keras_and_back(tmp_path):
     model, x = branching(tf), [sample("a", 2, 4), sample("b", 2, 4)]
     model.save(tmp_path / "there.h5")

@@ -102,6 +102,21 @@ def test_a_metric_of_the_user_need_not_return_its_update(model):
     assert model.fit(X, Y, 5, epochs=2, verbose=0).history["rows"] == [10, 10]
 
 
+def test_a_plain_variable_of_a_subclass_is_initialized_and_trained():
+    class Scale(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.factor = tf.Variable(1.0)
+
+        def call(self, inputs):
+            return inputs["x"] * self.factor
+
+    model = Scale()
+    model.compile(keras.optimizers.SGD(0.5), "mse")
+    model.train_on_batch({"x": np.ones(2)}, np.full(2, 3))
+    assert model.get_weights() == [3]
+
+
 def test_records(model, tmp_path, capsys):
     hooks = [
         keras.callbacks.CSVLogger(tmp_path / "log.csv"),

@@ -95,11 +95,12 @@ def _restore(optimizer: Any, stored: list[Any], is_by_variable: bool) -> None:
     own = optimizer.weights
     if stored and stored[0].shape != ():
         stored = [np.zeros(()), *stored]
-    kinds = len(optimizer.get_slot_names())
-    if is_by_variable and not isinstance(
-        optimizer, optimizers.Ftrl | optimizers.Nadam | optimizers.RMSprop
-    ):
-        stored = [stored[0], *(x for kind in range(kinds) for x in stored[1 + kind :: kinds])]
+    kinds = optimizer.get_slot_names()
+    if is_by_variable and ("m" in kinds or "accum_grad" in kinds):  # Two slots alternate.
+        count = len(optimizer._slots[kinds[0]])
+        start = len(own) - count * len(kinds)
+        pairs = stored[start : start + 2 * count]
+        stored[start : start + 2 * count] = pairs[::2] + pairs[1::2]
     stored = stored[: len(own)]  # Slots that are not in use may follow.
     if [x.shape.sizes for x in own] == [x.shape for x in stored]:
         K.batch_set_value(zip(own, (x[()] for x in stored), strict=True))

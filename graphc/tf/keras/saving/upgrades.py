@@ -54,6 +54,8 @@ def _upgraded(item: dict[str, Any]) -> Any:
     if not isinstance(kind, str) or not isinstance(config, dict) or kind in get_custom_objects():
         return item
     kind = kind.removeprefix("Custom>")
+    if kind == "Nadam" and config.get("is_legacy_optimizer") is False:
+        config = {**config, "decay": 1.0}  # Its momentum follows a faster schedule.
     if kind not in get_custom_objects():
         neutral = _NEUTRAL | _NEUTRAL_FOR.get(kind, {})
         config = {
