@@ -66,7 +66,7 @@ def test_training_goes_on_in_the_other_keras(writer, reader, tmp_path):
         assert_close(second.train_on_batch(x, y), first.train_on_batch(x, y))
 
 
-@pytest.mark.parametrize("name", ["Nadam", "RMSprop"])
+@pytest.mark.parametrize("name", ["Adadelta", "RMSprop"])
 def test_the_state_of_a_later_optimizer_is_put_in_order(name, tmp_path):
     tf_keras.utils.set_random_seed(1)
     layers = [tf_keras.layers.Dense(1, input_shape=(1,), use_bias=False) for _ in range(2)]

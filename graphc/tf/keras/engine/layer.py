@@ -248,6 +248,13 @@ class Layer(Tracking, Connected):
         self.build(structure.map_structure(_shape_of, inputs))
         self.built = True
 
+    def _track_plain_variables(self) -> None:
+        """Those that an attribute holds, but that `add_weight` did not make."""
+        added = {*self._trainable_weights, *self._non_trainable_weights}
+        for variable in self._attributes_of(Variable):
+            if variable not in added:
+                sessions.track_variable(variable)
+
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         leaves = structure.flatten(inputs)
         graph = graph_of(leaves)
@@ -273,6 +280,7 @@ class Layer(Tracking, Connected):
                     kwargs[key] = value
             if not self.built:
                 self._build_for(inputs)
+                self._track_plain_variables()
             check_inputs(self.input_spec, inputs, self.name)
             with _call.opened(training):
                 outputs = self.call(inputs, *args, **kwargs)
