@@ -23,6 +23,7 @@ from graphc.graph.registry import OpDef
 from graphc.graph.session import Session
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variable import Variable
 from graphc.ops import basic
 from graphc.ops.state.variables import Assign
 
@@ -142,6 +143,7 @@ class EagerGraph(Graph):
         if op_def is basic.NoOp:
             return None
         name = name or op_def.name
+        inputs = [x.handle if isinstance(x, Variable) else x for x in inputs]
         tensors: list[Any] = op_def.convert_inputs(self, name.rstrip("/"), inputs, attributes)
         if _is_always_built(op_def) or not all(x.is_value or x.is_live for x in tensors):
             return self._build(op_def, tensors, name, attributes)
