@@ -13,6 +13,7 @@ __getattr__ = lazy(
         "input.parsing": """FixedLenFeature FixedLenSequenceFeature SparseFeature VarLenFeature
             decode_csv parse_example parse_sequence_example parse_single_example
             parse_single_sequence_example""",
+        "input.tensors": "parse_tensor serialize_tensor",
         "python_io": "TFRecordCompressionType TFRecordOptions TFRecordWriter tf_record_iterator",
         "queue": "PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue",
         "strings": "decode_base64 decode_raw encode_base64",

@@ -7,6 +7,7 @@ _NAMES = {
         parse_example parse_single_example parse_single_sequence_example""",
     "input.readers": """FixedLengthRecordReader IdentityReader ReaderBase TextLineReader
         TFRecordReader WholeFileReader""",
+    "input.tensors": "parse_tensor serialize_tensor",
     "queue": "FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue",
 }
 
