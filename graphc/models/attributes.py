@@ -187,7 +187,8 @@ def read(node: Node, definition: OpDef) -> dict[str, Any]:
 
 def is_left_out(op: str, key: str, value: Any) -> bool:
     is_default = key in _RECENT and value == _RECENT[key] and (op, key) not in _REQUIRED
-    return is_default or (op, key) in _OWN
+    is_unchecked = (op, key) == ("AssignVariableOp", "validate_shape") and not value
+    return is_default or is_unchecked or (op, key) in _OWN
 
 
 def write(node: Any, values: Mapping[str, Any], definition: OpDef) -> None:

@@ -12,6 +12,7 @@ from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import GRAPH_DEF_VERSION, Graph
 from graphc.graph.registry import OPS
+from graphc.graph.shapes import TensorShape
 from graphc.graph.subgraph import Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models import attributes
@@ -19,7 +20,14 @@ from graphc.models.output_names import output_names
 
 
 def _dtype(tensor: Tensor) -> DType:
-    return dtypes.resource if tensor.op.type == "VarHandleOp" else tensor.dtype.base_dtype
+    """To TensorFlow, a resource variable's tensor and its copies are handles."""
+    op = tensor.op
+    source = op.inputs[tensor.value_index].op if op.type in ("Identity", "IdentityN") else op
+    return dtypes.resource if source.type == "VarHandleOp" else tensor.dtype.base_dtype
+
+
+def _shape(tensor: Tensor) -> TensorShape:
+    return TensorShape(None) if _dtype(tensor) is dtypes.resource else tensor.shape
 
 
 def _graph_edge(tensor: Tensor) -> str:
@@ -77,6 +85,10 @@ class Writer:
             values["Tout"] = op.attributes["Tout"]
         elif op.type == "While":
             values = {"T": [*map(_dtype, taken), *map(self.captured_type, captured)]}
+        elif op.type == "IdentityN":
+            values = {**values, "T": [*map(_dtype, op.outputs)]}
+        elif op.type == "Identity":
+            values = {**values, "T": _dtype(op.outputs[0])}
         if op.op_def is not OPS.get(op.type):  # It has a gradient function, which stays behind.
             values = {"_gradient_op_type": "CustomGradient", **values}
         # The owner of a subgraph waits for the outer operations that its own depend on.
@@ -92,7 +104,7 @@ class Writer:
             if isinstance(subgraph, Subgraph):
                 node.attr[key].func.name = self._function(op, key, subgraph)
         if self.add_shapes and op.outputs and op.type != "While":
-            shapes = attributes.encode([x.shape for x in op.outputs])
+            shapes = attributes.encode([_shape(x) for x in op.outputs])
             node.attr["_output_shapes"].CopyFrom(shapes)
 
     def _scalar(self, predicate: Tensor, edge: str, name: str) -> str:

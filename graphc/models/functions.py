@@ -37,6 +37,12 @@ def _count(argument: Argument, attributes: Mapping[str, Any]) -> int:
     return int(attributes[key].i) if argument.length else len(attributes[key].list.type)
 
 
+def _as_argument(declared: Any) -> Argument:
+    """One of an OpDef's, as far as its count goes."""
+    length = "" if declared.type_list_attr else declared.number_attr or None
+    return Argument(declared.name, declared.type_list_attr, length, "")
+
+
 def split_inputs(node: Node, inputs: Sequence[Any]) -> dict[str, list[Any]]:
     """One item for each input of `node`, under the names of its op's inputs."""
     rest = iter(inputs)
@@ -44,7 +50,9 @@ def split_inputs(node: Node, inputs: Sequence[Any]) -> dict[str, list[Any]]:
 
 
 class Library:
-    def __init__(self, library: Any) -> None:
+    def __init__(self, library: Any, op_list: Mapping[str, Any] | None = None) -> None:
+        """`op_list` has a meta graph's OpDefs, for the ops that graphc lacks."""
+        self._op_list = op_list or {}
         self._functions = {x.signature.name: x for x in library.function}
         self._sizes: dict[str, int | None] = {}
 
@@ -90,11 +98,12 @@ class Library:
 
     def _port(self, proto: Any, argument: str) -> int:
         """The first output of a node that belongs to this one of its op's results."""
+        names, results = output_names(proto.op), OPS[proto.op].outputs if proto.op in OPS else []
         if proto.op in self._functions:
             names = [x.name for x in self._functions[proto.op].signature.output_arg]
-        else:
-            names = output_names(proto.op)
-        results = OPS[proto.op].outputs if proto.op in OPS else []
+        elif not results and proto.op in self._op_list:
+            declared = self._op_list[proto.op].output_arg
+            names, results = [x.name for x in declared], list(map(_as_argument, declared))
         counts = [_count(x, proto.attr) for x in results] or [1] * len(names)
         if argument not in names and len(counts) > 1:
             raise ValueError(f"{proto.op} '{proto.name}' has no output '{argument}'")

@@ -320,7 +320,8 @@ def import_graph_def(
     names = {node.name for node in graph_def.node}
     if missing := [key for key in input_map if Output.parse(key).node not in names]:
         raise ValueError(f"Attempted to map inputs that were not found in graph_def: {missing}")
-    nodes = structure(Library(graph_def.library).expand(map(Node.from_proto, graph_def.node)))
+    library = Library(graph_def.library, op_list)
+    nodes = structure(library.expand(map(Node.from_proto, graph_def.node)))
     graph = graph_of(input_map.values())
     with graph.all_or_nothing(), graph.as_default():
         with graph.name_scope("import" if name is None else name):

@@ -136,7 +136,13 @@ def test_tensorflow_2_tables_assets_and_ragged_text(tmp_path):
                 "size": module.dense.size(),
             }
 
-        v2.saved_model.save(module, str(tmp_path / "model"), serve)
+        @v2.function(input_signature=[v2.TensorSpec([None], v2.string)])
+        def lacking(text):
+            parts = v2.raw_ops.UnicodeDecodeWithOffsets(input=text, input_encoding="UTF-8")
+            return parts.char_values + 1
+
+        signatures = {"serving_default": serve, "lacking": lacking}
+        v2.saved_model.save(module, str(tmp_path / "model"), signatures)
         text = ["the cat sat the", "dog"]
         wanted = {key: x.numpy() for key, x in serve(v2.constant(text)).items()}
     (tmp_path / "words").unlink()

@@ -46,3 +46,31 @@ def test_ragged_to_dense(shape, kinds, partitions):
         )
 
     assert_matches_tensorflow(build, np.arange(10, dtype=np.float32).reshape(5, 2), *partitions)
+
+
+def test_ragged_to_sparse():
+    def build(tf, values, *splits):
+        inputs = {"rt_nested_splits": list(splits), "rt_dense_values": values}
+        return list(raw(tf, "RaggedTensorToSparse", {}, **inputs))
+
+    assert_matches_tensorflow(build, np.arange(10.0).reshape(5, 2), [0, 2, 2, 3], [0, 1, 4, 5])
+
+
+@pytest.mark.parametrize(("widths", "pad"), [([1, 2], 0), ([3], -1), ([5], 1), ([4], 0)])
+def test_ngrams(widths, pad):
+    texts = {"separator": "_", "left_pad": "<", "right_pad": ">"}
+    options = {**texts, "ngram_widths": widths, "pad_width": pad, "preserve_short_sequences": True}
+
+    def build(tf, words, splits):
+        return list(raw(tf, "StringNGrams", options, data=words, data_splits=splits))
+
+    assert_matches_tensorflow(build, np.array([b"a", b"b", b"c", b"d"], object), [0, 3, 3, 4])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_decode_image(dtype):
+    def build(tf, pixels):
+        options = {"channels": 3, "dtype": tf.as_dtype(dtype)}
+        return raw(tf, "DecodeImage", options, contents=tf.image.encode_png(pixels))
+
+    assert_matches_tensorflow(build, np.arange(36, dtype=np.uint8).reshape(3, 4, 3), ways=["fed"])

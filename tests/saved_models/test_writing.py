@@ -47,6 +47,21 @@ def test_tensorflow_and_graphc_run_what_is_saved(program, tmp_path):
             assert_same(got[key], wanted[key])
 
 
+def test_tensorflows_resource_variables_can_be_saved_again(tmp_path):
+    theirs = tensorflow()
+    with theirs.Graph().as_default(), theirs.Session() as session:
+        w = theirs.Variable([1.0, 2.0], use_resource=True)
+        x = theirs.placeholder(theirs.float32, [], "x")
+        theirs.identity(theirs.cond(x > 0, lambda: w * x, lambda: -w), "y")
+        session.run(w.initializer)
+        theirs.saved_model.simple_save(session, str(tmp_path / "first"), {"x": x}, {"y": x})
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        tf.saved_model.load(session, ["serve"], tmp_path / "first")
+        x, y = map(graph.get_tensor_by_name, ["x:0", "y:0"])
+        tf.saved_model.simple_save(session, tmp_path / "second", {"x": x}, {"y": y})
+    assert run(theirs, tmp_path / "second", {"x": 3})["y"].tolist() == [3, 6]
+
+
 def test_a_model_written_by_an_earlier_release_loads():
     got = run(tf, programs.FIXTURE, {"words": ["c", "z", "a"]})
     first, second = (sample(f"rows/part_{n}:0", 2, 2) for n in (0, 1))

@@ -9,7 +9,7 @@ from typing import Any
 from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Size, Value
-from graphc.ops.host.calls import as_bytes, call
+from graphc.ops.host.calls import as_bytes, call, map_elements
 
 _PIXELS = frozenset({ir.U8, ir.U16})
 
@@ -71,6 +71,19 @@ def DecodePng(contents: Value, *, channels: int = 0, dtype: ir.DType = ir.U8) ->
 @op("DecodeBmp", "string -> uint8", ranks={"contents": 0})
 def DecodeBmp(contents: Value, *, channels: int = 0) -> Value:
     return _decode(contents, channels)
+
+
+@op("DecodeImage", "string -> dtype", dtype=frozenset({ir.U8, ir.F32}), ranks={"contents": 0})
+def DecodeImage(
+    contents: Value, *, channels: int = 0, dtype: ir.DType = ir.U8, expand_animations: bool = True
+) -> Value:
+    """Its rank is always 3, so it takes a GIF only for its first frame."""
+    if expand_animations:
+        is_gif = map_elements("is_gif", lambda x: x.startswith(b"GIF8"), [contents], ir.BOOL)
+        ir.check(~is_gif, "decode_image takes a GIF only with expand_animations=False")
+    if dtype == ir.U8:
+        return _decode(contents, channels)
+    return ir.convert(_decode(contents, channels, ir.U16), dtype) / 0xFFFF
 
 
 @op("DecodeGif", "string -> uint8", ranks={"contents": 0})

@@ -1,7 +1,9 @@
-"""The op by which a TensorFlow 2 model turns a ragged tensor, such as split text, into a dense one."""
+"""The ops on ragged tensors, such as split text, that the models of TensorFlow 2 hold."""
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.ir import Value
-from graphc.ops.host.calls import call
+from graphc.ops.host.calls import as_bytes, call
 
 
 def _row_lengths(
@@ -34,6 +36,19 @@ def _row_lengths(
     if rows != count:
         raise ValueError(f"The rows hold {rows} values, but there are {count}")
     return lengths
+
+
+def _positions(lengths: Sequence[ir.Array]) -> list[ir.Array]:
+    """Where each value lies, along the first axis and each ragged one."""
+    index = [np.arange(lengths[0].size)]
+    for each in lengths:
+        within = np.arange(each.sum()) - np.repeat(np.cumsum(each) - each, each)
+        index = [*(np.repeat(x, each) for x in index), within]
+    return index
+
+
+def _bounds(lengths: Sequence[ir.Array], values: ir.Array) -> list[int]:
+    return [lengths[0].size, *(x.max(initial=0) for x in lengths), *values.shape[1:]]
 
 
 @op(
@@ -65,11 +80,7 @@ def RaggedTensorToTensor(
         wanted: ir.Array, values: ir.Array, default: ir.Array, *parts: ir.Array
     ) -> list[ir.Array]:
         lengths = _row_lengths(kinds, parts, len(values))
-        index = [np.arange(lengths[0].size)]
-        for each in lengths:
-            within = np.arange(each.sum()) - np.repeat(np.cumsum(each) - each, each)
-            index = [*(np.repeat(x, each) for x in index), within]
-        own = [lengths[0].size, *(x.max(initial=0) for x in lengths), *values.shape[1:]]
+        index, own = _positions(lengths), _bounds(lengths, values)
         dense: Any = np.empty(np.where(wanted < 0, own, wanted), values.dtype)
         dense[...] = default
         fits = np.all([x < n for x, n in zip(index, dense.shape, strict=False)], axis=0)
@@ -81,3 +92,54 @@ def RaggedTensorToTensor(
     sizes = [n if isinstance(n, int) and n >= 0 else None for n in known]
     operands = [wanted, values, default_value, *row_partition_tensors]
     return call("ragged to dense", densify, operands, [(values.dtype, sizes)])[0]
+
+
+@op("RaggedTensorToSparse", "RAGGED_RANK*Tsplits, T -> int64, T, int64", Tsplits=INDICES)
+def RaggedTensorToSparse(rt_nested_splits: list[Value], rt_dense_values: Value) -> list[Value]:
+    rank = len(rt_nested_splits) + rt_dense_values.rank
+
+    def locate(values: ir.Array, *splits: ir.Array) -> list[Any]:
+        lengths = _row_lengths(["ROW_SPLITS"] * len(splits), splits, len(values))
+        shape = values.shape
+        uniform = [np.full(math.prod(shape[:axis]), shape[axis]) for axis in range(1, values.ndim)]
+        return [np.stack(_positions([*lengths, *uniform]), 1), _bounds(lengths, values)]
+
+    results = [(ir.I64, [rt_dense_values.size, rank]), (ir.I64, [rank])]
+    indices, shape = call("ragged to sparse", locate, [rt_dense_values, *rt_nested_splits], results)
+    return [indices, ir.flatten(rt_dense_values), shape]
+
+
+@op("StringNGrams", "string, Tsplits -> string, Tsplits", Tsplits=INDICES, ranks={"data": 1})
+def StringNGrams(
+    data: Value,
+    data_splits: Value,
+    *,
+    separator: str,
+    ngram_widths: Sequence[int],
+    left_pad: str,
+    right_pad: str,
+    pad_width: int,
+    preserve_short_sequences: bool,
+) -> list[Value]:
+    """A `pad_width` of -1 stands for all the padding that leaves a word in each n-gram."""
+    join, left, right = as_bytes(separator).join, as_bytes(left_pad), as_bytes(right_pad)
+
+    def grams(words: list[bytes]) -> list[bytes]:
+        found = []
+        for width in ngram_widths:
+            margin = width - 1 if pad_width < 0 else min(pad_width, width - 1)
+            padded = [left] * margin + words + [right] * margin
+            found += [join(padded[at : at + width]) for at in range(len(padded) - width + 1)]
+        if preserve_short_sequences and words and not found:
+            return [join([left] * pad_width + words + [right] * pad_width)]
+        return found
+
+    def of_rows(words: ir.Array, splits: ir.Array) -> list[Any]:
+        _row_lengths(["ROW_SPLITS"], [splits], words.size)
+        spans = itertools.pairwise(splits)
+        rows = [grams(words[a:b].tolist()) if words.size else [] for a, b in spans]
+        flat = np.array([x for row in rows for x in row], object)
+        return [flat, np.cumsum([0, *map(len, rows)], dtype=splits.dtype)]
+
+    results: Any = [(ir.STRING, [None]), (data_splits.dtype, data_splits.shape)]
+    return call("n-grams", of_rows, [data, data_splits], results)
