@@ -51,7 +51,7 @@ def split_inputs(node: Node, inputs: Sequence[Any]) -> dict[str, list[Any]]:
 
 class Library:
     def __init__(self, library: Any, op_list: Mapping[str, Any] | None = None) -> None:
-        """`op_list` has a meta graph's OpDefs, for the ops that graphc lacks."""
+        """`op_list` has a meta graph's OpDefs, which name the results even of ops that graphc lacks."""
         self._op_list = op_list or {}
         self._functions = {x.signature.name: x for x in library.function}
         self._sizes: dict[str, int | None] = {}
@@ -101,7 +101,7 @@ class Library:
         names, results = output_names(proto.op), OPS[proto.op].outputs if proto.op in OPS else []
         if proto.op in self._functions:
             names = [x.name for x in self._functions[proto.op].signature.output_arg]
-        elif not results and proto.op in self._op_list:
+        elif proto.op in self._op_list:
             declared = self._op_list[proto.op].output_arg
             names, results = [x.name for x in declared], list(map(_as_argument, declared))
         counts = [_count(x, proto.attr) for x in results] or [1] * len(names)

@@ -74,3 +74,13 @@ def test_decode_image(dtype):
         return raw(tf, "DecodeImage", options, contents=tf.image.encode_png(pixels))
 
     assert_matches_tensorflow(build, np.arange(36, dtype=np.uint8).reshape(3, 4, 3), ways=["fed"])
+
+
+@pytest.mark.parametrize("name", ["StatelessRandomUniformV2", "StatelessRandomNormalV2"])
+def test_random_numbers_from_a_key_and_a_counter(name):
+    def build(tf, seed):
+        key, counter = raw(tf, "StatelessRandomGetKeyCounter", {}, seed=seed)
+        counters = counter, tf.constant([5, 9], tf.uint64)
+        return [raw(tf, name, {}, shape=[2, 5], key=key, counter=x, alg=3) for x in counters]
+
+    assert_matches_tensorflow(build, [3, 4])

@@ -104,7 +104,7 @@ def RaggedTensorToSparse(rt_nested_splits: list[Value], rt_dense_values: Value) 
         uniform = [np.full(math.prod(shape[:axis]), shape[axis]) for axis in range(1, values.ndim)]
         return [np.stack(_positions([*lengths, *uniform]), 1), _bounds(lengths, values)]
 
-    results = [(ir.I64, [rt_dense_values.size, rank]), (ir.I64, [rank])]
+    results: Any = [(ir.I64, [rt_dense_values.size, rank]), (ir.I64, [rank])]
     indices, shape = call("ragged to sparse", locate, [rt_dense_values, *rt_nested_splits], results)
     return [indices, ir.flatten(rt_dense_values), shape]
 

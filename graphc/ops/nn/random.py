@@ -45,6 +45,33 @@ StatelessRandomUniform = _stateless("StatelessRandomUniform", Stream.uniform)
 StatelessRandomNormal = _stateless("StatelessRandomNormal", Stream.normal)
 StatelessTruncatedNormal = _stateless("StatelessTruncatedNormal", Stream.truncated_normal)
 
+_THREEFRY = 2
+
+
+@op("StatelessRandomGetKeyCounter", "Tseed -> uint64, uint64", ranks={"seed": 1}, **_STATELESS)
+def StatelessRandomGetKeyCounter(seed: Value) -> list[Value]:
+    stream = Stream.from_seed(seed)
+    return [ir.reshape(stream.key, [1]), ir.stack([stream.start, stream.name], 0)]
+
+
+def _keyed(name: str, draw: Draw) -> None:
+    """TensorFlow 2 splits a stateless op in two. The counter's first half counts blocks of 4 words."""
+
+    @op(name, "Tshape, uint64, uint64, int32 -> dtype", Tshape=INDICES, dtype=ir.FLOATS)
+    def lower(
+        shape: Value, key: Value, counter: Value, alg: Value, *, dtype: ir.DType = ir.F32
+    ) -> Value:
+        counter = ir.expect_shape(counter, [2], "counter")
+        block, stream_name = (ir.index_axis(counter, 0, at) for at in range(2))
+        ir.check(~ir.equal(alg, _THREEFRY), "ThreeFry is not supported", code="UNIMPLEMENTED")
+        ir.check(block < 2**61, "a counter from 2^61 on is not supported", code="UNIMPLEMENTED")
+        stream = Stream(ir.reshape(ir.expect_shape(key, [1], "key"), []), stream_name, block << 2)
+        return draw(stream, positions(ir.to_shape(shape)), dtype)
+
+
+_keyed("StatelessRandomUniformV2", Stream.uniform)
+_keyed("StatelessRandomNormalV2", Stream.normal)
+
 _BOUNDS = {"minval": 0, "maxval": 0}
 
 

@@ -43,7 +43,9 @@ def _ops_of(item: Any) -> list[Operation]:
     """Those that a collection's entry for `item` names."""
     if isinstance(item, Variable):
         parts = item.op, item.initializer, item.value(), item.initial_value
-        return [op for x in parts for op in _ops_of(x)]
+        # TensorFlow looks for this read of a resource variable by its name.
+        reads = [x for x in item.handle.consumers() if x.name.endswith("/Read/ReadVariableOp")]
+        return [op for x in (*parts, *reads) for op in _ops_of(x)]
     return [item.op] if isinstance(item, Tensor) else [item] if isinstance(item, Operation) else []
 
 
