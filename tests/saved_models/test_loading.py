@@ -203,6 +203,15 @@ def test_files_other_than_assets_need_consent(tmp_path):
     assert (tmp_path / "written").exists()
 
 
+def test_an_asset_path_that_callers_can_replace_is_not_trusted(tmp_path):
+    with tf.Graph().as_default(), tf.Session() as session:
+        path = tf.constant(str(FIXTURE / "assets/words.txt"))
+        tf.add_to_collection(tf.GraphKeys.ASSET_FILEPATHS, path)
+        tf.saved_model.simple_save(session, tmp_path, {"path": path}, {"y": tf.read_file(path)})
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        tf.compile(tmp_path)
+
+
 @pytest.mark.parametrize(
     "part", ["assets/words.txt", "variables", "variables/variables.index", "name"]
 )

@@ -19,6 +19,7 @@ from graphc.models.nodes import Output
 
 # The ops that only read one file, each with the input that names it.
 _READERS = {"InitializeTableFromTextFileV2": 1, "ReadFile": 0}
+_COPIES = ("Identity", "IdentityN", "ReadVariableOp")
 
 
 def assets_of(meta: Any) -> list[Any]:
@@ -44,8 +45,11 @@ def locate_assets(meta: Any, file: Path) -> set[bytes]:
     return paths
 
 
-def asset_readers(operations: Iterable[Operation], paths: Collection[bytes]) -> set[Operation]:
-    """The ops that are sure to read one of `paths`. TensorFlow 2 passes each through a variable."""
+def asset_readers(operations: Iterable[Operation], paths: Collection[bytes], fed: Collection[str]) -> set[Operation]:
+    """The ops that read one of `paths`, whatever the ops named in `fed` are given.
+
+    TensorFlow 2 passes each path through a variable.
+    """
     writers: dict[Operation, list[Operation]] = collections.defaultdict(list)
     readers = []
     for op in operations:
@@ -54,16 +58,18 @@ def asset_readers(operations: Iterable[Operation], paths: Collection[bytes]) -> 
             writers[variable].append(op)
 
     def is_asset(tensor: Tensor, through_variable: bool = True) -> bool:
-        while tensor.op.type in ("Identity", "IdentityN", "ReadVariableOp"):
+        while tensor.op.type in _COPIES and tensor.op.name not in fed:
             tensor = tensor.op.inputs[tensor.value_index]
+        if tensor.op.name in fed:
+            return False
         if tensor.op.type == "Const":
             value = tensor.op.attributes["value"]
             return value.size == 1 and value.item() in paths
-        if not through_variable or tensor.variable is None:
+        if not through_variable or tensor.variable is not tensor.op:
             return False
         return all(
             op.type in ("Assign", "AssignVariableOp") and is_asset(op.inputs[1], False)
-            for op in writers[tensor.variable]
+            for op in writers[tensor.op]
         )
 
     return {op for op in readers if is_asset(op.inputs[_READERS[op.type]])}

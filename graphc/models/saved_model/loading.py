@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from graphc.formats import protos, saved_models
@@ -20,6 +21,7 @@ from graphc.models.meta_graphs import VariableDef, import_meta_graph, scoped
 from graphc.models.nodes import Output
 from graphc.models.restoring import restore
 from graphc.models.saved_model.assets import asset_readers, locate_assets
+from graphc.models.saved_model.signatures import tensor_names
 
 Tags = str | Iterable[str] | None
 
@@ -87,6 +89,13 @@ class Loaded(NamedTuple):
 
 def load_into(session: Session, meta: Any, file: Path, scope: str | None, **options: Any) -> Loaded:
     """Import `meta`, which this changes, and restore its variables. None of its ops is run."""
+    try:
+        return _load(session, meta, file, scope, options)
+    except DecodeError as error:  # Collections hold messages as bytes, which are parsed late.
+        raise ValueError(f"{file} is damaged: {error}") from None
+
+
+def _load(session: Session, meta: Any, file: Path, scope: str | None, options: Any) -> Loaded:
     graph, first = session.graph, len(session.graph.get_operations())
     assets = locate_assets(meta, file)
     scope, _ = import_meta_graph(graph, meta, scope, **options)
@@ -106,4 +115,6 @@ def load_into(session: Session, meta: Any, file: Path, scope: str | None, **opti
         _trainable_keys(meta, prefix) if keys and meta.object_graph_def.nodes else set()
     )
     restored = {op: op.name in names or key in trainable_keys for op, key in keys.items()}
-    return Loaded(main_ops, asset_readers(added, assets), restored)
+    inputs = (name for x in meta.signature_def.values() for _, name in tensor_names(x.inputs))
+    fed = {scoped(Output.parse(name).node, scope) for name in inputs}
+    return Loaded(main_ops, asset_readers(added, assets, fed), restored)
