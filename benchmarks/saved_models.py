@@ -1,7 +1,7 @@
 """SavedModels beside TensorFlow and XLA: `python benchmarks/saved_models.py [--threads N] [MODEL...]`.
 
 Keras exports three models with seeded weights. Each MODEL, a SavedModel with float inputs, is added.
-Each time is the best of five, and a ratio above 1 means that graphc is faster.
+A time under half a second is the best of five. A ratio above 1 means that graphc is faster.
 """
 
 import argparse
@@ -43,7 +43,9 @@ def lstm():
 
 def best(run):
     run()
-    count = max(1, int(0.05 / timeit.timeit(run, number=1)))
+    if (once := timeit.timeit(run, number=1)) > 0.5:
+        return once
+    count = max(1, int(0.05 / once))
     return min(timeit.repeat(run, number=count, repeat=5)) / count
 
 

@@ -45,7 +45,9 @@ def locate_assets(meta: Any, file: Path) -> set[bytes]:
     return paths
 
 
-def asset_readers(operations: Iterable[Operation], paths: Collection[bytes], fed: Collection[str]) -> set[Operation]:
+def asset_readers(
+    operations: Iterable[Operation], paths: Collection[bytes], fed: Collection[str]
+) -> set[Operation]:
     """The ops that read one of `paths`, whatever the ops named in `fed` are given.
 
     TensorFlow 2 passes each path through a variable.
