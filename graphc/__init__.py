@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from graphc import ir, models, ops
+from graphc import cluster, ir, models, ops
 from graphc.graph import errors
 from graphc.graph import structure as nest
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function

@@ -28,6 +28,18 @@ _NO_FEEDS: dict[Any, Any] = {}
 _ENTRIES = 4
 
 
+# By the scheme of a target, what runs a session's steps there. `graphc.cluster` fills it in.
+TARGETS: dict[str, Callable[[str, Session, Any], Any]] = {}
+
+
+def _master_for(session: Session, config: Any) -> Any:
+    scheme, separator, _ = session.sess_str.partition("://")
+    if not separator or scheme not in TARGETS:
+        message = f'A session\'s target is "" or "grpc://host:port", not {session.sess_str!r}'
+        raise errors.NotFoundError(None, None, message)
+    return TARGETS[scheme](session.sess_str, session, config)
+
+
 class Route:
     """One structure of fetches, with the native entries that have served it, the latest first."""
 
@@ -43,10 +55,6 @@ class Route:
 
 class Session:
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
-        if target:
-            raise errors.UnimplementedError(
-                None, None, f"graphc has no remote sessions, so cannot reach {target!r}"
-            )
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
         self.graph = graph or get_default_graph()
@@ -66,6 +74,14 @@ class Session:
         self._routes: dict[Any, Route] = {}
         self._steps: dict[Any, Step] = {}
         self._contexts = contextlib.ExitStack()
+        self.sess_str = target.decode() if isinstance(target, bytes) else target or ""
+        self._master = _master_for(self, config) if self.sess_str else None
+
+    @staticmethod
+    def reset(target: str, containers: Sequence[str] | None = None, config: Any = None) -> None:
+        """Close the sessions of a target's cluster, and drop what `containers` hold there."""
+        if master := Session(target, Graph(), config)._master:
+            master.reset(containers or [""])
 
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
@@ -206,7 +222,9 @@ class Session:
                 raise ValueError(f"{element.name} has been marked as not fetchable.")
             self._steps.setdefault(
                 key,
-                Step(
+                self._master.step(plan)
+                if self._master
+                else Step(
                     plan, self.store, self.threads, self.symbolic_sizes, self.placer, self.precision
                 ),
             )
@@ -245,6 +263,8 @@ class Session:
             step.forget(variable)
 
     def list_devices(self) -> list[DeviceAttributes]:
+        if self._master:
+            return [DeviceAttributes(f"{x}/device:CPU:0", "CPU") for x in self._master.members()]
         return self.placer.devices("/job:localhost/replica:0/task:0")
 
     def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
@@ -287,6 +307,8 @@ class Session:
             step.close()
         self._steps.clear()
         self.store.clear()
+        if self._master:
+            self._master.close()
 
     def __enter__(self) -> Self:
         self._contexts.enter_context(self.graph.as_default())

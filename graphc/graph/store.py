@@ -24,7 +24,7 @@ class Store:
     def __init__(self, *on_move: Callable[[Operation], None], threads: int = 0) -> None:
         self._arrays: MutableMapping[Operation, ir.Array] = {}
         # For the variables that a GPU has used.
-        self.mirrors: dict[Operation, Mirror] = {}
+        self.mirrors: MutableMapping[Operation, Mirror] = {}
         self._objects: MutableMapping[Hashable, Any] = {}
         self._monitors: weakref.WeakSet[Monitor] = weakref.WeakSet()
         self._monitors_lock = threading.Lock()
@@ -80,6 +80,11 @@ class Store:
     def _announce_move(self, variable: Operation) -> None:
         for listener in self.on_move:
             listener(variable)
+
+    @property
+    def common(self) -> Store:
+        """Where objects with a shared name live. On a server, they outlast the session."""
+        return self
 
     def shared_object(self, owner: Hashable, make: Callable[[], T]) -> T:
         if owner not in self._objects:

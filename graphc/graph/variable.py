@@ -121,6 +121,8 @@ class Variable(Operators):
             with name_scope("Initializer"):
                 initial = convert_to_tensor(initial(), dtype, "initial_value")
         self.initial_value: Tensor | None = convert_to_tensor(initial, dtype, "initial_value")
+        if agree := self.initial_value.graph.scopes.agreed_value:
+            self.initial_value = agree(self.initial_value)
         if shape is None and validate:
             shape = self.initial_value.shape
             if not (shape.is_fully_defined() or self._is_resource):

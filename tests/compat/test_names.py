@@ -15,7 +15,7 @@ from tests.oracle import SHARED
 USAGE = SHARED / "tf1-api-usage.tsv"
 # Areas that docs/tensorflow.md lists as missing or refused.
 LEFT_OUT = re.compile(
-    r"(?i)keras|tpu|boosted|forest|cluster|server|replica_device"
+    r"(?i)keras|tpu|boosted|forest"
     r"|saved_model"
 )
 # Constructors that programs do not call, and parameters that only guard against positional use.

@@ -124,10 +124,10 @@ def host_op(
 
 def _create(owner: Operation, store: Store) -> Any:
     """Ops with one shared name have one object. A handle is its op's place in the graph."""
-    names = owner.attributes["container"], owner.attributes["shared_name"]
-    make = functools.partial(_MAKERS[owner.type], Site(owner, store))
-    key = (owner.type, *names) if names[1] else owner
-    return store.shared_object(owner.position, lambda: store.shared_object(key, make))
+    names = owner.attributes["container"] or owner.container, owner.attributes["shared_name"]
+    keeper, key = (store.common, (owner.type, *names)) if names[1] else (store, owner)
+    make = functools.partial(_MAKERS[owner.type], Site(owner, keeper))
+    return store.shared_object(owner.position, lambda: keeper.shared_object(key, make))
 
 
 def handle_op(name: str, dtype: str = "resource", **options: Any) -> Register:

@@ -26,6 +26,8 @@ __getattr__ = lazy(
             load_checkpoint load_variable""",
         "train.warm_starts": "VocabInfo init_from_checkpoint warm_start",
         "train.object_checkpoints": "Checkpoint CheckpointManager",
+        "train.clusters": "ClusterDef ClusterSpec JobDef Server ServerDef replica_device_setter",
+        "train.sync_replicas": "SyncReplicasOptimizer",
         "train.scaffold": "Scaffold",
         "train.session_manager": "SessionManager",
         "train.session_creators": "ChiefSessionCreator SessionCreator WorkerSessionCreator",

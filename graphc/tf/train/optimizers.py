@@ -6,7 +6,7 @@ from typing import Any
 
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import control_dependencies, get_default_graph
+from graphc.graph.graph import colocate_with, control_dependencies, get_default_graph
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
@@ -333,6 +333,6 @@ class AdamOptimizer(_RuleOptimizer):
         pairs = zip(
             self._get_beta_accumulators(), map(self._tensors.get, self._powers), strict=True
         )
-        with control_dependencies(update_ops):
+        with control_dependencies(update_ops), colocate_with(self._get_beta_accumulators()[0]):
             decays = [power.assign(power * beta, self._use_locking) for power, beta in pairs]
         return super()._finish(update_ops + decays, name_scope)

@@ -14,6 +14,9 @@ from graphc.graph.session import Session
 from graphc.tf import logging
 from graphc.tf.train.checkpoint_state import get_checkpoint_state
 
+# A chief is usually ready soon, so a worker's pauses start short and grow.
+_FIRST_PAUSE_SECONDS = 0.25
+
 
 def _complaint(sess: Session, ready_op: Any) -> str | None:
     """A ready op gives the names of the variables that lack values, or fails on one."""
@@ -119,14 +122,16 @@ class SessionManager:
         self, master: str, config: Any = None, max_wait_secs: float | None = math.inf
     ) -> Session:
         deadline = time.monotonic() + (math.inf if max_wait_secs is None else max_wait_secs)
+        pause = min(self._recovery_wait_secs, _FIRST_PAUSE_SECONDS)
         while True:
             sess = Session(master, self._graph, config)
             if not (complaint := self._finish(sess)):
                 return sess
             with contextlib.suppress(errors.OpError):
                 sess.close()
-            if time.monotonic() + self._recovery_wait_secs > deadline:
+            if time.monotonic() + pause > deadline:
                 message = f"Session was not ready after waiting {max_wait_secs} secs. {complaint}"
                 raise errors.DeadlineExceededError(None, None, message)
             logging.info("Waiting for model to be ready. %s", complaint)
-            time.sleep(self._recovery_wait_secs)
+            time.sleep(pause)
+            pause = min(self._recovery_wait_secs, pause * 1.5)

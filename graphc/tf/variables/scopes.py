@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import threading
@@ -101,6 +102,21 @@ class _OpenScopes(threading.local):
         finally:
             self.current, inside = outer, f"{scope.name}/"
             self.opened = before or {x for x in self.opened if not x.startswith(inside)}
+
+
+def repeating_scopes(reuse: bool) -> contextlib.AbstractContextManager[None]:
+    """For another thread to go on from this one's scopes. Those that `reuse` repeat the first's names."""
+    scopes = kept_by_graph(_OpenScopes)
+    current, opened = copy.copy(scopes.current), set(scopes.opened) if reuse else scopes.opened
+
+    @contextlib.contextmanager
+    def entered() -> Iterator[None]:
+        scopes.current, scopes.opened = current, opened
+        with variable_scope(current, reuse=reuse, auxiliary_name_scope=False):
+            scopes.opened = opened
+            yield
+
+    return entered()
 
 
 def get_variable_scope() -> VariableScope:
