@@ -13,7 +13,7 @@ from graphc.tf.keras.engine.network import Network
 from graphc.tf.keras.engine.wiring import alone
 from graphc.tf.keras.training import loops
 from graphc.tf.keras.training.batches import Arrays, Reader, Source, source_of
-from graphc.tf.keras.training.objective import Function, Objective, Ranks, fed_inputs
+from graphc.tf.keras.training.objective import Function, Objective, Ranks, building, fed_inputs
 
 
 def _refuse(**arguments: Any) -> None:
@@ -69,7 +69,7 @@ class Model(Network):
 
     def _objective(self) -> Objective:
         if self._compiled.objective is None:
-            with self.outputs[0].graph.as_default():
+            with building(self.outputs[0]):
                 self._compiled.objective = Objective(self, self._settings())
         return self._compiled.objective
 
@@ -78,7 +78,7 @@ class Model(Network):
             return self._objective().function(ranks, mode == "train")
         known = self._compiled.predict
         if known is None or known.fetches[:-1] != self.outputs:
-            with self.outputs[0].graph.as_default():
+            with building(self.outputs[0]):
                 fetches = [*self.outputs, basic.group(self.state_updates)]
             inputs = [x for _, x in fed_inputs(self)]
             self._compiled.predict = Function(inputs, fetches, len(self.outputs))

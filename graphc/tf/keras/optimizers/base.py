@@ -138,8 +138,7 @@ class Optimizer(train.Optimizer):
     def minimize(  # type: ignore[override]
         self, loss: Any, var_list: Any, grad_loss: Any = None, name: str | None = None
     ) -> Operation:
-        loss = self._call_if_callable(loss)
-        pairs = self.compute_gradients(loss, self._call_if_callable(var_list), grad_loss=grad_loss)
+        pairs = self.compute_gradients(loss, var_list, grad_loss=grad_loss)
         return self.apply_gradients([(self._clipped(grad), x) for grad, x in pairs], name)
 
     def apply_gradients(  # type: ignore[override]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphc.graph import structure
@@ -95,6 +96,13 @@ class Function(NamedTuple):
     placeholders: list[Any]
     fetches: list[Any]
     results: int
+
+
+@contextlib.contextmanager
+def building(tensor: Tensor) -> Iterator[None]:
+    """Add ops to its graph, even under eager execution."""
+    with tensor.graph.as_default(), tensor.graph.symbolically():
+        yield
 
 
 def fed_inputs(model: Any) -> list[tuple[str, Any]]:
@@ -205,7 +213,7 @@ class Objective:
 
     def function(self, ranks: Ranks, trains: bool) -> Function:
         if (ranks, trains) not in self._functions:
-            with self.total_loss.graph.as_default():
+            with building(self.total_loss):
                 targets, weights, results = self._measure(ranks)
                 updates = self._training(results[0]) if trains else self._state_updates
                 fed = [
@@ -243,7 +251,7 @@ class Objective:
         every = [*self._means, *self.metrics]
         own = [x for x in every if type(x).reset_states is not metrics.Metric.reset_states]
         state = [weight for x in every if x not in own for weight in x.weights]
-        with self.total_loss.graph.as_default():
+        with building(self.total_loss):
             return basic.group(
                 [x.assign(arrays.zeros(x.shape, x.dtype.base_dtype)) for x in state]
             ), own
