@@ -107,6 +107,17 @@ def test_raw_ops_and_added_losses_are_saved_and_cloned(tmp_path):
         assert other.metrics_names == ["loss", "level"]
 
 
+def test_a_chain_that_has_only_been_called_is_saved_but_not_with_an_added_loss(tmp_path):
+    model, x = keras.Sequential([keras.layers.Dense(2)]), sample("x", 2, 4)
+    model(tf.constant(x))
+    model.save(tmp_path / "model.h5")
+    assert_close(keras.models.load_model(tmp_path / "model.h5").predict(x), model.predict(x))
+    model.add_loss(tf.reduce_sum(model.outputs[0]))
+    assert len(keras.models.clone_model(model).losses) == 1
+    with pytest.raises(NotImplementedError, match="added loss"):
+        model.save(tmp_path / "model.h5")
+
+
 def test_stored_code_is_never_run(tmp_path):
     path = tmp_path / "model.h5"
     keras.Sequential([keras.layers.Lambda(lambda x: x * 2, input_shape=(1,), name="f")]).save(path)

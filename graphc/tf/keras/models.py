@@ -40,8 +40,8 @@ def clone_model(
             else Input(tensor=x)
             for x in structure.flatten(input_tensors)
         ]
-    copies = {x: clone(x) for x in model.layers if not isinstance(x, InputLayer)}
-    if isinstance(model, Sequential):
+    copies = {x: clone(x) for x in model._layers if not isinstance(x, InputLayer)}
+    if isinstance(model, Sequential) and not (topology and topology.extras):
         return Sequential([*inputs, *map(copies.get, model.layers)], model.name)
     copy = Model(name=model.name)
     inputs = structure.pack_sequence_as(topology.inputs, inputs)

@@ -125,6 +125,11 @@ class Sequential(Model):
     def get_config(self) -> dict[str, Any]:
         entries = list(map(catalog.serialize, self._chain.layers))
         if self._topology:
+            if self._topology.extras:
+                raise NotImplementedError(
+                    "The config of a Sequential model cannot hold an added loss or metric. "
+                    "Add those to keras.Model(model.input, model.output)."
+                )
             (source,) = self._topology.input_layers
             first = entries[0]["config"] if entries else {}
             if (first.get("batch_input_shape"), first.get("dtype")) != (

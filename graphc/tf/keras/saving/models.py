@@ -10,6 +10,7 @@ import numpy as np
 
 from graphc.tf.keras import __version__, layers, optimizers
 from graphc.tf.keras import backend as K
+from graphc.tf.keras.engine.sequential import Sequential
 from graphc.tf.keras.saving import hdf5, upgrades, weights
 from graphc.tf.keras.serialization import custom_object_scope, to_json
 
@@ -36,6 +37,8 @@ def save_model(
 ) -> None:
     if save_format not in (None, "h5"):
         raise NotImplementedError(f"graphc saves a Keras model as h5, not as {save_format!r}")
+    if isinstance(model, Sequential) and model.inputs is None and model.inbound_nodes:
+        model._set_inputs(model.input)  # It has only been called, and the file needs its input.
     config = model.to_json()
     if not model.built:
         raise ValueError(f"Model {model.name} has no weights yet. Call `build` or `fit` first.")
