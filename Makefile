@@ -60,6 +60,8 @@ bench-gpu:
 .venv/.examples .venv/.dev .venv-bench/.bench: pyproject.toml
 	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[$(subst .,,$(@F))]"
+# TensorFlow Serving's client, for tests. Its requirements would put a second TensorFlow over the first.
+	$(if $(filter .dev,$(@F)),$(@D)/bin/python -m pip install --quiet --no-deps tensorflow-serving-api)
 	touch $@
 
 clean:

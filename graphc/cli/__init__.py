@@ -23,6 +23,7 @@ COMMANDS = {
     "compile": ("compile a model into a C library", "model.pb -o out"),
     "info": ("show a model's inputs, outputs, size and unsupported ops", "model.onnx"),
     "eval": ("run a model on .npy or .npz files", "model.onnx image.npy"),
+    "serve": ("serve a model's versions, as TensorFlow Serving does", "models/mnist"),
     "explain": ("write a page on what the compiler made of a model", "model.pb -o report.html"),
     "profile": ("time each kernel of a model", "model.pb --trace trace.json"),
     "ir": ("print a model at any stage of the compiler", "model.pb --stage asm"),

@@ -204,7 +204,7 @@ class Step:
         self, feeds: Feeds, profile: Profile | None = None, out: Sequence[DeviceArray] = ()
     ) -> list[Any]:
         """With a `profile`, the CPU's kernels' times are added to it. The results fill any `out`."""
-        variant = self._find(feeds) or self._compile(feeds)
+        variant = self.find(feeds) or self._compile(feeds)
         if variant is not None:
             self.recent = variant
             return variant.run(feeds, profile, out)
@@ -217,13 +217,19 @@ class Step:
             out,
         )
 
-    def _find(self, feeds: Feeds) -> Variant | None:
+    def find(self, feeds: Feeds) -> Variant | None:
         return next((variant for variant in self.variants if variant.accepts(feeds)), None)
+
+    def prepare(self, types: Mapping[Tensor, ir.TensorType]) -> Variant:
+        """Compile ahead of any run. Raises `NeedsValueError` if the types alone will not do."""
+        with self._compiling, _without_collections():
+            self.variants = [*self.variants, variant := Variant(self, types, {})]
+        return variant
 
     def _compile(self, feeds: Feeds) -> Variant | None:
         """A variant that takes these feeds, or None once the step has had to be split in two."""
         with self._compiling, _without_collections():
-            while self._stages is None and self._find(feeds) is None:
+            while self._stages is None and self.find(feeds) is None:
                 shapes = {x: array.shape for x, array in feeds.items() if x not in self._by_value}
                 try:
                     variant = Variant(
@@ -237,7 +243,7 @@ class Step:
                     if shapes not in self._shapes_seen:
                         self._shapes_seen = [*self._shapes_seen[1 - MAX_VARIANTS :], shapes]
                     return variant
-            return self._find(feeds)
+            return self.find(feeds)
 
     def _provide(self, need: NeedsValueError) -> None:
         if need.tensor in self.plan.fed:

@@ -1,0 +1,1 @@
+"""`graphc serve`: TensorFlow Serving's REST and gRPC APIs, for any model file."""
