@@ -29,6 +29,8 @@ def cast(value: Any, dtype: ir.DType) -> ir.Array:
         source = np.array(source.tolist(), dtype if source.dtype.kind != "O" else None)
     if source.dtype.kind == "c" and dtype.kind != "c":
         raise ValueError("its imaginary part would be lost")
+    if np.can_cast(source.dtype, dtype):
+        return source.astype(dtype, order="C")
     with np.errstate(all="ignore"):
         array = source.astype(dtype)
     # Rounding to a narrower float is expected. Any other change is a mistake in the program.

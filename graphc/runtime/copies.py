@@ -32,7 +32,7 @@ class Copies:
         self, keys: Sequence[Any], state: Sequence[ir.Array], translate: Any, lock: Any
     ) -> Any:
         self._keys, self._state = keys, state
-        self._bind = lambda: self._compile().bind(keys, state, translate, lock)
+        self._bind: Callable[[], Any] = lambda: self._compile().bind(keys, state, translate, lock)
         return self if lock is None else self._bind()
 
     def try_run(self, feeds: Any) -> Any:
