@@ -1,7 +1,5 @@
 """The layers that a functional model makes of what its author wrote between layers."""
 
-# ruff: noqa: RUF012 (`_options` is declared as a ClassVar once, in the base class)
-
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping

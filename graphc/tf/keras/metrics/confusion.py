@@ -1,7 +1,5 @@
 """Metrics that count right and wrong answers."""
 
-# ruff: noqa: RUF012 (`_options` is declared as a ClassVar once, in the base class)
-
 from __future__ import annotations
 
 from collections.abc import Sequence

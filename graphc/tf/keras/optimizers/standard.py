@@ -1,7 +1,5 @@
 """Keras's optimisers. They use the update rules of `tf.train` where the formula is the same."""
 
-# ruff: noqa: RUF012 (`_options` is declared as a ClassVar once, in the base class)
-
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence

@@ -20,7 +20,7 @@ _ATTRIBUTE_BYTES = 60_000
 
 def _h5py() -> Any:
     try:
-        import h5py  # type: ignore[import-untyped]
+        import h5py
     except ImportError:
         raise ImportError(
             "Keras's h5 files need h5py: pip install 'graphc-compiler[keras]'"

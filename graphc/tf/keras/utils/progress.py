@@ -43,7 +43,7 @@ class Progbar:
             self._sums[name] = total + np.mean(value, dtype=float) * steps, count + steps
 
     def _show(self, end: str) -> None:
-        from tqdm import tqdm  # type: ignore[import-untyped]
+        from tqdm import tqdm
 
         means = {name: total / count for name, (total, count) in self._sums.items()}
         bar = f" |{{bar:{self.width}}}|" if self.verbose == 1 and self.target else ""
