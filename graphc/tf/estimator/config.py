@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import os
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from graphc.tf import train
 
@@ -63,8 +63,9 @@ class RunConfig:
         self.master: str = environment.get("session_master", self.master)
         self.evaluation_master = environment.get("eval_session_master", "")
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"RunConfig has no property {name!r}")
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _set(self, options: dict[str, Any]) -> None:
         if all(options.get(name) is not None for name in _INTERVALS):
@@ -80,7 +81,7 @@ class RunConfig:
                 raise ValueError(f"{name} should be > 0")
             elif name == "model_dir" and not (value := os.fsdecode(value)):
                 raise ValueError("model_dir should be non-empty")
-            elif name.endswith("_distribute"):
+            elif name == "experimental_distribute":
                 raise NotImplementedError(f"graphc does not provide RunConfig's {name}")
             setattr(self, name, value)
 
@@ -94,11 +95,13 @@ class RunConfig:
             if (self.task_type, self.task_id) != ("worker", 0):
                 raise ValueError("Without a cluster, the task in TF_CONFIG must be worker 0.")
             return
-        if sum(len(cluster.get(job, ())) for job in ("chief", "master")) != 1:
+        chiefs = sum(len(cluster.get(job, ())) for job in ("chief", "master"))
+        if chiefs > 1 or not (chiefs or self.train_distribute):
             raise ValueError("The cluster in TF_CONFIG must have one 'chief' or 'master' task.")
         if not {"type", "index"} <= task.keys():
             raise ValueError("With a cluster, TF_CONFIG needs a task with a type and an index.")
-        self.is_chief = self.task_type in ("chief", "master")
+        first = ("chief", "master") if chiefs else ("worker",)
+        self.is_chief = self.task_type in first and self.task_id == 0
         if self.task_type == "evaluator":  # It only reads checkpoints.
             self._cluster, self.num_worker_replicas, self.global_id_in_cluster = {}, 0, None
             return
@@ -109,11 +112,18 @@ class RunConfig:
         self.global_id_in_cluster = tasks.index((self.task_type, self.task_id))
         self.master = f"grpc://{cluster[self.task_type][self.task_id]}"
         self.num_ps_replicas = len(cluster.get("ps", ()))
-        self.num_worker_replicas = 1 + len(cluster.get("worker", ()))
+        self.num_worker_replicas = chiefs + len(cluster.get("worker", ()))
 
     @property
     def cluster_spec(self) -> Any:
         return train.ClusterSpec(self._cluster) if self._cluster else {}
+
+    def _placement(self) -> Any:
+        """The device function for a training graph."""
+        if self.device_fn or not self.num_ps_replicas:
+            return self.device_fn
+        worker = f"/job:{self.task_type}/task:{self.task_id}"
+        return train.replica_device_setter(cluster=self.cluster_spec, worker_device=worker)
 
     def replace(self, **kwargs: Any) -> Self:
         if unknown := sorted(kwargs.keys() - self._option_names):

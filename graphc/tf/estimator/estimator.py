@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from graphc.graph.graph import Graph
-from graphc.tf import logging, random, train
+from graphc.tf import logging, random, replicas, train
 from graphc.tf.estimator import loops
 from graphc.tf.estimator.config import RunConfig
 from graphc.tf.estimator.saving import write_saved_model
@@ -117,8 +117,8 @@ class Estimator:
         return train.load_variable(self._trained_checkpoint(), name)
 
     @contextlib.contextmanager
-    def _new_graph(self) -> Iterator[None]:
-        with Graph().as_default() as graph, graph.device(self._config.device_fn):
+    def _new_graph(self, device: Any = None) -> Iterator[None]:
+        with Graph().as_default() as graph, graph.device(device):
             random.set_random_seed(self._config.tf_random_seed)
             train.create_global_step()
             yield
@@ -176,8 +176,9 @@ class Estimator:
         if max_steps and checkpoint and self.get_variable_value("global_step") >= max_steps:
             logging.info("Skipping training: the checkpoint has reached max_steps.")
             return self
-        with self._new_graph():
-            spec, hooks = self._build(input_fn, ModeKeys.TRAIN, hooks, checkpoint)
+        with self._new_graph(self._config._placement()):
+            with (self._config.train_distribute or replicas.Replicas()).averaging():
+                spec, hooks = self._build(input_fn, ModeKeys.TRAIN, hooks, checkpoint)
             if steps or max_steps:
                 hooks.append(train.StopAtStepHook(steps, max_steps))
             loops.run_training(spec, self._config, hooks, saving_listeners or ())

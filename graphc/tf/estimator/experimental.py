@@ -9,12 +9,15 @@ from typing import Any
 
 from graphc.tf import logging
 from graphc.tf.estimator.loops import read_results
+from graphc.tf.namespaces import lazy
 from graphc.tf.train.hooks.protocol import (
     GlobalStepHook,
     SecondOrStepTimer,
     SessionRunContext,
     SessionRunValues,
 )
+
+__getattr__ = lazy(__name__, {"estimator.networks": "dnn_logit_fn_builder linear_logit_fn_builder"})
 
 # One metric's value at each step.
 History = dict[int, float]

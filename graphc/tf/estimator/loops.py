@@ -59,21 +59,24 @@ def run_training(
     spec: EstimatorSpec, config: RunConfig, hooks: Sequence[Any], listeners: Sequence[Any]
 ) -> None:
     _add_saver_and_summary(spec, config)
-    hooks = [*hooks, *spec.training_hooks]
-    savers = _saver_hooks(spec, config, [*hooks, *spec.training_chief_hooks], listeners)
+    # Under a strategy each worker has variables and a session of its own, but only one writes.
+    strategy, hooks = config.train_distribute, [*hooks, *spec.training_hooks]
+    writes = not strategy or strategy.is_chief
+    chief_hooks = list(spec.training_chief_hooks)
+    savers = _saver_hooks(spec, config, hooks + chief_hooks, listeners)
     fetches = spec.train_op, spec.loss, train.get_global_step()
     log_every, loss = config.log_step_count_steps, None
     with train.MonitoredTrainingSession(
-        config.master,
-        config.is_chief,
+        "" if strategy else config.master,
+        bool(strategy) or config.is_chief,
         config.model_dir,
         spec.scaffold,
         hooks,
-        [*savers, *spec.training_chief_hooks],
+        savers + chief_hooks if writes else [],
         save_checkpoint_secs=0,
-        save_summaries_steps=config.save_summary_steps,
+        save_summaries_steps=config.save_summary_steps if writes else None,
         config=config.session_config,
-        log_step_count_steps=log_every,
+        log_step_count_steps=log_every if writes else None,
         max_wait_secs=config.session_creation_timeout_secs,
     ) as session:
         for count in itertools.count():

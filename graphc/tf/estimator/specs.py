@@ -62,11 +62,13 @@ def _check_tensors(what: str, values: Any) -> None:
 def _metric_pair(name: str, metric: Any) -> tuple[Any, Any]:
     """A value and its update. A Keras metric has the two in itself."""
     if hasattr(metric, "update_state"):
-        if not metric.updates:
+        users = [op for x in metric.variables for op in x.op.outputs[0].consumers()]
+        starts = [x.initializer for x in metric.variables]
+        if not (updates := [op for op in users if op.writes and op not in starts]):
             raise ValueError(f"Call update_state on the metric {name!r} before returning it.")
         for variable in metric.variables:
             get_default_graph().add_to_collection(GraphKeys.LOCAL_VARIABLES, variable)
-        return metric.result(), basic.group(metric.updates)
+        return metric.result(), basic.group(updates)
     if not (isinstance(metric, tuple) and len(metric) == 2):
         raise TypeError(f"The metric {name!r} must be a (value, update_op) tuple, not {metric!r}")
     _check_tensors(f"eval_metric_ops[{name!r}]", metric)

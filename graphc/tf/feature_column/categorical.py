@@ -77,7 +77,7 @@ class IdentityCategoricalColumn(_KeyedColumn):
         fits = (values >= 0) & (values < self.num_buckets)
         if self.default_value is not None:
             return arrays.where_v2(fits, values, basic.constant(self.default_value, dtypes.int64))
-        message = f"The feature {self.key!r} has an id outside [0, {self.num_buckets})"
+        message = f"The feature {self.key} has an id outside [0, {self.num_buckets})"
         all_fit = math.reduce_all(fits if present is None else fits | ~present)
         with control_dependencies([debugging.Assert(all_fit, [message])]):
             return basic.identity(values)

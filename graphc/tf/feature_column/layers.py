@@ -41,6 +41,9 @@ class DenseFeatures(Layer):
             return models.sequences_side_by_side(inputs, columns, self._tables)
         return models.side_by_side(inputs, columns, self._tables, cols_to_output_tensors)
 
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"feature_columns": self._feature_columns}
+
     def compute_output_shape(self, input_shape: Any) -> Any:
         width = sum(column.width for column in self._feature_columns)
         return TensorShape([None, None, width] if self._takes_sequences else [None, width])
