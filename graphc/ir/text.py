@@ -79,6 +79,13 @@ def to_text(function: Function, full: bool = False) -> str:
     return "\n".join(to_listing(function, full).lines) + "\n"
 
 
+def to_bare_text(function: Function) -> str:
+    """Without origins, so it is the same wherever a program builds the function."""
+    printer = _Printer(False, Numbering())
+    printer.shows_origins = False
+    return "\n".join(printer.function(function).lines)
+
+
 def to_listing(
     function: Function, full: bool = False, numbering: Numbering | None = None
 ) -> Listing:
@@ -113,6 +120,8 @@ class _Names:
 
 
 class _Printer:
+    shows_origins = True
+
     def __init__(self, full: bool, numbering: Numbering) -> None:
         self.full = full
         self.body = Listing()
@@ -172,7 +181,7 @@ class _Printer:
         return f"({self.definitions(region.parameters)}) {{" if region.parameters else "{"
 
     def origin(self, origin: Origin | None) -> str:
-        if origin is None:
+        if origin is None or not self.shows_origins:
             return ""
         op, file = map(_word, (origin.op, origin.file if self.full else _basename(origin.file)))
         return f"  # {op} {file}:{origin.line}" + " gradient" * origin.is_gradient

@@ -21,6 +21,7 @@ from typing import Any
 
 from graphc import ir
 from graphc.backends.cpu.program import host_call_symbols
+from graphc.ir.text import to_bare_text
 
 MAX_BYTES = 256 << 20
 _CHECKSUM_BYTES = 32
@@ -51,7 +52,7 @@ def key_of(function: ir.Function, *others: object) -> str:
     places = {size: at for at, size in enumerate(itertools.chain(*shapes))}
     calls = [node for node in nodes if node.primitive is ir.HOST_CALL]
     orders = [[places[x] for x in host_call_symbols(node)] for node in calls]
-    return digest(ir.to_text(function), orders, *others)
+    return digest(to_bare_text(function), orders, *others)
 
 
 def _folder() -> Path:

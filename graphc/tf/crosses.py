@@ -23,7 +23,7 @@ def _cross(kind: OpDef, inputs: Sequence[Any], is_hashed: bool, **attributes: An
         raise ValueError("A cross needs at least one input.")
     inputs = list(map(convert_to_tensor_or_sparse_tensor, inputs))
     sparse = [x for x in inputs if isinstance(x, SparseTensor)]
-    has_strings = any(x.dtype == dtypes.string for x in inputs)
+    are_strings = all(x.dtype == dtypes.string for x in inputs)
     parts = kind(
         [x.indices for x in sparse],
         [_widened(x.values) for x in sparse],
@@ -31,7 +31,7 @@ def _cross(kind: OpDef, inputs: Sequence[Any], is_hashed: bool, **attributes: An
         [_widened(x) for x in inputs if not isinstance(x, SparseTensor)],
         hashed_output=is_hashed,
         out_type=dtypes.int64 if is_hashed else dtypes.string,
-        internal_type=dtypes.string if has_strings or not is_hashed else dtypes.int64,
+        internal_type=dtypes.string if are_strings else dtypes.int64,
         **attributes,
     )
     return SparseTensor(*parts)

@@ -8,10 +8,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from graphc import ir
 from graphc.graph.registry import op
 from graphc.ir import Value
-from graphc.ops.host.calls import map_elements
+from graphc.ops.host.calls import call
 
 _MASK = 2**64 - 1
 
@@ -136,7 +138,12 @@ def _fingerprint_long(data: bytes) -> int:
 def _buckets(x: Value, hash: Callable[[bytes], int], count: int) -> Value:
     if count < 1:
         raise ValueError(f"num_buckets must be at least 1, not {count}")
-    return map_elements("hash", lambda text: hash(text) % count, [x], ir.I64)
+    
+    def buckets(texts: ir.Array) -> list[ir.Array]:
+        hashes = np.fromiter(map(hash, texts.ravel().tolist()), np.uint64, texts.size)
+        return [(hashes % np.uint64(count)).reshape(texts.shape)]
+
+    return call("hash", buckets, [x], [(ir.I64, x.shape)])[0]
 
 
 @op("StringToHashBucket", "string -> int64")

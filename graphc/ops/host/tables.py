@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -199,8 +200,8 @@ def LookupTableFindV2(
     table = _table(context)
 
     def find(keys: ir.Array, default: ir.Array) -> list[ir.Array]:
-        items, missing = table.items, default.tolist()
-        return [table.as_values((items.get(x, missing) for x in keys.ravel().tolist()), keys.shape)]
+        found = map(table.items.get, keys.ravel().tolist(), itertools.repeat(default.tolist()))
+        return [table.as_values(found, keys.shape)]
 
     operands = [table.check_keys(keys), table.check_values(default_value, ())]
     result = table.value_dtype, (*keys.shape, *table.value_shape)

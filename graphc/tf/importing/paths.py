@@ -62,6 +62,16 @@ PATHS = {
             "test_util": "tf.test TensorFlowTestCase=tf.test.TestCase",
         },
     ),
+    **_under(
+        "python",
+        {
+            "estimator.estimator estimator.model_fn estimator.run_config estimator.training": "tf.estimator",
+            "estimator.export.export estimator.export.export_output": "tf.estimator.export",
+            "estimator.inputs.numpy_io estimator.inputs.pandas_io": "tf.estimator.inputs",
+            "feature_column.feature_column feature_column.feature_column_lib "
+            "feature_column.feature_column_v2": "tf.feature_column",
+        },
+    ),
     "python.keras": "tf.keras",
     **_under(
         "python.keras",
@@ -191,7 +201,12 @@ PATHS = {
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
             "keras keras.api.keras keras.python.keras": "tf.keras",
-            "learn.python.learn": "tf.contrib.learn",
+            "layers.python.layers.feature_column layers.python.layers.feature_column_ops": "tf.contrib.layers",
+            "learn.python.learn learn.python.learn.estimators.estimator learn.python.learn.experiment "
+            "learn.python.learn.estimators.model_fn learn.python.learn.estimators.prediction_key "
+            "learn.python.learn.estimators.run_config learn.python.learn.metric_spec "
+            "learn.python.learn.estimators": "tf.contrib.learn",
+            "learn.python.learn.learn_io": "tf.contrib.learn.io",
             "learn.python.learn.preprocessing.categorical_vocabulary "
             "learn.python.learn.preprocessing.text": _PREPROCESSING,
             "legacy_seq2seq.python.ops.seq2seq": "tf.contrib.legacy_seq2seq",

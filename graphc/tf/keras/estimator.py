@@ -28,11 +28,17 @@ def _in_order(given: Any, names: Sequence[str], what: str) -> list[Any]:
     return [given[name] for name in names]
 
 
+def _conformed(x: Any, like: Any) -> Any:
+    """As Keras takes arrays: in the model's type, and a vector as a column."""
+    is_column = x.shape.rank == 1 and like.shape.rank == 2
+    return math.cast(x[:, None] if is_column else x, like.dtype)
+
+
 def _clone(model: Any, features: Any) -> Any:
     """Without features, a model that knows its inputs gets placeholders."""
     if model._is_graph_network and features is not None:
         given = zip(_in_order(features, model.input_names, "features"), model.inputs, strict=True)
-        return models.clone_model(model, [math.cast(x, like.dtype) for x, like in given])
+        return models.clone_model(model, [_conformed(x, like) for x, like in given])
     is_layout = model._is_graph_network or isinstance(model, models.Sequential)
     clone = models.clone_model(model) if is_layout else model.from_config(model.get_config())
     if features is not None:
@@ -59,7 +65,7 @@ def _spec(model: Any, features: Any, labels: Any, mode: str) -> EstimatorSpec:
         return EstimatorSpec(mode, predictions)
     pairs = zip(_in_order(labels, clone.output_names, "labels"), clone.outputs, strict=True)
     settings = structure.map_structure(_renewed, model._settings())
-    settings["target_tensors"] = [math.cast(x, like.dtype) for x, like in pairs]
+    settings["target_tensors"] = [_conformed(x, like) for x, like in pairs]
     clone.compile(_renewed(model.optimizer), **settings)
     objective, step = clone._objective(), train.get_global_step()
     if mode == ModeKeys.EVAL:

@@ -1,4 +1,4 @@
-"""The feature columns of `tf.contrib.layers`, which are those of `tf.feature_column` in older dress."""
+"""The feature columns of `tf.contrib.layers`, which are those of `tf.feature_column` by other names."""
 
 from __future__ import annotations
 
