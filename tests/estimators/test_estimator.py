@@ -56,6 +56,15 @@ def test_a_warm_start_takes_weights_but_not_the_step(tmp_path):
     assert model.get_variable_value("global_step") == 1
 
 
+def test_columns_in_params_and_a_metric_of_text(tmp_path):
+    def model_fn(features, labels, mode, params):
+        spec = line({"x": fc.input_layer(features, params["columns"])}, labels, mode)
+        return spec._replace(eval_metric_ops={"note": (tf.constant("hello"), tf.no_op())})
+
+    model = tf.estimator.Estimator(model_fn, tmp_path, params={"columns": [fc.numeric_column("x")]})
+    assert model.evaluate(points(1)) == {"loss": 70, "note": b"hello", "global_step": 0}
+
+
 def test_a_loss_of_nan_is_an_error(tmp_path):
     with pytest.raises(tf.train.NanLossDuringTrainingError):
         tf.estimator.Estimator(line, tmp_path).train(points(y=X * np.nan))
@@ -77,7 +86,10 @@ def test_train_and_evaluate_exports_and_stops_early(tmp_path):
         model, tf.estimator.TrainSpec(points(), 50, [stop]), evaluation
     )
     assert results["global_step"] == 4 and exports[1:] == [None, None]
-    assert {x.name: len(os.listdir(x)) for x in (tmp_path / "export").iterdir()} == {"latest": 2, "best": 2}
+    assert {x.name: len(os.listdir(x)) for x in (tmp_path / "export").iterdir()} == {
+        "latest": 2,
+        "best": 2,
+    }
     served = tf.contrib.predictor.from_saved_model(max((tmp_path / "export/best").iterdir()))
     assert served({"x": [[1]]})["y"].item() == slope_after(2)
     direct = tf.contrib.predictor.from_estimator(model, receiver)
@@ -194,7 +206,9 @@ def test_a_keras_model_trains_as_it_would_itself(tmp_path):
     model.fit(x, CLASSES, 4, shuffle=False, verbose=0)
     loss, accuracy = model.evaluate(x, CLASSES, verbose=0)
     assert results == pytest.approx({"loss": loss, "acc": accuracy, "global_step": 2}, rel=1e-4)
-    assert next(estimator.predict(source))["chances"] == pytest.approx(model.predict(x)[0], rel=1e-4)
+    assert next(estimator.predict(source))["chances"] == pytest.approx(
+        model.predict(x)[0], rel=1e-4
+    )
 
 
 def test_a_keras_model_of_columns(tmp_path):

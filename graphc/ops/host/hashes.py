@@ -138,7 +138,7 @@ def _fingerprint_long(data: bytes) -> int:
 def _buckets(x: Value, hash: Callable[[bytes], int], count: int) -> Value:
     if count < 1:
         raise ValueError(f"num_buckets must be at least 1, not {count}")
-    
+
     def buckets(texts: ir.Array) -> list[ir.Array]:
         hashes = np.fromiter(map(hash, texts.ravel().tolist()), np.uint64, texts.size)
         return [(hashes % np.uint64(count)).reshape(texts.shape)]

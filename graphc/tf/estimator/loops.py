@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from graphc.graph.graph import GraphKeys, get_default_graph
 from graphc.tf import basic, logging, metrics, summary, train
@@ -121,14 +122,22 @@ def run_evaluation(
     return dict(final.final_ops_values)
 
 
+def _summary_parts(data: bytes) -> Any:
+    """A metric that is a string may be a summary, such as an image."""
+    try:
+        return summary.Summary.FromString(data).value
+    except DecodeError:
+        return []
+
+
 def write_results(results: Mapping[str, Any], folder: str, checkpoint: str | None) -> None:
     writer, step = summary.FileWriterCache.get(folder), results["global_step"]
     message = summary.Summary()
     for name, value in results.items():
         if isinstance(value, np.floating | np.integer) and name != "global_step":
             message.value.add(tag=name, simple_value=float(value))
-        elif isinstance(value, bytes):  # A metric may be a summary, such as an image.
-            for at, part in enumerate(summary.Summary.FromString(value).value):
+        elif isinstance(value, bytes):
+            for at, part in enumerate(_summary_parts(value)):
                 part.tag = f"{name}/{at}"
                 message.value.append(part)
     writer.add_summary(message, step)

@@ -201,7 +201,8 @@ PATHS = {
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
             "keras keras.api.keras keras.python.keras": "tf.keras",
-            "layers.python.layers.feature_column layers.python.layers.feature_column_ops": "tf.contrib.layers",
+            "layers.python.layers.feature_column "
+            "layers.python.layers.feature_column_ops": "tf.contrib.layers",
             "learn.python.learn learn.python.learn.estimators.estimator learn.python.learn.experiment "
             "learn.python.learn.estimators.model_fn learn.python.learn.estimators.prediction_key "
             "learn.python.learn.estimators.run_config learn.python.learn.metric_spec "
