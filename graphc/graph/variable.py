@@ -201,8 +201,9 @@ class Variable(Operators):
     handle = property(_as_graph_element)
 
     def value(self) -> Tensor:
-        """A tensor that each of its consumers reads when it runs."""
-        return self.graph.read(self._snapshot)
+        """In a graph, a tensor that each of its consumers reads when it runs."""
+        graph = self.graph
+        return self.read_value() if graph.building_function else graph.read(self._snapshot)
 
     def numpy(self) -> Any:
         """Its value in the default session, or else where `graphc.function` keeps it."""
@@ -320,7 +321,7 @@ class Variable(Operators):
         return self.value().__array__(dtype, copy)
 
     def __repr__(self) -> str:
-        value = f", numpy={self.numpy()!r}" if self.graph.is_eager else ""
+        value = f", numpy={self.numpy()!s}" if self.graph.is_eager else ""
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}{value}>"
 
 

@@ -167,6 +167,18 @@ def test_a_functional_model_runs_the_ops_between_its_layers():
     assert_allclose([model(x), model.predict(x)], [wanted] * 2, atol=1e-5)
 
 
+def test_fit_takes_eager_tensors_and_datasets(tmp_path):
+    x, found = tf.reshape(tf.range(8.0), [4, 2]) / 8, []
+    logging = tf.keras.callbacks.TensorBoard(tmp_path, histogram_freq=1)
+    dataset = tf.data.Dataset.from_tensor_slices((x, x)).batch(4)
+    for data in [(x.numpy(), x.numpy()), (x, x), (dataset,)]:
+        model = tf.keras.Sequential([tf.keras.layers.Dense(2, kernel_initializer="ones")])
+        model.compile("adam", "mse")
+        found.append(model.fit(*data, epochs=3, verbose=0, callbacks=[logging]).history["loss"])
+    assert found[0][-1] < found[0][0]
+    assert_allclose(found[1:], [found[0]] * 2, rtol=1e-5)
+
+
 def test_printing_happens_at_once(capfd):
     tf.print(tf.constant([1, 2]) * 2)
     assert capfd.readouterr().err == "[2 4]\n"

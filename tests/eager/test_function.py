@@ -119,6 +119,25 @@ def test_stateful_ops_run_in_program_order():
     assert seen == [10, 27, 270, 273]
 
 
+def test_a_value_that_was_read_stays_as_it_was():
+    v, w = tf.Variable(1.0), tf.Variable(2.0)
+
+    @tf.function
+    def swap():
+        a, b = v.value(), tf.convert_to_tensor(w)
+        v.assign(b), w.assign(a)
+        return a, tf.gradients(a * b * v, [v, w])
+
+    assert swap() == (1, [6, 2]) and (v.numpy(), w.numpy()) == (2, 1)
+
+
+def test_the_gradient_of_a_gather_stays_sparse():
+    table, optimizer = tf.Variable(X), tf.train.MomentumOptimizer(1.0, 0.5)
+    step = tf.function(lambda rows: optimizer.minimize(lambda: tf.gather(table, rows)))
+    assert step(np.int32([0])) is step(np.int32([1])) is None
+    assert_array_equal(table.numpy(), X - 1)
+
+
 class Scaler:
     total = None
 

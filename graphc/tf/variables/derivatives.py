@@ -10,6 +10,7 @@ from graphc.graph.graph import name_scope
 from graphc.graph.structure import as_list
 from graphc.graph.subgraph import reached_by_gradient
 from graphc.graph.tensor import Tensor
+from graphc.graph.variable import Variable
 from graphc.ops.state.gradients import Gradients
 from graphc.tf.arrays import creation, joining, shapes
 from graphc.tf.basic import constant
@@ -35,7 +36,8 @@ class UnconnectedGradients(enum.Enum):
 
 def _as_source(value: Any) -> Tensor:
     """All the live tensors of a variable stand for the variable as a whole."""
-    tensor = convert_to_tensor(value, name="x")
+    is_read = isinstance(value, Variable) and value.graph.building_function
+    tensor = value.handle if is_read else convert_to_tensor(value, name="x")
     return tensor.variable.outputs[0] if tensor.is_live and tensor.variable else tensor
 
 

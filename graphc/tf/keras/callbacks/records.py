@@ -64,8 +64,9 @@ class TensorBoard(Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         graph = self.model.outputs[0].graph
-        self.writer = summary.FileWriter(self.log_dir, graph if self.write_graph else None)
-        with graph.as_default():
+        has_graph = self.write_graph and not graph.is_eager
+        self.writer = summary.FileWriter(self.log_dir, graph if has_graph else None)
+        with graph.as_default(), graph.symbolically():
             weights = self.model.weights if self.histogram_freq else []
             self._of_weights = [x for weight in weights for x in self._summaries(weight)]
 

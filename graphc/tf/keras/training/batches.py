@@ -11,7 +11,7 @@ import numpy as np
 
 from graphc.graph import errors, structure
 from graphc.graph.sparse import SparseTensor
-from graphc.graph.tensor import Tensor
+from graphc.graph.tensor import Tensor, any_symbolic
 from graphc.tf import data
 from graphc.tf.data.iterators import iterate
 from graphc.tf.keras import backend as K
@@ -25,7 +25,8 @@ _SAME_SHAPE = (losses.mse, losses.binary_crossentropy, losses.categorical_crosse
 
 def _as_array(x: Any) -> Any:
     """Arrays on disk and sparse matrices stay as they are."""
-    x = x if hasattr(x, "shape") and not hasattr(x, "to_numpy") else np.asarray(x)
+    is_kept = hasattr(x, "shape") and not (hasattr(x, "to_numpy") or hasattr(x, "numpy"))
+    x = x if is_kept else np.asarray(x)
     return x.tocsr() if hasattr(x, "tocsr") else x
 
 
@@ -344,7 +345,7 @@ def _values_of(tensors: Sequence[Any]) -> Iterator[Any]:
 
 def _holds_tensors(x: Any) -> bool:
     items = structure.children(x) if structure.is_nested(x) else [x]
-    return isinstance(next(iter(items), None), Tensor)
+    return any_symbolic(itertools.islice(items, 1))
 
 
 def source_of(
