@@ -73,6 +73,8 @@ class Scopes(threading.local):
     agreed_value: Callable[[Tensor], Tensor] | None = None
     # For op types, the name of the gradient function that ops made here use instead of their own.
     gradient_overrides: Mapping[str, str] = MappingProxyType({})
+    # Those of the open `variable_creator_scope`s, from the outermost in.
+    creators: tuple[Callable[..., Any], ...] = ()
     # While a `graphc.function` is traced, what keeps its stateful ops in order.
     order: ProgramOrder | None = None
     # Whether ops are built, and not run, though eager execution is on.

@@ -9,6 +9,7 @@ from typing import Any
 
 from graphc.graph import ambient
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
+from graphc.graph.creators import MadeByCreators
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
 from graphc.graph.indexed_slices import IndexedSlices
@@ -63,7 +64,7 @@ def _scatter_nd_method(definition: OpDef) -> Callable[..., Tensor]:
     return lambda self, indices, updates, name=None: definition(self, indices, updates, name=name)
 
 
-class Variable(Operators):
+class Variable(Operators, metaclass=MadeByCreators):
     """With one device and one kind of storage, the arguments that choose among them have no effect."""
 
     SaveSliceInfo = SaveSliceInfo

@@ -52,6 +52,25 @@ def case_list_devices(tf):
     return [(x.name, x.device_type, x.memory_limit_bytes) for x in devices]
 
 
+def case_variable_creators(tf):
+    seen = []
+
+    def frozen(make, **arguments):
+        seen.append(["frozen", arguments["name"]])
+        return make(**dict(arguments, trainable=False))
+
+    def renamed(make, **arguments):
+        seen.append(["renamed", arguments["name"]])
+        return make(**dict(arguments, name="new_" + arguments["name"]))
+
+    with tf.variable_creator_scope(frozen):
+        tf.get_variable("a", [2])
+        with tf.variable_creator_scope(renamed):
+            tf.Variable(1.0, name="b")
+    tf.Variable(1.0, name="c")
+    return seen, [(x.name, x.trainable) for x in tf.global_variables()]
+
+
 def case_updates_of_a_layer_called_again(tf):
     class Outer(tf.layers.Layer):
         def build(self, shape):

@@ -1,5 +1,6 @@
 """Variables, scopes, initialisers and gradients."""
 
+from graphc.graph.creators import variable_creator_scope
 from graphc.graph.indexed_slices import IndexedSlices, IndexedSlicesValue
 from graphc.graph.variable import Variable, VariableAggregation, VariableSynchronization
 from graphc.tf.variables import (
@@ -23,6 +24,7 @@ __all__ = [
     "Variable",
     "VariableAggregation",
     "VariableSynchronization",
+    "variable_creator_scope",
 ]
 __all__ += derivatives.__all__
 __all__ += gradient_functions.__all__
