@@ -70,6 +70,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         switch: Any = {"nargs": "?", "const": True} if kind is boolean else {}
         meaning += "" if default is None else " (default: %(default)s)"
         add(f"--{name}", type=kind, default=default, metavar="X", help=meaning, **switch)
+    for flag, verb in (("input", "feed"), ("output", "fetch")):
+        meaning = f"a tensor to {verb}, in a model without signatures; may be repeated"
+        add(f"--{flag}", dest=f"{flag}s", action="append", default=[], metavar="NAME", help=meaning)
     add("--batching_parameters_file", type=Path, metavar="FILE", help="a BatchingParameters")
     add("--monitoring_config_file", type=Path, metavar="FILE", help="a MonitoringConfig")
     add("--allow-files", action="store_true", help="let the models' ops read and write files")

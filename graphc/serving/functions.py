@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,8 @@ Shapes = Mapping[Tensor, Sequence[int | str | None]]
 # A run that is shorter than this takes less than handing it to a thread and back.
 _QUICK_SECONDS = 150e-6
 _MAX_QUICK_SHAPES = 4096
-# What is compiled for inputs that declare no rank. Serialised examples come as a vector.
-_USUAL_RANKS = (1, 2, 0)
+# What is tried for inputs that declare no rank. Most models take only one of them.
+_USUAL_RANKS, _MAX_GUESSED_VARIANTS = (1, 2, 0, 4, 3), 12
 # A rank or a size that the model cannot take.
 _MISFITS = (ValueError, errors.InvalidArgumentError)
 # With these, the shapes fed do not tell how long a run takes.
@@ -63,19 +63,23 @@ class Function:
 
     def compile(self) -> None:
         """For one row, which gains most from exact sizes, and for all the declared shapes."""
-        declared = {x: self._model.shapes.get(x, x.shape.sizes) for x in self._fed}
-        is_guess = None in declared.values()
-        has_numbers = any(n is None and x.dtype.numpy != ir.STRING for x, n in declared.items())
-        for rank in _USUAL_RANKS if has_numbers else _USUAL_RANKS[:1]:
-            guesses = {x: [None] * (1 if x.dtype.numpy == ir.STRING else rank) for x in declared}
-            shapes = {x: guesses[x] if n is None else n for x, n in declared.items()}
-            with contextlib.suppress(*_MISFITS if is_guess else ()):
-                try:
-                    self._compile_for(shapes)
-                except NeedsValueError:
-                    self._compile_by_running(shapes)
+        declared: Any = {x: self._model.shapes.get(x, x.shape.sizes) for x in self._fed}
+        if None not in declared.values():
+            self._compile_for(declared)
+            return
+        for shapes in _guesses(declared):
+            with contextlib.suppress(*_MISFITS):
+                self._compile_for(shapes)
+            if len(self._step.variants) >= _MAX_GUESSED_VARIANTS:
+                break
 
     def _compile_for(self, shapes: Shapes) -> None:
+        try:
+            self._prepare(shapes)
+        except NeedsValueError:
+            self._compile_by_running(shapes)
+
+    def _prepare(self, shapes: Shapes) -> None:
         lowered = self._step.lower(_types(shapes, None, ir.Symbol), {})
         nodes = list(lowered.function.walk())
         has_effects = any(x.primitive is ir.HOST_CALL and x.has_effect for x in nodes)
@@ -175,6 +179,20 @@ class Function:
         for key, x in self.inputs.items():
             if not x.shape.is_compatible_with(shape := feeds[x].shape):
                 raise ValueError(f"{key} must have the shape {x.shape}, not {TensorShape(shape)}")
+
+
+def _guesses(declared: Mapping[Tensor, Sequence[int | str | None] | None]) -> Iterator[Shapes]:
+    """The missing ranks are all alike, or else one is that of the data and the rest are scalars."""
+    # Strings are one file's contents, or a vector of examples.
+    limits = {x: 1 if x.dtype.held_as == ir.STRING else 4 for x, n in declared.items() if n is None}
+    guesses = (
+        tuple(min(rank, limit) * (x in data) for x, limit in limits.items())
+        for data in (limits, *({x} for x in limits))
+        for rank in _USUAL_RANKS
+    )
+    for ranks in dict.fromkeys(guesses):
+        guessed = dict(zip(limits, ranks, strict=True))
+        yield {x: [None] * guessed[x] if n is None else n for x, n in declared.items()}
 
 
 def _is_harmless(op: Operation) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,9 @@ class Options:
     model_config_file_poll_wait_seconds: float = 0
     file_system_poll_wait_seconds: float = 1
     allow_version_labels_for_unavailable_models: bool = False
+    # For files without signatures: tensors to feed and to fetch, in place of the file's own.
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
     saved_model_tags: str | None = None
     enable_model_warmup: bool = True
     allow_files: bool = False

@@ -58,9 +58,11 @@ class Servable:
         self.functions: dict[str, Function] = {}
         self.signatures = messages.SignatureDefMap()
         if isinstance(model, SavedModel) and model.signatures:
+            if options.inputs or options.outputs:
+                raise ValueError("--input and --output are for models without signatures")
             self._add_signatures(model)
         else:
-            self._add_whole(model)
+            self._add_whole(model, options)
         for function in self.functions.values():
             function.compile()
 
@@ -71,14 +73,12 @@ class Servable:
             function.defaults = {k: make_ndarray(x) for k, x in signature.proto.defaults.items()}
             self._add(name, function, signature.proto)
 
-    def _add_whole(self, model: Model) -> None:
+    def _add_whole(self, model: Model, options: Options) -> None:
         """A file without signatures gets a default one, under its own names for the tensors."""
-        if not model.outputs:
-            raise ValueError("the model has no outputs")
-        inputs, outputs = (
-            {model.name_of(x): x for x in tensors}
-            for tensors in (model.inputs_of(model.outputs, []), model.outputs)
-        )
+        if not (fetched := list(map(model.tensor, options.outputs)) or model.outputs):
+            raise ValueError("the model lists no outputs: name them with --output")
+        fed = model.inputs_of(fetched, list(map(model.tensor, options.inputs)))
+        inputs, outputs = ({model.name_of(x): x for x in tensors} for tensors in (fed, fetched))
         proto = SignatureDef(
             inputs=_infos(inputs), outputs=_infos(outputs), method_name="tensorflow/serving/predict"
         )

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphc.formats import saved_models
 from graphc.graph import errors
 from graphc.serving.failures import failure, log, status_of
 from graphc.serving.inference import warm_up
@@ -22,6 +23,11 @@ from graphc.serving.servable import Servable, model_in
 
 # Each file's path, size, time and inode.
 _Stamp = frozenset[tuple[str, int, int, int]]
+_SAVED_MODEL_FOLDERS = (
+    saved_models.VARIABLES_DIRECTORY,
+    saved_models.ASSETS_DIRECTORY,
+    saved_models.EXTRA_ASSETS_DIRECTORY,
+)
 # How many versions that are gone stay in the status.
 _HISTORY = 32
 # The compiler is Python. Each event on the network waits this long for it, in place of 5 ms.
@@ -34,10 +40,17 @@ class Status(NamedTuple):
     message: str = ""
 
 
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return [Path(folder, x) for folder, _, names in os.walk(path) for x in names]
+
+
 def _stamp(path: Path) -> _Stamp:
-    found = set()
-    paths = [Path(folder, x) for folder, _, names in os.walk(path) for x in names]
-    for file in paths if path.is_dir() else [path]:
+    """What else lies beside a SavedModel's own parts, such as a log, does not count."""
+    message, found = saved_models.message_file(path), set()
+    parts = [message, *map(path.joinpath, _SAVED_MODEL_FOLDERS)] if message else [path]
+    for file in (x for part in parts for x in _files(part)):
         with contextlib.suppress(OSError):
             status = file.stat()
             found.add((str(file), status.st_size, status.st_mtime_ns, status.st_ino))
@@ -48,7 +61,7 @@ def _on_disk(base: Path) -> dict[int, Path]:
     """Folders named by numbers. Without any, a model at `base` itself is version 1."""
     folders = [x for x in base.iterdir() if x.is_dir()] if base.is_dir() else []
     found = {int(x.name): x for x in folders if re.fullmatch("[0-9]{1,18}", x.name)}
-    return found or ({1: base} if model_in(base) else {})
+    return found or ({1: model} if (model := model_in(base)) else {})
 
 
 @contextlib.contextmanager

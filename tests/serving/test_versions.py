@@ -12,6 +12,7 @@ import pytest
 
 import graphc as tf
 from graphc.cli import main
+from graphc.graph.step import Variant
 from graphc.runtime.library import Library
 from graphc.serving.options import Options
 from graphc.serving.repository import Repository, config_of_one, read_config
@@ -193,3 +194,29 @@ def test_the_command_answers_what_is_under_way_at_sigterm(tmp_path, add):
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+def test_a_graph_is_served_between_the_tensors_that_are_named(tmp_path, monkeypatch):
+    image = tf.identity(tf.placeholder(tf.float32), name="image")
+    tf.identity(tf.nn.max_pool(image, [1, 2, 2, 1], [1, 2, 2, 1], "VALID"), name="pooled") + 1
+    path = tf.train.write_graph(image.graph, str(tmp_path), "model.pb", as_text=False)
+    with serving(path, inputs=["image"], outputs=["pooled"]) as client:
+        monkeypatch.delattr(Variant, "__init__")
+        assert client.predict("m", inputs={"image": [[[[1], [4]], [[2], [3]]]]}) == [[[[4]]]]
+
+
+def test_other_files_beside_a_model_do_not_reload_it(tmp_path, repository):
+    repository.configure(config_of_one("m", save(tmp_path / "m", scaling(2))))
+    first = repository.find("m")
+    (tmp_path / "m" / "server.log").write_text("loaded")
+    assert settle(repository) == {1: "AVAILABLE"} and repository.find("m") is first
+
+
+def test_a_step_whose_rank_depends_on_values_is_warmed_by_running(tmp_path, monkeypatch):
+    def build():
+        x = tf.placeholder(tf.float32, [None, 1])
+        return {"x": x}, {"y": tf.reduce_sum(x, tf.cast(x[0, 0] > 9, tf.int32) * 0 + 1) + 1}
+
+    with serving(save(tmp_path / "m", build)) as client:
+        monkeypatch.delattr(Variant, "__init__")
+        assert client.predict("m", inputs=[[1]] * 7) == [2] * 7
