@@ -35,6 +35,7 @@ test-gpu:
 		$(GPU_PYTHON) -m pytest -q tests/gpu/test_schedules.py -k "hardware or other_floats" || exit; done)
 
 test-all: test test-graphs
+	GRAPHC_TEST_SLOW=1 $(BIN)/python -m pytest -q tests/cluster/test_hosts.py
 	GRAPHC_TEST_SEEDS=1000 GRAPHC_TEST_PTXAS=1 $(BIN)/python -m pytest -q -n auto tests/gpu
 	$(FRESH_CACHE) $(BIN)/python $(EVERYWHERE) --ptxas -n auto $(OP_TESTS) $(TRAPS)
 	GRAPHC_TEST_SEEDS=3000 $(BIN)/python -m pytest -q -n auto tests/backend/test_random_programs.py

@@ -14,7 +14,7 @@ import pkgutil
 from collections.abc import Iterable
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 
 from graphc import ops
 from graphc.graph import dtypes

@@ -13,6 +13,8 @@ class Replicas:
 
     # Whether this process writes checkpoints and summaries.
     is_chief = True
+    # How many processes train together.
+    num_workers = 1
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[Any]:
@@ -27,7 +29,7 @@ class Replicas:
         return self.scope()
 
     def combine(self, gradients: Sequence[Any]) -> list[Any]:
-        """One replica's gradients, some of them None, joined with those of the others."""
+        """This worker's gradients, some of them None, joined with those of the others."""
         return list(gradients)
 
     def apply_once(self, update: Callable[[list[Any]], Any], gradients: Sequence[Any]) -> Any:
@@ -37,6 +39,18 @@ class Replicas:
     def mean(self, tensors: Sequence[Any]) -> list[Any]:
         """Each averaged over the workers, for losses and metrics."""
         return list(tensors)
+
+    def weighted(self, loss: Any, rows: Any) -> Any:
+        """A mean over this worker's rows, scaled by its share of them all."""
+        return loss
+
+    def agree(self, variables: Sequence[Any]) -> list[Any]:
+        """Updates that give each worker's variables the values of the first's."""
+        return []
+
+    def hooks(self) -> list[Any]:
+        """For a monitored session that trains. They go after the hooks that save."""
+        return []
 
     def own_rows(self, batch: Any) -> Any:
         """This worker's part of an array or tensor that holds the batch of all the workers."""

@@ -1,6 +1,7 @@
 """One worker of a MultiWorkerMirroredStrategy. It prints what it has trained, then sums for ever."""
 
 import json
+import sys
 
 import numpy as np
 
@@ -32,8 +33,36 @@ def plain():
         return np.append([sess.run(loss) for _ in range(4)], sess.run(table))
 
 
+def keras():
+    """The last batch has one row, which leaves a worker with none."""
+    with strategy.scope():
+        model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=[3])])
+        model.compile(tf.keras.optimizers.SGD(0.1, momentum=0.9, clipnorm=1.0), "mse")
+    model.set_weights([start[:3, :1], np.zeros(1)])
+    model.fit(x[:15], y[:15], batch_size=7, epochs=2, shuffle=False, verbose=0)
+    return np.append(model.train_on_batch(x[:5], y[:5]), model.get_weights()[0])
+
+
+def estimator():
+    def model_fn(features, labels, mode):
+        weights = tf.Variable(start[:3, :1], name="weights")
+        loss = tf.reduce_mean((tf.matmul(features, weights) - labels) ** 2)
+        train = tf.train.AdamOptimizer(0.1).minimize(loss, tf.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train)
+
+    def input_fn():
+        data = tf.data.Dataset.from_tensor_slices((x, y))
+        return data.shard(workers, config.task_id).batch(8 // workers)
+
+    config = tf.estimator.RunConfig(sys.argv[1], train_distribute=strategy)
+    workers = strategy.num_replicas_in_sync
+    trained = tf.estimator.Estimator(model_fn, config=config).train(input_fn, steps=3)
+    tf.Session().run(strategy.reduce("SUM", 1))  # The chief has written its checkpoint.
+    return trained.get_variable_value("weights")
+
+
 results = {}
-for train in [plain]:
+for train in [plain, keras, estimator]:
     with tf.Graph().as_default():
         results[train.__name__] = train().tolist()
 print(json.dumps(results))

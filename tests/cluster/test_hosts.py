@@ -135,16 +135,20 @@ def test_a_local_server_keeps_to_loopback(network, tmp_path):
     assert network.listening(0) == []
 
 
+@slow
 def test_sessions(network):
     arguments = "-m pytest -q -p no:cacheprovider tests/cluster/sessions.py"
     assert "skipped" not in network.run(0, *arguments.split(), GRAPHC_TEST_ISOLATED="1")
 
 
-def test_workers_of_a_strategy_match_one_process(network):
+def test_workers_of_a_strategy_match_one_process(network, tmp_path):
     cluster = {"worker": [f"{x}:2222" for x in network.addresses[:2]]}
     program = "tests/cluster/mirrored.py"
-    workers = [network.start(x, program, TF_CONFIG=config(cluster, "worker", x)) for x in (0, 1)]
-    alone = json.loads(network.run(2, program))
+    workers = [
+        network.start(x, program, tmp_path / "both", TF_CONFIG=config(cluster, "worker", x))
+        for x in (0, 1)
+    ]
+    alone = json.loads(network.run(2, program, tmp_path / "alone"))
     for worker in workers:
         found = json.loads(read_until(worker, "{"))
         for name, wanted in alone.items():

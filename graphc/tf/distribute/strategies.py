@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import colocate_with
+from graphc.graph.graph import colocate_with, get_default_graph
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, math, replicas
@@ -72,7 +71,7 @@ def rows_of(batch: Any, index: int, count: int) -> Any:
     """One of `count` runs of rows, whose lengths differ by one at most."""
     if count == 1:
         return batch
-    size = arrays.shape(batch)[0] if isinstance(batch, Tensor) else len(batch)
+    size = arrays.shape(batch)[0] if isinstance(batch, Tensor) else batch.shape[0]
     part = batch[(size * index + count - 1) // count : (size * (index + 1) + count - 1) // count]
     if isinstance(batch, Tensor):
         part.set_shape([part.shape[0], *batch.shape[1:]] if batch.shape else None)
@@ -82,8 +81,8 @@ def rows_of(batch: Any, index: int, count: int) -> Any:
 class Strategy(replicas.Replicas):
     """It is its own `extended`, too."""
 
-    # This process among the workers.
-    _pipeline = InputContext()
+    # This process's place among the workers.
+    _rank = 0
     _splits_batches = True
 
     def __init__(self, devices: Sequence[str] | None = None) -> None:
@@ -93,8 +92,8 @@ class Strategy(replicas.Replicas):
         if not names or len(set(self.worker_devices)) < len(names):
             raise ValueError(f"A strategy needs devices that are all different, not {devices!r}")
         self.parameter_devices = self.worker_devices[:1]
-        self.num_replicas_in_sync = len(names) * self._pipeline.num_input_pipelines
-        self.first_replica = len(names) * self._pipeline.input_pipeline_id
+        self.num_replicas_in_sync = len(names) * self.num_workers
+        self.first_replica = len(names) * self._rank
         self._gradient_op = ReduceOp.SUM
 
     @property
@@ -105,7 +104,7 @@ class Strategy(replicas.Replicas):
     def averaging(self) -> Iterator[Self]:
         outer, self._gradient_op = self._gradient_op, ReduceOp.MEAN
         try:
-            with self.scope():
+            with self.scope(), get_default_graph().device(self.worker_devices[0]):
                 yield self
         finally:
             self._gradient_op = outer
@@ -120,12 +119,12 @@ class Strategy(replicas.Replicas):
         return [_divide(x, self.num_replicas_in_sync) for x in totals] if is_mean else totals
 
     def combine(self, gradients: Sequence[Any]) -> list[Any]:
-        if context := replica_contexts.get_replica_context():
-            return context.merge_call(lambda _, each: self.combine(each), (list(gradients),))
+        if replica_contexts.get_replica_context():
+            return list(gradients)  # They meet in `apply_once`.
         if any(isinstance(x, PerReplica) for x in gradients):
             return self.reduce_all(self._gradient_op, gradients)
         is_mean, totals = self._gradient_op is ReduceOp.MEAN, self._sum_over_workers([*gradients])
-        return [_divide(x, self._pipeline.num_input_pipelines if is_mean else 1) for x in totals]
+        return [_divide(x, self.num_workers if is_mean else 1) for x in totals]
 
     def apply_once(self, update: Callable[[list[Any]], Any], gradients: Sequence[Any]) -> Any:
         if context := replica_contexts.get_replica_context():
@@ -133,11 +132,10 @@ class Strategy(replicas.Replicas):
         return update(self.combine(gradients))
 
     def mean(self, tensors: Sequence[Any]) -> list[Any]:
-        count = self._pipeline.num_input_pipelines
-        return [_divide(x, count) for x in self._sum_over_workers(list(tensors))]
+        return [_divide(x, self.num_workers) for x in self._sum_over_workers(list(tensors))]
 
     def own_rows(self, batch: Any) -> Any:
-        return rows_of(batch, self._pipeline.input_pipeline_id, self._pipeline.num_input_pipelines)
+        return rows_of(batch, self._rank, self.num_workers)
 
     def experimental_run_v2(
         self, fn: Callable[..., Any], args: Any = (), kwargs: Any = None
@@ -213,9 +211,7 @@ class Strategy(replicas.Replicas):
 
     def experimental_distribute_datasets_from_function(self, dataset_fn: Any) -> DistributedDataset:
         """Each replica takes a whole batch from its worker's dataset."""
-        context = dataclasses.replace(
-            self._pipeline, num_replicas_in_sync=self.num_replicas_in_sync
-        )
+        context = InputContext(self.num_workers, self._rank, self.num_replicas_in_sync)
         return DistributedDataset(dataset_fn(context), self._one_each)
 
     def make_dataset_iterator(self, dataset: Any) -> DistributedIterator:

@@ -16,16 +16,37 @@ from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
 from graphc.tf.distribute.cluster_resolver import TFConfigClusterResolver
 from graphc.tf.distribute.strategies import Strategy
-from graphc.tf.distribute.values import InputContext
+from graphc.tf.train.hooks.protocol import SessionRunHook
+from graphc.tf.variables.state import global_variables
+
+
+def _is_number(value: Any) -> bool:
+    return value.dtype.is_floating or value.dtype.is_integer
 
 
 def _carrier(dtype: dtypes.DType) -> dtypes.DType:
     """The type in which Gloo sums this one."""
     if dtype.numpy in SUMMABLE:
         return dtype
-    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
+    if not (dtype.is_floating or dtype.is_integer):
         raise TypeError(f"Workers cannot sum tensors of the type {dtype.name}")
     return dtypes.float32 if dtype.is_floating else dtypes.int64
+
+
+class _Agreeing(SessionRunHook):
+    """Workers start from the chief's variables, and none ends before the chief has saved them."""
+
+    def __init__(self, strategy: Strategy) -> None:
+        self._strategy = strategy
+
+    def begin(self) -> None:
+        self._updates = self._strategy.agree(global_variables())
+
+    def after_create_session(self, session: Any, coord: Any) -> None:
+        session.run(self._updates)
+
+    def end(self, session: Any) -> None:
+        session.run(self._updates)
 
 
 class MultiWorkerMirroredStrategy(Strategy):
@@ -46,7 +67,7 @@ class MultiWorkerMirroredStrategy(Strategy):
             raise ValueError(f"This task, {own}, is not the chief or a worker of {cluster}")
         self._workers = [cluster.task_address(*task) for task in tasks]
         self._rank = tasks.index(own) if tasks else 0
-        self._pipeline = InputContext(len(tasks) or 1, self._rank)
+        self.num_workers = len(tasks) or 1
         self.is_chief = self.should_checkpoint = self.should_save_summary = self._rank == 0
         super().__init__(devices)
         if len(tasks) > 1:
@@ -54,14 +75,27 @@ class MultiWorkerMirroredStrategy(Strategy):
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[Self]:
-        agree = self._first_workers if len(self._workers) > 1 else None
+        agree = self._first_workers if self.num_workers > 1 else None
         with super().scope(), get_default_graph().scopes.using(agreed_value=agree):
             yield self
 
     def _first_workers(self, value: Tensor) -> Tensor:
-        if not (value.dtype.is_floating or value.dtype.is_integer):
-            return value
-        return self._sum_dense([value if self.is_chief else arrays.zeros_like(value)])[0]
+        return self._broadcast([value])[0] if _is_number(value) else value
+
+    def _broadcast(self, values: Sequence[Tensor]) -> list[Tensor]:
+        return self._sum_dense([x if self.is_chief else arrays.zeros_like(x) for x in values])
+
+    def agree(self, variables: Sequence[Any]) -> list[Any]:
+        numbers = list(filter(_is_number, variables)) if self.num_workers > 1 else []
+        firsts = self._broadcast([x.value() for x in numbers])
+        return [x.assign(first).op for x, first in zip(numbers, firsts, strict=True)]
+
+    def hooks(self) -> list[Any]:
+        return [_Agreeing(self)] if self.num_workers > 1 else []
+
+    def weighted(self, loss: Any, rows: Any) -> Any:
+        rows = math.cast(rows, dtypes.float32)
+        return loss * math.cast(rows / self.mean([rows])[0], loss.dtype)
 
     def _sum_dense(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         """Those of one type make one trip round the ring."""
@@ -83,10 +117,10 @@ class MultiWorkerMirroredStrategy(Strategy):
 
     def _sum_over_workers(self, values: list[Any]) -> list[Any]:
         """Each worker pads its sparse rows to lie after those of the workers before it."""
-        if len(self._workers) < 2:
+        if self.num_workers < 2:
             return values
         sparse = [x for x in values if isinstance(x, IndexedSlices)]
-        mine = arrays.one_hot(self._rank, len(self._workers), dtype=dtypes.int32)
+        mine = arrays.one_hot(self._rank, self.num_workers, dtype=dtypes.int32)
         counts = iter(self._sum_dense([mine * arrays.size(x.indices) for x in sparse]))
         dense: list[Tensor] = []
         for x in values:

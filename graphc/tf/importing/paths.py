@@ -167,6 +167,7 @@ PATHS = {
             "coordinator ftrl gradient_descent input learning_rate_decay momentum monitored_session "
             "optimizer queue_runner queue_runner_impl rmsprop saver session_manager "
             "session_run_hook summary_io supervisor training training_util": _SESSIONS,
+            "device_setter server_lib sync_replicas_optimizer": "tf.train",
             "moving_averages": "tf.train.moving_averages",
             "training_ops": "tf.generated",
             "slot_creator": "tf.train.slots",

@@ -117,20 +117,18 @@ def train(
     ignore_live_threads: bool = False,
 ) -> Any:
     """Runs until `number_of_steps` or the end of the input, from the checkpoint in `logdir` if it has one."""
-    if (
-        sync_optimizer is not None
-        or trace_every_n_steps is not None
-        or (startup_delay_steps and not is_chief)
-    ):
-        raise NotImplementedError(
-            "graphc lacks sync_optimizer, trace_every_n_steps and startup_delay_steps"
-        )
+    if trace_every_n_steps is not None:
+        raise NotImplementedError("graphc lacks trace_every_n_steps")
+    if sync_optimizer is not None and startup_delay_steps:
+        raise ValueError("startup_delay_steps must be zero when sync_optimizer is supplied.")
     if train_op is None or (number_of_steps is not None and number_of_steps <= 0):
         raise ValueError("train needs a train_op, and a number_of_steps that is positive or None.")
     with (graph or get_default_graph()).as_default() as graph:
         global_step = training.get_or_create_global_step() if global_step is None else global_step
         if train_step_kwargs is _USE_DEFAULT:
             train_step_kwargs = _signals(global_step, number_of_steps, log_every_n_steps)
+        if leads := sync_optimizer is not None and is_chief:
+            start = [sync_optimizer.chief_init_op, sync_optimizer.get_init_tokens_op()]
         supervisor = training.Supervisor(
             graph,
             ready_op,
@@ -154,6 +152,14 @@ def train(
         stepping = session_wrapper(sess) if session_wrapper else sess
         if not logdir:
             supervisor.start_queue_runners(sess)
+        if leads:
+            sess.run(start)
+            supervisor.start_queue_runners(sess, [sync_optimizer.get_chief_queue_runner()])
+        first_step = (
+            0 if is_chief else min(startup_delay_steps, number_of_steps or startup_delay_steps)
+        )
+        while first_step and sess.run(global_step) < first_step:
+            time.sleep(1)
         with contextlib.suppress(errors.OutOfRangeError):
             while not (is_done or supervisor.should_stop()):
                 loss, is_done = train_step_fn(stepping, train_op, global_step, train_step_kwargs)

@@ -84,7 +84,8 @@ class TensorBoard(Callback):
             for name, value in logs.items()
             if name not in ("batch", "size") and not np.ndim(value)
         ]
-        self.writer.add_summary(summary.Summary(value=values), step)
+        if self.model._replicas.is_chief:
+            self.writer.add_summary(summary.Summary(value=values), step)
 
     def _count_samples(self, batch: int, logs: Any) -> None:
         self._samples_unwritten += logs["size"]
@@ -95,7 +96,7 @@ class TensorBoard(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._write("epoch", logs, epoch)
-        if self.histogram_freq and epoch % self.histogram_freq == 0:
+        if self._of_weights and epoch % self.histogram_freq == 0 and self.model._replicas.is_chief:
             for serialized in K.batch_get_value(self._of_weights):
                 self.writer.add_summary(serialized, epoch)
         self.writer.flush()

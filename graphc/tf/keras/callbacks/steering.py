@@ -161,6 +161,8 @@ class ModelCheckpoint(_Monitor):
         if self.save_best_only and not self._has_improved(logs):
             self._say(epoch, f"{self.monitor} did not improve from {self.best:.5f}")
             return
+        if not self.model._replicas.is_chief:
+            return
         path = self.filepath.format(epoch=epoch + 1, **logs)
         self._say(epoch, f"saving the model to {path}")
         is_whole = self.model._is_graph_network and not self.save_weights_only

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from graphc.tf import basic
+from graphc.tf import basic, replicas
 from graphc.tf.keras import optimizers
 from graphc.tf.keras.callbacks.base import CallbackList, History
 from graphc.tf.keras.engine.network import Network
@@ -48,7 +48,7 @@ class Model(Network):
         run_eagerly: bool | None = None,
         experimental_run_tf_function: bool = True,
     ) -> None:
-        _refuse(distribute=distribute, run_eagerly=run_eagerly)
+        _refuse(run_eagerly=run_eagerly)
         self.optimizer = optimizers.get(optimizer)
         self._compiled.objective = None
         self._compiled.settings = {
@@ -58,6 +58,7 @@ class Model(Network):
             "sample_weight_mode": sample_weight_mode,
             "loss_weights": loss_weights,
             "target_tensors": target_tensors,
+            "replicas": distribute or replicas.current(),
         }
         if self.inputs is not None:
             self._objective()
@@ -92,6 +93,7 @@ class Model(Network):
         self._function("predict", ())
 
     loss = property(lambda self: self._settings()["loss"])
+    _replicas = property(lambda self: self._settings()["replicas"])
     loss_weights = property(lambda self: self._settings()["loss_weights"])
     total_loss = property(lambda self: self._objective().total_loss)
     targets = _targets = property(lambda self: self._objective().targets)

@@ -11,7 +11,7 @@ from graphc.graph import dtypes, structure
 from graphc.graph.graph import get_default_graph, init_scope, name_scope
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
-from graphc.tf import math
+from graphc.tf import math, replicas
 from graphc.tf.keras import initializers
 from graphc.tf.keras.backend import sessions
 from graphc.tf.keras.optimizers import schedules
@@ -130,10 +130,12 @@ class Optimizer(train.Optimizer):
                     f"Variable {param.name} has `None` for gradient: the loss does not depend on "
                     "it, or only through ops such as argmax and round."
                 )
-        return list(map(self._clipped, found))
+        return list(map(self._clipped, replicas.current().combine(found)))
 
     def get_updates(self, loss: Any, params: Any) -> list[Operation]:
-        return [self.apply_gradients(zip(self.get_gradients(loss, params), params, strict=True))]
+        pairs = list(zip(self.get_gradients(loss, params), params, strict=True))
+        with replicas.Replicas().scope():  # They have been combined, since clipping comes after.
+            return [self.apply_gradients(pairs)]
 
     def minimize(  # type: ignore[override]
         self, loss: Any, var_list: Any, grad_loss: Any = None, name: str | None = None

@@ -23,6 +23,8 @@ class Runner:
     def __init__(self, model: Any, mode: str) -> None:
         self.model, self.mode = model, mode
         self._function: Function | None = None
+        # Whether other workers take some of each batch's rows.
+        self._is_shared = mode == "train" and model._replicas.num_workers > 1
 
     def _prepare(self, batch: Batch) -> Function:
         function: Function = self.model._function(self.mode, batch.ranks)
@@ -30,6 +32,8 @@ class Runner:
             self._function, session = function, K.get_session(function.fetches)
             self._run = session.run
             self._fixed = phase.training_feeds(session.graph) if self.mode == "train" else {}
+            if self._is_shared:
+                self.model._objective().agree()
         return function
 
     def feeds(self, batch: Batch, size: int | None = None) -> Iterator[dict[Any, Any]]:
@@ -38,8 +42,13 @@ class Runner:
         count = batch.arrays[0].shape[0] if batch.arrays else 1
         if size is None or count <= size:
             self.size = count
-            yield dict(zip(keys, map(as_feed, batch.arrays, keys), strict=True)) | self._fixed
-        elif any(map(K.is_sparse, keys)):
+            own = (
+                map(self.model._replicas.own_rows, batch.arrays)
+                if self._is_shared
+                else batch.arrays
+            )
+            yield dict(zip(keys, map(as_feed, own, keys), strict=True)) | self._fixed
+        elif self._is_shared or any(map(K.is_sparse, keys)):
             for at in range(0, count, size):
                 yield from self.feeds(Batch([x[at : at + size] for x in batch.arrays], batch.ranks))
         else:
@@ -156,6 +165,7 @@ def fit(
                 raise ValueError("There is no data to train on.")
             warnings.warn(f"The data ran out, so training stops after epoch {epoch}.", stacklevel=3)
             break
+        model._objective().agree()
         logs = runner.logs(results)
         if validation and epoch + 1 in validation_freq and not model.stop_training:
             validation.restart()

@@ -119,7 +119,7 @@ class Objective:
     def __init__(self, model: Any, settings: Mapping[str, Any]) -> None:
         self.model, self.trained = model, model.trainable_weights
         self._updates, self._state_updates = model.updates, model.state_updates
-        self._penalties = model.losses
+        self._penalties, self._replicas = model.losses, settings["replicas"]
         self.endpoints = self._endpoints(settings)
         if not (self.endpoints or self._penalties):
             raise ValueError("The model cannot be compiled because it has no loss to optimize.")
@@ -205,17 +205,22 @@ class Objective:
             terms = [x.weight * part for x, part in zip(self.endpoints, parts, strict=True)]
             terms += map(K.mean, self._penalties)
             total = math.add_n([math.cast(x, terms[0].dtype) for x in terms])
-            first = self.model.inputs[0]
-            size = arrays.shape(first)[0] if first.shape.rank != 0 else 1
+            size = self._batch_size()
             means = [mean(x, size) for mean, x in zip(self._means, [total, *parts], strict=False)]
         self._measures[ranks] = targets, weights, [total, *means, *values, *self._added.values()]
         return self._measures[ranks]
+
+    def _batch_size(self) -> Any:
+        first = self.model.inputs[0]
+        return arrays.shape(first)[0] if first.shape.rank != 0 else 1
 
     def function(self, ranks: Ranks, trains: bool) -> Function:
         if (ranks, trains) not in self._functions:
             with building(self.total_loss):
                 targets, weights, results = self._measure(ranks)
-                updates = self._training(results[0]) if trains else self._state_updates
+                updates = self._state_updates
+                if trains:
+                    results, updates = self._training_together(results)
                 fed = [
                     x
                     for x, each in zip(targets, self.endpoints, strict=True)
@@ -228,6 +233,26 @@ class Objective:
                     len(results),
                 )
         return self._functions[ranks, trains]
+
+    def _training_together(self, results: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Every worker of a strategy gets the same results, so their callbacks decide alike."""
+        reductions = [getattr(x.loss, "reduction", None) for x in self.endpoints]
+        if self._replicas.num_workers > 1 and "sum" in reductions:
+            raise NotImplementedError("Several workers need losses that are means, and not sums")
+        with self._replicas.averaging():
+            loss = self._replicas.weighted(results[0], self._batch_size())
+            updates = self._training(loss)
+            return self._replicas.mean([loss, *results[1:]]), updates
+
+    @functools.cached_property
+    def _agreement(self) -> list[Any]:
+        with building(self.total_loss):
+            return self._replicas.agree(self.model.weights)
+
+    def agree(self) -> None:
+        """Workers' weights can differ if made outside a strategy's scope, or if they are statistics."""
+        if self._agreement:
+            K.get_session(self._agreement).run(self._agreement)
 
     def _training(self, loss: Tensor) -> list[Any]:
         optimizer = self.model.optimizer
