@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graphc import ir, trail
@@ -14,59 +14,15 @@ from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import launched_nodes, lower_to_loops
 from graphc.backends.llvm import Data
-from graphc.backends.ptx.target import GpuTarget
 from graphc.ir import loops
 from graphc.ir.target import Target
-from graphc.passes.expand_complex import expand_complex
-from graphc.passes.fold_constants import fold_constants
-from graphc.passes.fold_scales import fold_scales
-from graphc.passes.fuse import fuse
-from graphc.passes.fuse_into_pads import fuse_into_pads
-from graphc.passes.group_rows import group_rows
-from graphc.passes.hoist_invariants import hoist_invariants
-from graphc.passes.hoist_products import hoist_products
-from graphc.passes.merge_duplicates import merge_duplicates
-from graphc.passes.narrow_products import narrow_products
-from graphc.passes.pack_operands import pack_operands
-from graphc.passes.quantize import quantize, use_bytes
-from graphc.passes.remove_dead_code import remove_dead_code
-from graphc.passes.simplify import simplify
-from graphc.passes.sink_transposes import sink_transposes
-from graphc.passes.sort_scatters import sort_scatters
+from graphc.passes.catalog import BUILT_IN, Pass
+from graphc.passes.quantize import quantize
 from graphc.passes.split_devices import Placement
-from graphc.passes.split_scans import split_scans
-from graphc.passes.tile_rows import tile_rows
-from graphc.passes.widen_convolutions import widen_convolutions
-from graphc.passes.winograd import use_winograd
 from graphc.runtime import cache
 from graphc.runtime.executable import Executable
 from graphc.runtime.stock import MIN_NODES, Stock
 from graphc.runtime.strings import encode_constants
-
-Pass = Callable[[ir.Function, Target], None]
-
-PASSES: dict[str, Pass] = {
-    "expand_complex": lambda function, target: expand_complex(function),
-    "dce": lambda function, target: remove_dead_code(function),
-    "fold": lambda function, target: fold_constants(function),
-    "simplify": lambda function, target: simplify(function),
-    "cse": lambda function, target: merge_duplicates(function),
-    "layout": lambda function, target: sink_transposes(function),
-    "scales": lambda function, target: fold_scales(function),
-    "narrow": lambda function, target: narrow_products(function),
-    "bytes": use_bytes,
-    "winograd": use_winograd,
-    "widen": widen_convolutions,
-    "pack": pack_operands,
-    "hoist": lambda function, target: hoist_invariants(function),
-    "hoist_products": lambda function, target: hoist_products(function),
-    "fuse": lambda function, target: fuse(function, not isinstance(target, GpuTarget)),
-    "pads": lambda function, target: fuse_into_pads(function),
-    "tile": tile_rows,
-    "sort": lambda function, target: sort_scatters(function),
-    "scans": lambda function, target: split_scans(function),
-    "rows": lambda function, target: group_rows(function),
-}
 
 PIPELINE = [
     "dce",  # Differentiation leaves much that nothing asked for, and it must not be folded.
@@ -101,6 +57,8 @@ GPU_SUBSTITUTES = {
     "tile": ["rows"],
 }
 
+# `register_pass` adds to these.
+PASSES = dict(BUILT_IN)
 STAGES = ("ssa", "optimized", "loops", "llvm", "asm", "ptx")
 # Tests turn this on.
 verify_passes = False
@@ -133,7 +91,7 @@ def run_passes(
 
 
 def optimize(function: ir.Function, target: Target) -> None:
-    substitutes = GPU_SUBSTITUTES if isinstance(target, GpuTarget) else {}
+    substitutes = GPU_SUBSTITUTES if target.is_gpu else {}
     names = [x for name in PIPELINE for x in substitutes.get(name, [name])]
     trail.reached("ssa", function)
     run_passes(function, target, names, verify_passes)

@@ -1,1 +1,1 @@
-"""IR to IR. `graphc.compiler` lists the passes in order."""
+"""IR to IR. `catalog` names the passes, and `graphc.compiler` puts them in order."""

@@ -25,6 +25,10 @@ class Target:
         return not needed.isdisjoint(self.features.split(","))
 
     @property
+    def is_gpu(self) -> bool:
+        return self.triple.startswith("nvptx")
+
+    @property
     def converts_float16(self) -> bool:
         """Every x86-64 with AVX2 does, and every AArch64."""
         return self.vector_bytes >= 32 or self.triple.startswith(("aarch64", "arm64"))

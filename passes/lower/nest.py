@@ -17,11 +17,11 @@ from graphc.ir.loops import Var
 from graphc.ir.reductions import identity_of
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place, all_of
+from graphc.passes.lower.prefetch import prefetcher
 from graphc.passes.lower.schedule import Axes, Schedule
 from graphc.passes.lower.words import add_word_products
-from graphc.passes.plan_memory import LINE
 from graphc.passes.stage import Index, unsqueezed
-from graphc.passes.tuning import ceil_div, lanes_for, nominal
+from graphc.passes.tuning import lanes_for, nominal
 
 Range = tuple[Size, Size]
 # A loop body this costly is not worth a second copy without masks, where masks are cheap.
@@ -89,9 +89,9 @@ class Nest:
         for row in b.loop(*self.rows, limit=s.rows.count, never_empty=True):
             for column, mask in vector_loop(b, self.vectors, s.columns.count, s.lanes, masked):
                 total = self._recall(row, column) if s.kind != "map" else None
-                self._finish([(self._index(row, column), mask, total)])
+                self._finish([(self.index(row, column), mask, total)])
 
-    def _index(self, row: Size, column: Size) -> Index:
+    def index(self, row: Size, column: Size) -> Index:
         index, s = list(self.extent.origin), self.schedule
         for axes, position in [(s.outer, self.outer), (s.rows, row), (s.columns, column)]:
             axes.fill(index, position)
@@ -123,7 +123,7 @@ class Nest:
         b, s = self.b, self.schedule
         side, (x,), (place,) = s.lanes, self.stage.outputs, self.outputs
         for tile in b.loop(
-            *self._row_tiles(), limit=sizes.ceil_div(s.rows.count, side), never_empty=True
+            *self.row_tiles(), limit=sizes.ceil_div(s.rows.count, side), never_empty=True
         ):
             for vector in b.loop(*self.vectors, limit=s.vectors, never_empty=True, name="j"):
                 rows, columns = (start * side + b.lane(side) for start in (tile, vector))
@@ -133,7 +133,7 @@ class Nest:
                         elements.at(
                             x,
                             unsqueezed(
-                                self._index(rows, self._clamped(vector * side + j, s.columns)),
+                                self.index(rows, self._clamped(vector * side + j, s.columns)),
                                 x.shape,
                             ),
                         ),
@@ -147,7 +147,7 @@ class Nest:
                         [b.is_below(row, s.rows.count), b.is_below(columns, s.columns.count)]
                     )
                     place.store(
-                        x.dtype, unsqueezed(self._index(row, columns), x.shape), turned, mask
+                        x.dtype, unsqueezed(self.index(row, columns), x.shape), turned, mask
                     )
 
     def _clamped(self, position: Size, axes: Axes) -> Size:
@@ -156,7 +156,7 @@ class Nest:
             return position
         return self.b.symbol(self.b.index(sizes.minimum(position, axes.count - 1)), axes.count)
 
-    def _row_tiles(self) -> Range:
+    def row_tiles(self) -> Range:
         s, height = self.schedule, self.schedule.tile[0]
         return _block(self.row_block, s.block_rows // height, sizes.ceil_div(s.rows.count, height))
 
@@ -191,7 +191,7 @@ class Nest:
         dtype = self.schedule.accumulator
         return self.b.constant(identity_of(self.stage.combine, dtype), dtype, lanes)
 
-    def _reduced_index(self, positions: Sequence[Size]) -> list[Size]:
+    def reduced_index(self, positions: Sequence[Size]) -> list[Size]:
         index = list(self.extent.reduced_origin)
         for axes, position in zip(self.schedule.reduced, positions, strict=False):
             axes.fill(index, position)
@@ -200,7 +200,7 @@ class Nest:
     def _accumulate(
         self, total: Var, elements: Elements, index: Index, positions: Sequence[Size]
     ) -> Var:
-        terms = self.stage.terms(index, self._reduced_index(positions))
+        terms = self.stage.terms(index, self.reduced_index(positions))
         (x, at), *_ = terms
         if (
             len(terms) == 1
@@ -258,7 +258,7 @@ class Nest:
         tiles, panels = sizes.ceil_div(s.rows.count, height), sizes.ceil_div(s.vectors, width)
         in_block = _block(self.column_block, s.block_vectors // width, panels)
         down = functools.partial(
-            b.loop, *self._row_tiles(), limit=tiles, never_empty=True, name="tile"
+            b.loop, *self.row_tiles(), limit=tiles, never_empty=True, name="tile"
         )
         across = functools.partial(b.loop, *in_block, limit=panels, never_empty=True, name="panel")
         if s.goes_by_rows:
@@ -274,9 +274,9 @@ class Nest:
             rows = [self._clamped(tile * height + i, s.rows) for i in range(height)]
             columns = [(panel * width + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
             masks = [b.is_below(column, s.columns.count) for column in columns]
-            indices = [self._index(row, column) for row in rows for column in columns]
+            indices = [self.index(row, column) for row in rows for column in columns]
             totals = [self._identity(s.lanes)] * len(indices)
-            prefetch = self._prefetcher(tile, panel, part)
+            prefetch = prefetcher(self, tile, panel, part)
             for positions in self._reduction_loops(s.reduced, part, totals, unroll):
                 prefetch(positions)
                 elements = [
@@ -293,49 +293,6 @@ class Nest:
                 continue
             for at, total in enumerate(totals):
                 self._set_aside(tile * height + at // width, columns[at % width], total, is_partial)
-
-    def _prefetcher(self, tile: Size, panel: Size, part: Range) -> Callable[[Sequence[Size]], None]:
-        """Each step of a register tile asks for a little of the next panel, which may be far away."""
-        b, s, read = self.b, self.schedule, self.schedule.panels
-        if read is None or read.source is None or s.goes_by_rows or s.block_rows == s.tile[0]:
-            return lambda positions: None
-        symbols = [*self.stage.kept, *self.stage.reduced]
-        if not sizes.symbols_in(read.offset) <= {*symbols, *b.symbols}:
-            return lambda positions: None  # Where a gathered panel lies is not known ahead.
-        dtype, pointer = (
-            arithmetic.memory_dtype(read.source.dtype),
-            self.places[read.source].pointer,
-        )
-        (height, vectors), line = s.tile, LINE // dtype.itemsize
-        width = vectors * s.lanes
-
-        def offset(panel: Size, *positions: Size) -> Size:
-            index = [*self._index(0, panel * width), *self._reduced_index(positions)]
-            found: Size = sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
-            return found
-
-        following = b.index(offset(panel + 1, part[0]))
-        if s.reduction_step() is not None:
-            first, end = (sizes.ceil_div(at, vectors) for at in self.vectors)
-            after_block = b.select(
-                b.index(part[1]) < b.index(s.reduced[0].count),
-                b.index(offset(first, part[1])),
-                b.index(offset(panel + 1, 0)),
-            )
-            following = b.select(b.index(panel + 1) < b.index(end), following, after_block)
-        lines = ceil_div(width, line)
-        each = ceil_div(lines, s.block_rows // height)
-        steps = (part[1] - part[0]) * sizes.product(axes.count for axes in s.reduced[1:])
-        share = sizes.minimum(tile - self._row_tiles()[0], ceil_div(lines, each) - 1)
-        start = b.symbol(following, signed=True) + share * steps * each * line
-
-        def prefetch(positions: Sequence[Size]) -> None:
-            step = (offset(panel, *positions) - offset(panel, part[0])) // width
-            for at in range(each):
-                address = b.address(pointer, dtype, start + (step * each + at) * line)
-                b.emit("prefetch", None, 1, address)
-
-        return prefetch
 
     def _groups(self, within: Range, size: int, axes: Axes) -> Iterator[list[Size]]:
         """Loops over a range `size` positions at a time. The last group may repeat one."""
@@ -360,7 +317,7 @@ class Nest:
         )
         for rows in self._groups(self.rows, s.results[0], s.rows):
             for columns in self._groups(within, s.results[1], s.columns):
-                indices = [self._index(row, column) for row in rows for column in columns]
+                indices = [self.index(row, column) for row in rows for column in columns]
                 totals = _fold_together(
                     self.b, self._along_vectors(indices, part), len(columns), self._combine
                 )
