@@ -12,7 +12,8 @@ from collections.abc import Sequence
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
-from graphc.backends.cpu.program import Program, call_run
+from graphc.backends.cpu.main import call_run
+from graphc.backends.cpu.program import Program
 from graphc.ir import Size, Symbol
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphc import ir
-from graphc.backends.cpu.program import call_run
+from graphc.backends.cpu.main import call_run
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure
 

@@ -15,7 +15,8 @@ from dataclasses import dataclass, field, replace
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
-from graphc.backends.cpu.program import Main, Program, launched_nodes, product_in_floats
+from graphc.backends.cpu.main import Main, product_in_floats
+from graphc.backends.cpu.program import Program, launched_nodes
 from graphc.backends.cpu.standalone.support import remainder
 from graphc.backends.ptx import bookkeeping, indexed
 from graphc.backends.ptx.block import REMAINDERS

@@ -16,7 +16,8 @@ from graphc.functions import arguments
 from graphc.functions.traces import ConcreteFunction, EagerFunction, Trace, inline
 from graphc.graph import ambient, structure
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import Graph, Scopes, defaults, get_default_graph
+from graphc.graph.graph import Graph, defaults, get_default_graph
+from graphc.graph.scopes import Scopes
 from graphc.graph.session import Route, Session
 from graphc.graph.tensor import Tensor, any_symbolic
 from graphc.tf.data.specs import TensorSpec

@@ -5,18 +5,16 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphc.graph.messages import CONVERTERS
+from graphc.graph.scopes import Scopes, merge_devices
 from graphc.graph.tensor import Operation, Tensor
 
 if TYPE_CHECKING:
-    from graphc.graph.program_order import ProgramOrder
     from graphc.graph.registry import OpDef
     from graphc.graph.session import Session
-    from graphc.graph.subgraph import Subgraph
 
 # That of TensorFlow 1.15.
 GRAPH_DEF_VERSION = 134
@@ -59,50 +57,6 @@ class GraphKeys:
     GLOBAL_STEP = "global_step"
     EVAL_STEP = "eval_step"
     TRAIN_OP = "train_op"
-
-
-class Scopes(threading.local):
-    """The `with` blocks that one thread is building in."""
-
-    name = container = ""
-    # From the outermost in: names of devices, and functions from an op to one.
-    devices: tuple[str | Callable[[Operation], str | None], ...] = ()
-    control_inputs: tuple[Operation, ...] = ()
-    subgraph: Subgraph | None = None
-    # From a new variable's initial value to the one that all the workers of a strategy agree on.
-    agreed_value: Callable[[Tensor], Tensor] | None = None
-    # For op types, the name of the gradient function that ops made here use instead of their own.
-    gradient_overrides: Mapping[str, str] = MappingProxyType({})
-    # Those of the open `variable_creator_scope`s, from the outermost in.
-    creators: tuple[Callable[..., Any], ...] = ()
-    # While a `graphc.function` is traced, what keeps its stateful ops in order.
-    order: ProgramOrder | None = None
-    # Whether ops are built, and not run, though eager execution is on.
-    is_symbolic = False
-    # The traces of the gradient tapes that are recording what is executed eagerly.
-    tapes: tuple[Any, ...] = ()
-
-    @contextlib.contextmanager
-    def using(self, **changes: Any) -> Iterator[None]:
-        saved = {key: getattr(self, key) for key in changes}
-        vars(self).update(changes)
-        try:
-            yield
-        finally:
-            vars(self).update(saved)
-
-
-def _merge_devices(outer: str, inner: str) -> str:
-    """The full spelling of `inner`, with the parts that it leaves open taken from `outer`."""
-    parts = dict.fromkeys(["/job:", "/replica:", "/task:", "/device:"], "")
-    for part in filter(None, f"{outer}/{inner}".split("/")):
-        key, _, value = part.partition(":")
-        if key.upper() in ("CPU", "GPU"):
-            key, value = "device", f"{key.upper()}:{value or '*'}"
-        if f"/{key}:" not in parts:
-            raise ValueError(f"Unknown attribute: '{key}' in '{inner}'")
-        parts[f"/{key}:"] = value
-    return "".join(key + value for key, value in parts.items() if value)
 
 
 class Graph:
@@ -189,9 +143,9 @@ class Graph:
             self._claim_name(op)
             for device in reversed(self.scopes.devices):
                 if isinstance(device, str):
-                    op.device = _merge_devices(device, op.device)
+                    op.device = merge_devices(device, op.device)
                 else:
-                    op.device = _merge_devices("", device(op) or "")
+                    op.device = merge_devices("", device(op) or "")
             op.container = self.scopes.container
             self._operations[op.name] = op
             op.position = self.version
@@ -322,7 +276,7 @@ class Graph:
         """Ops record the device that is asked for. It does not decide where they run."""
         device = device_name_or_function
         if isinstance(device, str):
-            device = _merge_devices("", device)
+            device = merge_devices("", device)
         elif device is not None and not callable(device):
             raise TypeError(f"A device is a name, a function of an op, or None, not {device!r}")
         return self.scopes.using(devices=() if device is None else (*self.scopes.devices, device))

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from graphc import ir
-from graphc.backends.cpu.program import host_call_symbols
+from graphc.backends.cpu.main import host_call_symbols
 from graphc.ir.text import to_bare_text
 
 MAX_BYTES = 256 << 20

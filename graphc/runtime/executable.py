@@ -15,7 +15,7 @@ import numpy as np
 from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
-from graphc.backends.cpu.program import host_call_symbols
+from graphc.backends.cpu.main import host_call_symbols
 from graphc.ir import sizes
 from graphc.ir.host import HostCaller
 from graphc.runtime import support

@@ -3,12 +3,12 @@
 import dataclasses
 
 from graphc import compiler
-from graphc.backends.cpu import program
+from graphc.backends.cpu import main
 from graphc.passes import pack_operands, tile_rows
 from graphc.passes.lower import schedule, tiles
 
 THRESHOLDS = [
-    (program, {"TASK_WORK": 4}),
+    (main, {"TASK_WORK": 4}),
     (pack_operands, {"_REUSE_TO_TRANSPOSE": 1, "_REUSE_FOR_PANELS": 2}),
     (
         tile_rows,

@@ -10,7 +10,8 @@ import numpy as np
 
 from graphc import ir
 from graphc.backends.cpu import frame as layout
-from graphc.backends.cpu.program import Program, call_run
+from graphc.backends.cpu.main import call_run
+from graphc.backends.cpu.program import Program
 from graphc.backends.cpu.standalone.signature import Signature, Status, shape_name
 from graphc.backends.cpu.standalone.workspace import Workspace, aligned
 from graphc.backends.llvm import Data

@@ -14,8 +14,8 @@ import numpy as np
 
 from graphc import ir
 from graphc.backends.cpu import pool as pools
+from graphc.backends.cpu.main import product_in_floats
 from graphc.backends.cpu.platforms import Platform
-from graphc.backends.cpu.program import product_in_floats
 from graphc.backends.cpu.standalone import dispatch
 from graphc.backends.cpu.standalone.signature import Port, Signature, Status
 from graphc.backends.cpu.standalone.workspace import TOO_MANY_BYTES, aligned

@@ -7,7 +7,8 @@ from collections.abc import Set
 
 from graphc import ir
 from graphc.backends.cpu import pool as pools
-from graphc.backends.cpu.program import Program, product_in_floats
+from graphc.backends.cpu.main import product_in_floats
+from graphc.backends.cpu.program import Program
 from graphc.backends.cpu.standalone.signature import Signature
 from graphc.ir import Size, Symbol, sizes
 from graphc.ir.loop_builder import Builder
