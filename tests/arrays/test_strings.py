@@ -54,6 +54,7 @@ def test_editing():
 
 def test_regular_expressions():
     patterns = [r"\w+", "a*", "t$", "[[:punct:][:space:]]", r"\p{Lu}", r"[^\pL\d]", "(?i)THE|.b"]
+    patterns += ["", r"\b", r"\p{Latin}+?", r"(?U)\w+\Q,\E"]
 
     def build(tf, x):
         return [

@@ -1,11 +1,10 @@
-"""Regular expressions. TensorFlow's are RE2's, so they are translated for Python's engine."""
+"""Regular expressions. RE2 runs them, as in TensorFlow, in time that is linear in the text."""
 
 from __future__ import annotations
 
 import functools
 import re
-import sys
-import unicodedata
+from typing import Any
 
 from graphc import ir
 from graphc.graph.registry import op
@@ -13,90 +12,50 @@ from graphc.ir import Value
 from graphc.ops.arrays.creation import scalar
 from graphc.ops.host.calls import as_bytes, as_text, map_elements
 
-_NAMED_CLASSES = {
-    "alnum": "0-9A-Za-z",
-    "alpha": "A-Za-z",
-    "ascii": r"\x00-\x7f",
-    "blank": r"\t ",
-    "cntrl": r"\x00-\x1f\x7f",
-    "digit": "0-9",
-    "graph": "!-~",
-    "lower": "a-z",
-    "print": " -~",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r"\t-\r ",
-    "upper": "A-Z",
-    "word": r"\w",
-    "xdigit": "0-9A-Fa-f",
-}
-_ESCAPE = r"\\[pPx]\{\w+\}|\\[pP]\w|\\."
-_CLASS_ITEM = re.compile(rf"\[:\^?\w+:\]|{_ESCAPE}|\[", re.DOTALL)
-# A whole character class, an escape, or the end anchor.
-_TOKEN = re.compile(rf"\[(\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*)\]|{_ESCAPE}|\$", re.DOTALL)
+# One character of UTF-8, or one byte of anything else.
+_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,3}|.?", re.DOTALL)
 
 
-@functools.cache
-def _category(name: str, wanted: bool) -> str:
-    """The ranges of the characters that are, or are not, in a Unicode general category."""
-    members = bytes(
-        unicodedata.category(chr(n)).startswith(name) for n in range(sys.maxunicode + 1)
-    )
-    if not any(members):
-        raise ValueError(f"the character class \\p{{{name}}} is not supported")
-    runs = re.finditer(bytes([wanted]) + b"+", members)
-    return "".join(f"\\U{run.start():08x}-\\U{run.end() - 1:08x}" for run in runs)
+@functools.lru_cache(maxsize=128)
+def _compile(pattern: bytes) -> Any:
+    import re2
 
-
-def _class_item(item: str) -> str:
-    if item.startswith("[:"):
-        if item[2:-2] not in _NAMED_CLASSES:
-            raise ValueError(f"the character class {item} is not supported")
-        return _NAMED_CLASSES[item[2:-2]]
-    if item[1:2] in ("p", "P"):
-        return _category(item[2:].strip("{}"), item[1] == "p")
-    return (
-        f"\\U{int(item[3:-1], 16):08x}" if item.startswith("\\x{") else {"[": r"\["}.get(item, item)
-    )
-
-
-@functools.lru_cache(maxsize=256)
-def _compile(pattern: bytes) -> re.Pattern[str]:
-    source = as_text(pattern)
-    is_multiline = re.search(r"\(\?[a-zA-Z]*m", source) is not None
-
-    def translate(match: re.Match[str]) -> str:
-        token = match[0]
-        if match[1] is not None:
-            return f"[{_CLASS_ITEM.sub(lambda item: _class_item(item[0]), match[1])}]"
-        if token == r"\z" or (token == "$" and not is_multiline):
-            return r"\Z"  # Python's `$` also matches before a final newline.
-        return f"[{_class_item(token)}]" if token[1:2] in ("p", "P") or "{" in token[2:] else token
-
+    options = re2.Options()
+    options.log_errors = False
     try:
-        return re.compile(_TOKEN.sub(translate, source), re.ASCII)
-    except re.error as error:
-        raise ValueError(f"Invalid pattern: {source}, error: {error}") from None
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = as_text(error.args[0])
+        raise ValueError(f"Invalid pattern: {as_text(pattern)}, error: {reason}") from None
+
+
+@functools.lru_cache(maxsize=128)
+def _parts(rewrite: bytes, groups: int) -> list[bytes | int]:
+    """Its pieces of text, and the numbers of the groups between them."""
+    parts: list[Any] = re.split(rb"\\(.?)", rewrite)
+    for at in range(1, len(parts), 2):
+        if parts[at].isdigit() and int(parts[at]) <= groups:
+            parts[at] = int(parts[at])
+        elif parts[at] != b"\\":
+            raise ValueError(f"Invalid rewrite: {as_text(rewrite)}")
+    return parts
 
 
 def _replace(text: bytes, pattern: bytes, rewrite: bytes, everywhere: bool) -> bytes:
-    compiled, template, last_end = _compile(pattern), as_text(rewrite), -1
-
-    def replacement(match: re.Match[str]) -> str:
-        nonlocal last_end
-        follows_match, last_end = match.end() == last_end, match.end()
-        if follows_match:  # RE2 finds no empty match where another has just ended.
-            return ""
-
-        def expand(escape: re.Match[str]) -> str:
-            if escape[1] == "\\":
-                return "\\"
-            if not escape[1].isdigit() or int(escape[1]) > compiled.groups:
-                raise ValueError(f"Invalid rewrite: {template}")
-            return match[int(escape[1])] or ""
-
-        return re.sub(r"\\(.?)", expand, template)
-
-    return as_bytes(compiled.sub(replacement, as_text(text), 0 if everywhere else 1))
+    compiled, copied, position = _compile(pattern), 0, 0
+    pieces: list[bytes] = []
+    while position <= len(text) and (match := compiled.search(text, position)):
+        start, end = match.span()
+        if pieces and end == copied:  # An empty match does not count where another has just ended.
+            position += len(_CHARACTER.findall(text, end, end + 4)[0]) or 1
+            continue
+        pieces.append(text[copied:start])
+        parts = _parts(rewrite, compiled.groups)
+        pieces += [match[x] or b"" if isinstance(x, int) else x for x in parts]
+        copied = position = end
+        if not everywhere:
+            break
+    return b"".join([*pieces, text[copied:]])
 
 
 def _replaced(input: Value, pattern: Value, rewrite: Value, everywhere: bool) -> Value:
@@ -108,7 +67,7 @@ def _replaced(input: Value, pattern: Value, rewrite: Value, everywhere: bool) ->
 
 def _matches(input: Value, pattern: Value) -> Value:
     def match(text: bytes, pattern: bytes) -> bool:
-        return _compile(pattern).fullmatch(as_text(text)) is not None
+        return _compile(pattern).fullmatch(text) is not None
 
     return map_elements("regex_full_match", match, [input, scalar(pattern, "pattern")], ir.BOOL)
 
