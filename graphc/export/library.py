@@ -33,6 +33,7 @@ from graphc.export.entries import EntryPoint, Version
 from graphc.export.names import check_name
 from graphc.export.objects import write_archive, write_data_object
 from graphc.export.weights import Weights
+from graphc.formats.files import sync
 from graphc.graph import errors
 from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
@@ -49,6 +50,8 @@ def write_library(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         written = library.write(Path(staging))
+        for file in written:
+            sync(Path(staging, file))
         for stale in {f"{name}.weights", library.shared_name or ""} - {"", *written}:
             (folder / stale).unlink(missing_ok=True)
         for file in written:

@@ -20,6 +20,7 @@ from graphc.backends.cpu.standalone.interface import CONTEXT, HEADER_BYTES, MAX_
 from graphc.backends.cpu.standalone.signature import Status
 from graphc.export import arrays, manifest
 from graphc.export.link import NO_LINKER
+from graphc.formats.files import replacing
 from graphc.graph import errors
 from graphc.graph.feeds import cast
 from graphc.runtime.buffers import address, aligned_empty
@@ -110,8 +111,8 @@ class Loaded:
                 raise ValueError(f"{name} has shape {place.shape}, not {array.shape}")
             place[...] = array
         # The old file may be mapped, so it must be replaced whole.
-        content.tofile(partial := f"{os.fspath(path)}.partial")
-        os.replace(partial, path)
+        with replacing(path, durable=True) as file:
+            file.write(content.data)
 
     def _call(self, name: str, *values: int, returns: Any = ctypes.c_size_t) -> Any:
         function = getattr(self._library, f"{self.manifest['name']}_{name}")

@@ -4,19 +4,59 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 
-@contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends without an error."""
-    partial = Path(f"{os.fspath(path)}.tmp{uuid.uuid4().hex}")
+def sync(path: str | os.PathLike[str]) -> None:
+    """Wait until the disk has a file's contents, or a folder's names."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
+        os.fsync(descriptor)
     finally:
-        partial.unlink(missing_ok=True)
+        os.close(descriptor)
+
+
+class Draft:
+    """A hidden file beside `path`, until it is published. A pipe or a device is written directly."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        is_special = os.path.exists(path) and not os.path.isfile(path)
+        # A link stays, and what it points to is replaced.
+        self.target = Path(path if is_special else os.path.realpath(path))
+        self.path = self.target if is_special else self.target.with_name(f".tmp{uuid.uuid4().hex}")
+        try:
+            self.file: BinaryIO = self.path.open("wb")
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+    def publish(self, durable: bool = False) -> None:
+        """The file stays open. A power cut never costs an old file, nor a `durable` new one."""
+        self.file.flush()
+        if self.path == self.target:
+            return
+        if replaces := self.target.exists():
+            shutil.copymode(self.target, self.path)
+        if durable or replaces:
+            os.fsync(self.file.fileno())
+        self.path = self.path.replace(self.target)
+        if durable:
+            sync(self.target.parent)
+
+    def close(self) -> None:
+        """What has not been published is dropped."""
+        if self.path != self.target:
+            self.path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self.file.close()
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], durable: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    with contextlib.closing(Draft(path)) as draft:
+        yield draft.file
+        draft.publish(durable)

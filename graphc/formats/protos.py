@@ -56,7 +56,12 @@ def read_message(path: str | os.PathLike[str], kind: Any) -> Any:
         if head.translate(None, _CONTROL_BYTES) == head:
             return text_format.Parse(data, kind())
         return kind.FromString(data)
-    except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
+    except (
+        message.DecodeError,
+        text_format.ParseError,
+        UnicodeDecodeError,
+        RecursionError,
+    ) as error:
         raise ValueError(
             f"{path} is truncated, or is not a {kind.__name__}: {str(error)[:200]}"
         ) from None
@@ -68,5 +73,5 @@ def write_message(path: str | os.PathLike[str], proto: Any, as_text: bool) -> No
         if as_text
         else proto.SerializeToString(deterministic=True)
     )
-    with replacing(path) as file:
+    with replacing(path, durable=True) as file:
         file.write(data)

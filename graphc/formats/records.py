@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import struct
 import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import numpy as np
 
 from graphc import ir
 from graphc.formats.checksums import crc32c, mask, masked_crc32c
+from graphc.formats.files import Draft
 from graphc.formats.streams import (
     WINDOW_BITS,
     DamagedFileError,
@@ -39,42 +42,62 @@ def frame(record: bytes) -> bytes:
     return header + record + _FOOTER.pack(masked_crc32c(record))
 
 
-def _finish(file: BinaryIO, compressor: Any) -> None:
-    with file:
-        if compressor:
-            file.write(compressor.flush())
+def _finish(draft: Draft, compressor: Any, process: int) -> None:
+    """A forked process that exits must not end its parent's file."""
+    if os.getpid() == process and not draft.file.closed:
+        with contextlib.closing(draft):
+            draft.file.write(compressor.flush() if compressor else b"")
+            draft.publish()
+
+
+# By their files' real paths.
+_writers: weakref.WeakValueDictionary[str, RecordWriter] = weakref.WeakValueDictionary()
 
 
 class RecordWriter:
-    """Readers see what has been flushed. `tuning` is for `zlib.compressobj`."""
+    """The file takes its name when it is first flushed or closed, or when this process reads it.
+
+    So a program that dies while it converts a data set leaves no file that looks complete.
+    `tuning` is for `zlib.compressobj`.
+    """
 
     def __init__(self, path: FilePath, compression: str = "", **tuning: int) -> None:
         check_compression(compression)
         bits = WINDOW_BITS.get(compression)
         self._compressor = zlib.compressobj(**{"wbits": bits, **tuning}) if bits else None  # type: ignore[arg-type]
-        self._file = open(path, "wb")  # noqa: SIM115
-        self._lock = threading.Lock()
+        self._draft, self._lock = Draft(path), threading.Lock()
+        _writers[str(self._draft.target)] = self
         # Programs often leave their writers open.
-        self._finish = weakref.finalize(self, _finish, self._file, self._compressor)
+        weakref.finalize(self, _finish, self._draft, self._compressor, os.getpid())
+
+    def _put(self, data: bytes, publishes: bool = False) -> None:
+        """After a failure the file has a gap, so it takes no more."""
+        try:
+            self._draft.file.write(data)
+            if publishes:
+                self._draft.publish()
+        except OSError:
+            self._draft.close()
+            raise
 
     def write(self, record: bytes) -> None:
         data = frame(record)
         with self._lock:
-            self._file.write(self._compressor.compress(data) if self._compressor else data)
+            self._put(self._compressor.compress(data) if self._compressor else data)
 
     def flush(self) -> None:
         with self._lock:
-            if self._compressor:
-                self._file.write(self._compressor.flush(zlib.Z_SYNC_FLUSH))
-            self._file.flush()
+            if not self.closed:
+                rest = self._compressor.flush(zlib.Z_SYNC_FLUSH) if self._compressor else b""
+                self._put(rest, publishes=True)
 
     @property
     def closed(self) -> bool:
-        return self._file.closed
+        return self._draft.file.closed
 
     def close(self) -> None:
         with self._lock:
-            self._finish()
+            _finish(self._draft, self._compressor, os.getpid())
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +140,8 @@ def _intact_records(data: bytes) -> tuple[ir.Array, int, bool]:
 
 def read_blocks(path: FilePath, compression: str = "") -> Iterator[ir.Array]:
     """Arrays of records. All those before a damaged one come out before the `DamagedFileError`."""
+    if _writers and (writer := _writers.get(os.path.realpath(path))):
+        writer.flush()
     pending: list[bytes] = []
     offset, held, needed = 0, 0, _HEADER.size
     for piece in read_pieces(path, compression):

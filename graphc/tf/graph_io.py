@@ -7,6 +7,7 @@ from typing import Any
 
 from graphc.formats import protos
 from graphc.graph.conversion import to_constant_array
+from graphc.graph.file_errors import local, reporting
 from graphc.graph.graph import Graph
 from graphc.models import tensors
 from graphc.models.importer import import_graph_def, read_graph_def
@@ -34,10 +35,11 @@ def make_tensor_proto(
     return tensors.from_array(to_constant_array(values, dtype, shape, verify_shape))
 
 
+@reporting()
 def write_graph(graph_or_graph_def: Any, logdir: Any, name: str, as_text: bool = True) -> str:
     is_graph = isinstance(graph_or_graph_def, Graph)
     graph_def = graph_or_graph_def.as_graph_def() if is_graph else graph_or_graph_def
-    path = os.path.join(logdir, name)
+    path = local(os.path.join(logdir, name))
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     protos.write_message(path, graph_def, as_text)
     return path

@@ -9,7 +9,6 @@ import itertools
 import math
 import os
 import struct
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,7 +21,7 @@ from graphc.formats.checkpoints.messages import BundleEntry, BundleHeader
 from graphc.formats.checkpoints.reader import Reader, Stored, allocate
 from graphc.formats.checkpoints.slices import Part
 from graphc.formats.checksums import crc32c, mask
-from graphc.formats.files import replacing
+from graphc.formats.files import Draft, replacing, sync
 from graphc.formats.streams import DamagedFileError
 from graphc.formats.tables import Table, read_varints, varint, write_table
 
@@ -176,36 +175,37 @@ def _add_entry(entries: dict[bytes, Any], key: bytes, entry: Any) -> None:
 def _publish(prefix: str, data_files: Sequence[str], entries: Mapping[bytes, Any]) -> None:
     """Give complete data files an index and their final names."""
     header = BundleHeader(num_shards=len(data_files), version=messages.VERSION)
+    for path in data_files:
+        sync(path)
     staged = _staged_index(prefix, os.stat(data_files[0]))
-    with replacing(staged) as file:
+    with replacing(staged, durable=True) as file:
         items = sorted({b"": header, **entries}.items())
         write_table(file, ((key, message.SerializeToString()) for key, message in items))
     for shard, path in enumerate(data_files):
         os.replace(path, _data_path(prefix, shard, len(data_files)))
     os.replace(staged, f"{prefix}.index")
+    sync(Path(staged).parent)
 
 
 def write_bundle(prefix: str, parts: Iterable[Part]) -> None:
     entries: dict[bytes, Any] = {}
-    partial = Path(f"{_data_path(prefix)}.tmp{uuid.uuid4().hex}")
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("wb") as file:
-            for name, values, shape, region in parts:
-                if not (key := name.encode()):
-                    raise ValueError("A tensor cannot be saved under an empty name")
-                if shape != values.shape:
-                    listing = BundleEntry(**messages.describe(values.dtype, shape))
-                    listing.slices.add(**slices.to_message(region))
-                    _add_entry(entries, key, listing)
-                    key = slices.slice_key(name, region)
-                entry = BundleEntry(**messages.describe(values.dtype, values.shape))
-                entry.offset, entry.crc32c = file.tell(), _write_values(file, values)
-                entry.size = file.tell() - entry.offset
-                _add_entry(entries, key, entry)
-        _publish(prefix, [str(partial)], entries)
-    finally:
-        partial.unlink(missing_ok=True)
+    Path(_data_path(prefix)).parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.closing(Draft(_data_path(prefix))) as draft:
+        file = draft.file
+        for name, values, shape, region in parts:
+            if not (key := name.encode()):
+                raise ValueError("A tensor cannot be saved under an empty name")
+            if shape != values.shape:
+                listing = BundleEntry(**messages.describe(values.dtype, shape))
+                listing.slices.add(**slices.to_message(region))
+                _add_entry(entries, key, listing)
+                key = slices.slice_key(name, region)
+            entry = BundleEntry(**messages.describe(values.dtype, values.shape))
+            entry.offset, entry.crc32c = file.tell(), _write_values(file, values)
+            entry.size = file.tell() - entry.offset
+            _add_entry(entries, key, entry)
+        file.flush()
+        _publish(prefix, [str(draft.path)], entries)
 
 
 def merge_bundles(prefixes: Sequence[str], merged: str) -> None:

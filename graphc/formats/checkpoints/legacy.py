@@ -63,5 +63,5 @@ def write_legacy(path: str, parts: Iterable[Part]) -> None:
             tensors[part.name] = first.header.tensors.add(name=part.name, **described)
         tensors[part.name].slices.add(**slices.to_message(part.region))
     entries = ((key, _encoded(by_key[key])) for key in sorted(by_key))
-    with replacing(path) as file:
+    with replacing(path, durable=True) as file:
         write_table(file, itertools.chain([(b"", first.SerializeToString())], entries))
