@@ -11,8 +11,10 @@ import numpy as np
 from graphc.graph.errors import CancelledError, DeadlineExceededError, OpError
 from graphc.graph.shapes import TensorShape
 from graphc.ops.data.blocks import Block, Dataset, Stream, alone, each_block, elements_of, part
-from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, tuning
+from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, guarded, positive, tuning
 from graphc.ops.data.shuffling import shuffled
+from graphc.ops.data.spool import Spool
+from graphc.ops.input.files import path_of
 from graphc.ops.input.hosting import Site
 from graphc.ops.input.randomness import Words
 
@@ -128,11 +130,12 @@ def ShardDataset(site: Site, input_dataset: Dataset, num_shards: int, index: int
 
 @dataset_op("variant, string", TYPES, SHAPES)
 def CacheDataset(site: Site, input_dataset: Dataset, filename: bytes) -> Dataset:
-    """Only a pass that reaches the end is kept. It stays in memory, whatever `filename` says."""
-    cached: list[list[Block]] = []
+    """Only a pass that reaches the end is kept: in memory, or in the folder of `filename`."""
+    cached: list[list[Block] | Spool] = []
 
     def fill() -> Stream:
-        blocks = []
+        is_on_disk = filename and input_dataset.table is None
+        blocks: list[Block] | Spool = Spool(path_of(filename)) if is_on_disk else []
         for block in input_dataset.start():
             if not isinstance(block, OpError):
                 blocks.append(block)
@@ -140,7 +143,7 @@ def CacheDataset(site: Site, input_dataset: Dataset, filename: bytes) -> Dataset
         cached.append(blocks)
 
     return input_dataset.rearranged(
-        lambda: iter(cached[0]) if cached else fill(), input_dataset.length
+        lambda: iter(cached[0]) if cached else guarded(site, fill()), input_dataset.length
     )
 
 
