@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +12,11 @@ from graphc.backends.llvm import Data, Module
 from graphc.ir.loops import Instruction, Procedure, Var
 from graphc.ir.target import Target
 
-# A target machine keeps state while it generates code.
-_generating = threading.Lock()
+# A target machine keeps state while it generates code. A fork waits, or its child could not compile.
+using_llvm = threading.Lock()
+os.register_at_fork(
+    before=using_llvm.acquire, after_in_parent=using_llvm.release, after_in_child=using_llvm.release
+)
 
 
 class _X86(Module):
@@ -138,7 +142,7 @@ def _generate(text: str, target: Target, emit: str) -> Any:
     import llvmlite.binding as llvm
 
     with (
-        _generating,
+        using_llvm,
         llvm.create_context() as context,
         llvm.parse_assembly(text, context) as module,
     ):

@@ -69,6 +69,8 @@ class Variant:
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
         state = list(map(step.store.mirror if gpus else step.store.get, lowered.state))
+        if any(x is None for x in state):  # Another thread has closed it during the compilation.
+            raise errors.CancelledError(None, None, "Session has been closed.")
         # For code on the CPU, the variables that a GPU uses too, and whether this updates each.
         self._shared = [
             (step.store.mirrors[variable], position in updated)

@@ -7,11 +7,15 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from graphc.backends.cpu.codegen import using_llvm
+
 _serials = itertools.count()
+# A linker keeps 10 kB for each library that it has ever loaded. It goes with the last of them.
+_LIBRARIES_PER_LINKER = 64
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
@@ -38,5 +42,7 @@ class Library:
             builder.import_symbol(name, address)
         for name in names:
             builder.export_symbol(name)
-        self._loaded = builder.link(_linker(), f"graphc{next(_serials)}")
+        serial = next(_serials)
+        with using_llvm:
+            self._loaded = builder.link(_linker(serial // _LIBRARIES_PER_LINKER), f"graphc{serial}")
         self.addresses: dict[str, int] = {name: self._loaded[name] for name in names}

@@ -13,6 +13,8 @@ from graphc.ops.input.hosting import Site
 
 # What AUTOTUNE asks for.
 _USUAL_PREFETCH = 2
+# A waiting thread keeps its session alive, even one that the program has dropped without closing.
+_IDLE_SECONDS = 1.0
 
 
 class _Ending(NamedTuple):
@@ -20,34 +22,50 @@ class _Ending(NamedTuple):
 
 
 class _Prefetcher:
-    """A thread that stays `size` elements, or one block, ahead of `blocks`."""
+    """A thread that stays `size` elements, or one block, ahead of `blocks`. Left idle, it ends."""
 
     def __init__(self, site: Site, stream: Stream, size: int) -> None:
         self._stream, self._size, self._site = stream, size, site
         self._monitor = site.store.monitor()
         self._ready: collections.deque[Any] = collections.deque()
         self._count = 0
+        self._has_ended = False
+        self._thread: threading.Thread | None = None
 
-    def _put(self, item: Any) -> None:
-        with self._monitor:
+    def _put(self, item: Any) -> bool:
+        """Whether to go on."""
+        monitor = self._monitor
+        with monitor:
             self._ready.append(item)
             self._count += len(item[0]) if isinstance(item, list) else 1
-            self._monitor.notify_all()
-            self._monitor.wait_until(lambda: self._count < self._size)
+            monitor.notify_all()
+            monitor.wait_for(
+                lambda: self._count < self._size or monitor.is_cancelled, _IDLE_SECONDS
+            )
+            if self._count >= self._size or monitor.is_cancelled:
+                self._thread = None
+            return self._thread is not None
 
     def _produce(self) -> None:
         ending: BaseException = StopIteration()
         try:
             for block in self._stream:
-                self._put(block)
+                if not self._put(block):
+                    return
         except BaseException as error:
             ending = error
         with self._monitor:
             self._ready.append(_Ending(ending))
+            self._has_ended = True
             self._monitor.notify_all()
 
     def _get(self) -> Any:
         with self._monitor:
+            # After a fork too, the thread is gone.
+            is_running = self._thread is not None and self._thread.is_alive()
+            if not (is_running or self._has_ended or self._monitor.is_cancelled):
+                self._thread = threading.Thread(target=self._produce, name="prefetch", daemon=True)
+                self._thread.start()
             try:
                 self._monitor.wait_until(lambda: self._ready)
             except OpError as error:
@@ -58,7 +76,6 @@ class _Prefetcher:
             return item
 
     def blocks(self) -> Stream:
-        threading.Thread(target=self._produce, name="prefetch", daemon=True).start()
         try:
             while not isinstance(item := self._get(), _Ending):
                 yield item
