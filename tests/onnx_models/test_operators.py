@@ -81,6 +81,14 @@ def test_recurrent_layers_with_lengths(operator, gates, attributes, more):
     assert_matches_onnxruntime(model, [normal(4, 3, 2), np.int32([4, 0, 2])])
 
 
+@pytest.mark.parametrize("aligned", [0, 1, 2**40])
+@pytest.mark.parametrize("size", [[1, 1, 3, 4], [2, 1, 2, 3, 4]])
+def test_affine_grids(size, aligned):
+    theta = normal(size[0], len(size) - 2, len(size) - 1)
+    text = f"g (float[n, a, b] x) => (y) {{ y = AffineGrid <align_corners = {aligned}> (x, size) }}"
+    assert_matches_onnxruntime(model_of(text, 20, size=np.int64(size)), [theta])
+
+
 def test_a_dynamically_quantised_layer():
     model = model_of(
         """g (float[n, 8] x) => (y) {

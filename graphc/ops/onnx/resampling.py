@@ -188,6 +188,26 @@ def _corners(images: Value, which: Value, taps: Sequence[Taps]) -> list[Value]:
     return terms
 
 
+@rule("AffineGrid")
+def affine_grid(theta: Value, size: Value, *, align_corners: int = 0) -> Value:
+    """The standard's own function for it fails on a batch of one."""
+    batch, _, *image = ir.to_shape(size)
+    if (rank := len(image)) not in (2, 3):
+        raise ir.ShapeError(f"size must have 4 or 5 elements, but has {rank + 2}")
+    theta = widen(ir.expect_shape(theta, (batch, rank, rank + 1), "theta"))
+    shape = (batch, *image, rank)
+
+    def column(at: int) -> Value:
+        return ir.reshape(ir.slice_axis(theta, 2, at, 1), (batch, *[1] * rank, rank))
+
+    grid = column(rank)
+    for axis, n in enumerate(image, 1):
+        places, length = ir.iota(shape, axis, theta.dtype), ir.from_size(n, theta.dtype)
+        steps = places / ir.maximum(length - 1, 1) if align_corners else (places + 0.5) / length
+        grid = grid + column(rank - axis) * (2 * steps - 1)
+    return grid
+
+
 @rule("GridSample")
 def grid_sample(
     x: Value,
