@@ -41,6 +41,8 @@ test-all: test test-graphs
 	GRAPHC_TEST_SEEDS=3000 $(BIN)/python -m pytest -q -n auto tests/backend/test_random_programs.py
 	GRAPHC_TEST_ROUND_TRIPS=1 $(BIN)/python -m pytest -q -n auto
 	GRAPHC_TEST_SEEDS=500 $(BIN)/python -m pytest -q tests/explain/test_commands.py -k damaged
+	GRAPHC_TEST_SEEDS=1000 $(BIN)/python -m pytest -q -n auto tests/robustness
+	$(BIN)/python -m pytest -q tests/robustness/slow.py
 	$(BIN)/python -m pytest -q tests/install.py tests/export/slow.py tests/checkpoints/in_tensorboard.py
 	$(FRESH_CACHE) $(BIN)/python -m tests.onnx_models.node_tests
 	$(FRESH_CACHE) $(BIN)/python -m tests.differential --start 100000 --minutes 30

@@ -6,6 +6,8 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphc import ir
 from graphc.graph.registry import INDICES, op
 from graphc.graph.shapes import TensorShape, unknown_shape
@@ -50,22 +52,35 @@ def ranked_by(*positions: int) -> Callable[[Operation], list[TensorShape]]:
     return shapes
 
 
+def expect_countable(counts: Sequence[ir.Size], dtype: ir.DType) -> None:
+    """Symbolic sizes go unchecked: a guard at every `tf.shape` would keep nests from fusing."""
+    for n in counts:
+        if isinstance(n, int) and n > np.iinfo(dtype).max:
+            raise ir.ShapeError(f"{n} is too large for {dtype}: ask for int64")
+
+
+def _shape(x: Value, dtype: ir.DType) -> Value:
+    expect_countable(x.shape, dtype)
+    return ir.from_sizes(x.shape, dtype)
+
+
 def _vectors(op: Operation) -> list[TensorShape]:
     return [TensorShape([x.shape.rank]) for x in op.inputs]
 
 
 @op("Shape", "T -> out_type", out_type=INDICES, differentiable=False, fallback_shapes=_vectors)
 def Shape(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
-    return ir.from_sizes(input.shape, out_type)
+    return _shape(input, out_type)
 
 
 @op("ShapeN", "N*T -> N*out_type", out_type=INDICES, differentiable=False, fallback_shapes=_vectors)
 def ShapeN(input: list[Value], *, out_type: ir.DType = ir.I32) -> list[Value]:
-    return [ir.from_sizes(x.shape, out_type) for x in input]
+    return [_shape(x, out_type) for x in input]
 
 
 @op("Size", "T -> out_type", out_type=INDICES, differentiable=False, ranks={"input": 1})
 def Size(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
+    expect_countable([input.size], out_type)
     return ir.from_size(input.size, out_type)
 
 

@@ -12,6 +12,7 @@ from graphc.graph.shapes import TensorShape, unknown_shape
 from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ir import complex as cx
+from graphc.ops.arrays.shapes import expect_countable
 from graphc.ops.basic import first_input_shape
 from graphc.ops.math.elementwise import truncated_quotient
 from graphc.ops.math.numerics import in_float32, is_finite
@@ -88,6 +89,7 @@ def _argument_of(name: str, combine: str) -> OpDef:
     def lower(input: Value, dimension: Value, *, output_type: ir.DType = ir.I64) -> Value:
         axis = _one_axis(dimension, input.rank)
         ir.require_at_most(1, input.shape[axis], f"Reduction axis {axis} is empty")
+        expect_countable([input.shape[axis] - 1], output_type)
         return position_of_extreme(input, combine, axis, output_type)
 
     return op(

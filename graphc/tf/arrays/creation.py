@@ -63,7 +63,7 @@ def _filled_like(tensor: Any, value: int, dtype: Any, optimize: bool, scope: str
     """With a full static shape, the result does not depend on `tensor`, which need not be fed."""
     tensor = convert_to_tensor(tensor, name="tensor")
     is_static = optimize and tensor.shape.is_fully_defined()
-    dims = tensor.shape.as_list() if is_static else shape_of(tensor)
+    dims = tensor.shape.as_list() if is_static else shape_of(tensor, out_type=dtypes.int64)
     result = _filled(dims, value, tensor.dtype if dtype is None else dtype, scope)
     result.set_shape(tensor.shape)
     return result
