@@ -207,7 +207,7 @@ PATHS = {
             "learn.python.learn learn.python.learn.estimators.estimator learn.python.learn.experiment "
             "learn.python.learn.estimators.model_fn learn.python.learn.estimators.prediction_key "
             "learn.python.learn.estimators.run_config learn.python.learn.metric_spec "
-            "learn.python.learn.estimators": "tf.contrib.learn",
+            "learn.python learn.python.learn.estimators": "tf.contrib.learn",
             "learn.python.learn.learn_io": "tf.contrib.learn.io",
             "learn.python.learn.preprocessing.categorical_vocabulary "
             "learn.python.learn.preprocessing.text": _PREPROCESSING,
