@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from google.protobuf.any_pb2 import Any
-from google.protobuf.wrappers_pb2 import Int64Value
+from google.protobuf.wrappers_pb2 import BoolValue, Int64Value, StringValue
 
 from graphc.formats.protos import TensorProto
 from graphc.formats.saved_models import SignatureDef
@@ -86,13 +86,15 @@ _CONFIGURATION: _Table = {
     "MonitoringConfig": "PrometheusConfig prometheus_config = 1",
     "BatchingParameters": """Int64Value max_batch_size = 1; Int64Value batch_timeout_micros = 2;
         Int64Value max_enqueued_batches = 3; Int64Value num_batch_threads = 4;
-        repeated int64 allowed_batch_sizes = 6; bool pad_variable_length_inputs = 7""",
+        StringValue thread_pool_name = 5;
+        repeated int64 allowed_batch_sizes = 6; bool pad_variable_length_inputs = 7;
+        BoolValue enable_large_batch_splitting = 8; Int64Value max_execution_batch_size = 9""",
 }
 
 messages = SimpleNamespace(
     **define(
         "serving",
         {**_PREDICTION, **_WARM_UP, **_MANAGEMENT, **_CONFIGURATION},
-        using=[Any, Int64Value, SignatureDef, TensorProto],
+        using=[Any, BoolValue, Int64Value, StringValue, SignatureDef, TensorProto],
     )
 )

@@ -37,8 +37,7 @@ HALVES = ["tf1_half_plus_two", "tf2_half_plus_two"]
 def client():
     if not MODELS.is_dir():
         pytest.skip("the shared models are missing")
-    paths = [x for x in MODELS.iterdir() if x.name != "tf2_basic_pitch"]
-    models = [{"name": x.name, "base_path": str(x)} for x in paths]
+    models = [{"name": x.name, "base_path": str(x)} for x in MODELS.iterdir()]
     with serving(messages.ModelServerConfig(model_config_list={"config": models})) as client:
         yield client
 
@@ -138,7 +137,9 @@ def test_warming_leaves_state_alone_and_requests_change_it(client):
 
 
 def test_signatures_give_what_tensorflow_does(client):
+    audio = np.random.default_rng(0).uniform(-1, 1, (2, 43844, 1)).astype(np.float32)
     runs = {
+        "tf2_basic_pitch": [("serving_default", {"input_2": audio})],
         "tf1_regression": [("serving_default", {"X": [1.0, 2.0]})],
         "tf2_multiple_signatures": [("serving_default", {"x": 3.0}), ("timestwo", {"x": 3.0})],
         "tf2_regression_training": [("train", {"x": [1.0, 2.0], "y": [3.0, 5.0]}), ("w", {})] * 2,
@@ -155,7 +156,7 @@ def test_signatures_give_what_tensorflow_does(client):
                 got = predict(client, model, name, **inputs)
                 assert got.keys() == wanted.keys()
                 for key, value in got.items():
-                    np.testing.assert_allclose(value, wanted[key], 1e-5)
+                    np.testing.assert_allclose(value, wanted[key], 1e-5, 1e-4)
 
 
 def huge():

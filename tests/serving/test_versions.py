@@ -12,6 +12,7 @@ import pytest
 
 import graphc as tf
 from graphc.cli import main
+from graphc.formats.saved_models import SavedModel
 from graphc.graph.step import Variant
 from graphc.runtime.library import Library
 from graphc.serving.options import Options
@@ -171,6 +172,15 @@ def test_the_command_answers_what_is_under_way_at_sigterm(tmp_path, add):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     flags = [f"--model_base_path={tmp_path}/m", "--model_name=m", "--enable_batching=true"]
+    for name, text in [
+        (
+            "batching_parameters_file",
+            "max_batch_size { value: 8 } batch_timeout_micros { value: 0 }",
+        ),
+        ("monitoring_config_file", 'prometheus_config { enable: true, path: "/metrics" }'),
+    ]:
+        (tmp_path / name).write_text(text)
+        flags.append(f"--{name}={tmp_path / name}")
     command = [
         sys.executable,
         "-m",
@@ -183,6 +193,7 @@ def test_the_command_answers_what_is_under_way_at_sigterm(tmp_path, add):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert any(f"http://127.0.0.1:{port}" in line for line in process.stderr)
+            assert "graphc_queued_requests" in call(port, "/metrics")[1]
             with socket.create_connection(("127.0.0.1", port)) as link:
                 head = "POST /v1/models/m:predict HTTP/1.1\r\nExpect: 100-continue\r\n"
                 link.sendall(f"{head}Content-Length: 14\r\n\r\n".encode())
@@ -220,3 +231,13 @@ def test_a_step_whose_rank_depends_on_values_is_warmed_by_running(tmp_path, monk
     with serving(save(tmp_path / "m", build)) as client:
         monkeypatch.delattr(Variant, "__init__")
         assert client.predict("m", inputs=[[1]] * 7) == [2] * 7
+
+
+def test_an_input_with_a_default_may_be_left_out(tmp_path):
+    file = save(tmp_path / "m", scaling(2)) / "saved_model.pb"
+    saved = SavedModel.FromString(file.read_bytes())
+    signature = saved.meta_graphs[0].signature_def["serving_default"]
+    signature.defaults["x"].CopyFrom(tf.make_tensor_proto([4.0]))
+    file.write_bytes(saved.SerializeToString())
+    with serving(tmp_path / "m") as client:
+        assert [client.predict("m", inputs=x) for x in ({}, {"x": [1]})] == [[8], [2]]
