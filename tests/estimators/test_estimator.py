@@ -7,6 +7,7 @@ import pytest
 
 import graphc as tf
 from graphc import compiler
+from graphc.tf.replicas import Replicas
 from tests.estimators.cases import CLASSES, FEATURES
 
 fc = tf.feature_column
@@ -230,3 +231,17 @@ def test_keras_metrics_in_a_model_function(tmp_path):
         return line(features, labels, mode)._replace(eval_metric_ops={"mean": mean})
 
     assert tf.estimator.Estimator(model_fn, tmp_path).evaluate(points(3))["mean"] == 7
+
+
+def test_a_worker_that_is_not_the_chief_trains_but_writes_nothing(tmp_path):
+    class Worker(Replicas):
+        is_chief = False
+
+        def hooks(self):
+            self.final = tf.train.FinalOpsHook(tf.trainable_variables())
+            return [self.final]
+
+    config = tf.estimator.RunConfig(tmp_path, train_distribute=(worker := Worker()))
+    tf.estimator.Estimator(line, config=config).train(points(2))
+    assert worker.final.final_ops_values == [slope_after(2)]
+    assert os.listdir(tmp_path) == []

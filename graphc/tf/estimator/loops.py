@@ -72,7 +72,7 @@ def run_training(
         bool(strategy) or config.is_chief,
         config.model_dir,
         spec.scaffold,
-        hooks,
+        hooks + (strategy.hooks() if strategy else []),
         savers + chief_hooks if writes else [],
         save_checkpoint_secs=0,
         save_summaries_steps=config.save_summary_steps if writes else None,
