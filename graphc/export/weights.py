@@ -10,19 +10,14 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
-import numpy as np
-
 from graphc import ir
 from graphc.backends.cpu.standalone.call import Place
 from graphc.backends.cpu.standalone.interface import HEADER_BYTES
 from graphc.passes.plan_memory import LINE
 from graphc.passes.tuning import round_up
+from graphc.runtime.buffers import bytes_of
 
 _MAGIC, _DIGEST_BYTES = b"graphc\x00\x01", 16
-
-
-def _bytes_of(array: ir.Array) -> memoryview:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 class Weights:
@@ -48,7 +43,7 @@ class Weights:
 
     def constant(self, array: ir.Array) -> Place:
         """Entry points and instruction sets share the constants that have the same bytes."""
-        key = hashlib.sha256(_bytes_of(array)).digest()
+        key = hashlib.sha256(bytes_of(array).data).digest()
         if key not in self._constants:
             self._constants[key] = Place("weights", self._append(array))
         return self._constants[key]
@@ -70,5 +65,5 @@ class Weights:
         """An array at a time, so that they are never all copied."""
         file.write(header.ljust(HEADER_BYTES, b"\0"))
         for array in self._arrays:
-            file.write(_bytes_of(array))
+            file.write(bytes_of(array).data)
             file.write(bytes(-array.nbytes % LINE))

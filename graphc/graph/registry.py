@@ -325,6 +325,9 @@ def op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any
             if p.kind is not p.KEYWORD_ONLY
         ]
         allowed = {key: value for key, value in options.items() if isinstance(value, frozenset)}
+        # A module may be imported again, after its first import was cut short.
+        if name in OPS and (first := OPS[name].lower.__module__) != lower.__module__:
+            raise ValueError(f"the op type {name} is defined already, in {first}")
         OPS[name] = OpDef(
             name,
             lower,
@@ -339,6 +342,14 @@ def op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any
         return OPS[name]
 
     return register
+
+
+def scalar_shapes(op: Operation) -> list[Any]:
+    return [()] * len(op.outputs)
+
+
+def unknown_shapes(op: Operation) -> list[Any]:
+    return [None] * len(op.outputs)
 
 
 # What TensorFlow takes for axes, sizes and indices.

@@ -61,6 +61,14 @@ def check_visible(source: Operation, subgraph: Subgraph | None, user: str) -> No
         subgraph = subgraph.parent
 
 
+def is_visible(op: Operation) -> bool:
+    """Whether its results can be used where the graph is being built."""
+    subgraph = op.graph.scopes.subgraph
+    while subgraph is not None and subgraph is not op.subgraph:
+        subgraph = subgraph.parent
+    return subgraph is op.subgraph
+
+
 def ancestors(
     roots: Iterable[Operation], keep: Callable[[Operation], bool], cut: Collection[Tensor] = ()
 ) -> list[Operation]:
@@ -101,3 +109,9 @@ def reached_by_gradient(ys: Iterable[Tensor], stop: Collection[Tensor] = ()) -> 
             reached.add(tensor)
             pending += [] if tensor in stop else gradient_sources(tensor)
     return reached
+
+
+def behind_identities(tensor: Tensor) -> Tensor:
+    while tensor.op.type == "Identity":
+        tensor = tensor.op.inputs[0]
+    return tensor

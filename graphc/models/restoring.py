@@ -15,7 +15,7 @@ from graphc.formats import checkpoints
 from graphc.graph import file_errors
 from graphc.graph.conversion import constant_value
 from graphc.graph.store import Store
-from graphc.graph.subgraph import ancestors
+from graphc.graph.subgraph import ancestors, behind_identities
 from graphc.graph.tensor import Operation, Tensor
 from graphc.models.formats import confined
 from graphc.ops.host import tables
@@ -29,19 +29,15 @@ def _takers(root: Operation) -> Iterator[Operation]:
     for op in ancestors([root], lambda _: True):
         if op.type in (*_ASSIGNMENTS, "LookupTableImportV2"):
             yield op
-        elif op.type != "Identity" and any(_source(x).op.type in _RESTORES for x in op.inputs):
+        elif op.type != "Identity" and any(
+            behind_identities(x).op.type in _RESTORES for x in op.inputs
+        ):
             what = op.attributes["what"] if op.type == "Unsupported" else op.type
             raise NotImplementedError(f"restoring by the {what} op {op.name} is not supported")
 
 
-def _source(value: Tensor) -> Tensor:
-    while value.op.type == "Identity":
-        value = value.op.inputs[0]
-    return value
-
-
 def _key_and_slice(taker: Operation, value: Tensor) -> list[str]:
-    value = _source(value)
+    value = behind_identities(value)
     texts = [constant_value(x) for x in value.op.inputs[1:]]
     if value.op.type not in _RESTORES or any(
         x is None or x.size <= value.value_index for x in texts

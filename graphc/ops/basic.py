@@ -12,7 +12,7 @@ from graphc.graph import errors
 from graphc.graph.bundles import Unranked
 from graphc.graph.conversion import as_strings
 from graphc.graph.lowering import Context
-from graphc.graph.registry import op
+from graphc.graph.registry import op, unknown_shapes
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
@@ -142,7 +142,7 @@ def call_with_any_rank(
     ]
 
 
-@op("PyFunc", "*Tin -> *Tout", shapes=lambda op: [None] * len(op.outputs), differentiable=False)
+@op("PyFunc", "*Tin -> *Tout", shapes=unknown_shapes, differentiable=False)
 def PyFunc(
     input: list[Value], *, context: Context, function: Callable[..., Any]
 ) -> list[Value | Unranked]:
@@ -156,7 +156,7 @@ def PyFunc(
     )
 
 
-@op("Unsupported", "*Tin -> *Tout", shapes=lambda op: [None] * len(op.outputs))
+@op("Unsupported", "*Tin -> *Tout", shapes=unknown_shapes)
 def Unsupported(*, what: str) -> None:
     """In place of an op of a meta graph that graphc cannot run."""
     raise NotImplementedError(f"graphc does not support {what}. Feed its results instead")

@@ -24,6 +24,11 @@ def address(array: ir.Array) -> int:
     return _word_at(id(array) + _DATA_OFFSET).value
 
 
+def bytes_of(array: ir.Array) -> ir.Array:
+    """A view, which can be written through, if the array is contiguous. Otherwise a copy."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
     size = math.prod(shape) * dtype.itemsize
     raw = np.empty(size + ALIGNMENT, np.uint8)

@@ -82,6 +82,7 @@ def custom_op(
             return results
         return ir.with_derivative(results, values, _checked_rule(gradient, attributes))
 
+    registry.OPS.pop(op_type, None)  # Users may define an op of their own again.
     definition = registry.op(op_type, signature)(lower)
     _USER_TYPES.add(op_type)
     return definition

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import graphc as tf
 from graphc import ir
+from graphc.graph import registry
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "custom_op.py"))
 rms_norm = EXAMPLE["rms_norm"]
@@ -95,3 +96,8 @@ def test_c_function_fails_clearly(sess, library):
 def test_example_runs(capsys):
     EXAMPLE["main"]()
     assert capsys.readouterr().out.count("\n") == 2
+
+
+def test_a_built_in_op_type_is_defined_once():
+    with pytest.raises(ValueError, match=r"Relu is defined already, in graphc\.ops"):
+        registry.op("Relu", "T -> T")(lambda features: features)

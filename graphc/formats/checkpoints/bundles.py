@@ -24,6 +24,7 @@ from graphc.formats.checksums import crc32c, mask
 from graphc.formats.files import Draft, replacing, sync
 from graphc.formats.streams import DamagedFileError
 from graphc.formats.tables import Table, read_varints, varint, write_table
+from graphc.runtime.buffers import bytes_of
 
 # Data passes in pieces that stay in cache between the copy and the checksum.
 _CHUNK_BYTES = 1 << 19
@@ -39,10 +40,6 @@ def _staged_index(prefix: str, data: os.stat_result) -> str:
     It is named after that data. So if a save is killed between the two renames, a reader finds it.
     """
     return f"{prefix}.index.tmp{data.st_size}-{data.st_mtime_ns}"
-
-
-def _bytes_of(array: ir.Array) -> ir.Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 def _sum_lengths(lengths: Sequence[int]) -> tuple[bytes, int]:
@@ -113,7 +110,7 @@ class BundleReader(Reader):
         _check(entry, done, crc)
 
     def _fill(self, entry: Any, out: ir.Array) -> ir.Array:
-        data = _bytes_of(out)
+        data = bytes_of(out)
         self._stream(entry, data.size, lambda start, count: data[start : start + count])
         return out
 
@@ -151,7 +148,7 @@ def _write_values(file: BinaryIO, values: ir.Array) -> int:
         stored, crc = _sum_lengths(lengths)
         file.writelines([b"".join(map(varint, lengths)), stored, text])
         return mask(crc32c(text, crc))
-    data, crc = _bytes_of(np.ascontiguousarray(values)), 0
+    data, crc = bytes_of(values), 0
     scratch = np.empty(min(data.size, _CHUNK_BYTES), np.uint8)
     for start in range(0, data.size, _CHUNK_BYTES):
         # Another thread may be training. A copy keeps the checksum true to the bytes written.

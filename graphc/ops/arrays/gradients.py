@@ -85,21 +85,3 @@ def ConcatOffset(concat_dim: Value, shape: list[Value]) -> list[Value]:
     axis = to_axis(concat_dim, len(origin))
     starts: list[Size] = [0, *itertools.accumulate(sizes[axis] for sizes in shapes[:-1])]
     return [ir.from_sizes(ir.replaced(origin, axis, start), shape[0].dtype) for start in starts]
-
-
-@op("BroadcastGradientArgs", "T, T -> T, T", T=INDICES)
-def BroadcastGradientArgs(s0: Value, s1: Value) -> list[Value]:
-    """For each of two shapes, the axes along which broadcasting stretched it."""
-    shapes = ir.to_shape(s0), ir.to_shape(s1)
-    result = ir.broadcast_shapes(*shapes)
-
-    def stretched(source: Value, shape: ir.Shape) -> Value:
-        padded = (1,) * (len(result) - len(shape)) + shape
-        if any(
-            not isinstance(n, int) and n != full for n, full in zip(padded, result, strict=True)
-        ):
-            raise ir.NotConstantError(source)
-        axes = [axis for axis, size in enumerate(padded) if size == 1 and shapes[0] != shapes[1]]
-        return ir.from_sizes(axes, source.dtype)
-
-    return [stretched(s0, shapes[0]), stretched(s1, shapes[1])]

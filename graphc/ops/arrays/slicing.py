@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, op
 from graphc.graph.sparse import shape_from_tensor
 from graphc.ir import Size, Value, sizes
@@ -142,26 +141,3 @@ def StridedSlice(
 ) -> Value:
     masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     return strided_slice(input, begin, end, strides, masks)
-
-
-@op("StridedSliceAssign", "&T, Index, Index, Index, T -> &T", Index=INDICES, differentiable=False)
-def StridedSliceAssign(
-    ref: Slot,
-    begin: Value,
-    end: Value,
-    strides: Value,
-    value: Value,
-    *,
-    begin_mask: int = 0,
-    end_mask: int = 0,
-    ellipsis_mask: int = 0,
-    new_axis_mask: int = 0,
-    shrink_axis_mask: int = 0,
-) -> Value:
-    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    old = ref.read()
-    places = strided_slice(ir.reshape(ir.iota([old.size]), old.shape), begin, end, strides, masks)
-    flat = ir.scatter(ir.flatten(old), [places], ir.broadcast_to(value, places.shape))
-    new = ir.reshape(flat, old.shape)
-    ref.write(new)
-    return new

@@ -16,16 +16,11 @@ import numpy as np
 from graphc import ir
 from graphc.graph.bundles import Item
 from graphc.graph.lowering import Context
-from graphc.graph.registry import op
-from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.registry import op, scalar_shapes, unknown_shapes
+from graphc.graph.subgraph import behind_identities
+from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
 from graphc.ops.host.calls import call
-
-
-def _source(handle: Tensor) -> Operation:
-    while handle.op.type == "Identity":
-        handle = handle.op.inputs[0]
-    return handle.op
 
 
 class _Tapes:
@@ -34,7 +29,7 @@ class _Tapes:
     def __init__(self, context: Context) -> None:
         function = context.lowered.function
         self._run = threading.local()
-        self.popped = {_source(x.inputs[0]) for x in context.plan.pops}
+        self.popped = {behind_identities(x.inputs[0]).op for x in context.plan.pops}
         # For each stack or array, what goes in: its elements' type is that of what comes out.
         self.samples: dict[Any, tuple[Value, int]] = {}
         with ir.building(function):
@@ -66,20 +61,12 @@ def _tapes(context: Context) -> _Tapes:
     return found
 
 
-def _scalars(op: Operation) -> list[Any]:
-    return [()] * len(op.outputs)
-
-
-def _unknown(op: Operation) -> list[Any]:
-    return [None]
-
-
 @op("ControlTrigger", "->")
 def ControlTrigger() -> None:
     """Only its control inputs matter."""
 
 
-@op("StackV2", "int32 -> resource", shapes=_scalars)
+@op("StackV2", "int32 -> resource", shapes=scalar_shapes)
 def StackV2(max_size: Value, *, elem_type: ir.DType, stack_name: str = "") -> Value:
     return ir.constant(0, ir.I64)
 
@@ -88,7 +75,7 @@ def StackV2(max_size: Value, *, elem_type: ir.DType, stack_name: str = "") -> Va
 def StackPushV2(
     handle: Value, elem: Value, *, context: Context, swap_memory: bool = False
 ) -> Value:
-    key = _source(context.op.inputs[0])
+    key = behind_identities(context.op.inputs[0]).op
     if not context.plan.pops:
         return elem
     tapes = _tapes(context)
@@ -104,9 +91,9 @@ def StackPushV2(
     return elem
 
 
-@op("StackPopV2", "resource -> elem_type", shapes=_unknown, differentiable=False)
+@op("StackPopV2", "resource -> elem_type", shapes=unknown_shapes, differentiable=False)
 def StackPopV2(handle: Value, *, context: Context, elem_type: ir.DType) -> Value:
-    key, tapes = _source(context.op.inputs[0]), _tapes(context)
+    key, tapes = behind_identities(context.op.inputs[0]).op, _tapes(context)
     shape, pushed = tapes.element_shape(key), tapes.samples[key][0]
     if ir.known.is_exact(pushed):  # Such as a shape, which the compiler needs to know.
         return ir.constant(ir.to_constant(pushed))
@@ -126,8 +113,8 @@ def TensorArrayGradV3(handle: Value, flow_in: Item, *, source: str) -> list[Valu
 
 
 def _array(context: Context) -> tuple[Operation, str]:
-    gradient = _source(context.op.inputs[0])
-    forward = _source(gradient.inputs[0])
+    gradient = behind_identities(context.op.inputs[0]).op
+    forward = behind_identities(gradient.inputs[0]).op
     if forward.type != "TensorArrayV3" or forward.subgraph is not None:
         raise NotImplementedError("TensorFlow's gradient of a TensorArray in a branch or a loop")
     return forward, gradient.attributes["source"]
@@ -168,7 +155,11 @@ def _take(
 
 for _name in ("Write", "Scatter"):
     _signature = "resource, int32, T, float32 -> float32"
-    op(f"GradientTensorArray{_name}V3", _signature, shapes=_scalars, differentiable=False)(_add)
+    op(f"GradientTensorArray{_name}V3", _signature, shapes=scalar_shapes, differentiable=False)(
+        _add
+    )
 for _name in ("Read", "Gather"):
     _signature = "resource, int32, float32 -> dtype"
-    op(f"GradientTensorArray{_name}V3", _signature, shapes=_unknown, differentiable=False)(_take)
+    op(f"GradientTensorArray{_name}V3", _signature, shapes=unknown_shapes, differentiable=False)(
+        _take
+    )

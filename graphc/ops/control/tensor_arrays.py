@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from graphc import ir
 from graphc.graph.bundles import Item, Unranked
 from graphc.graph.conversion import constant_value
 from graphc.graph.lowering import Context
-from graphc.graph.registry import op
+from graphc.graph.registry import op, scalar_shapes
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
 from graphc.ops.control.contents import Contents, Settings, contents_of
 
 _UNKNOWN = TensorShape(None)
-
-
-def scalars(op: Operation) -> list[Any]:
-    return [()] * len(op.outputs)
 
 
 def as_index(index: Value) -> Value:
@@ -53,7 +47,7 @@ def TensorArrayV3(
     return ir.zeros([2], ir.I64), Contents.empty(settings, ir.to_size(size, "a TensorArray's size"))
 
 
-@op("TensorArraySizeV3", "resource, float32 -> int32", shapes=scalars)
+@op("TensorArraySizeV3", "resource, float32 -> int32", shapes=scalar_shapes)
 def TensorArraySizeV3(handle: Value, flow_in: Item) -> Value:
     return ir.from_size(contents_of(flow_in).size, ir.I32)
 
@@ -63,7 +57,7 @@ def TensorArrayCloseV3(handle: Value) -> None:
     pass
 
 
-@op("TensorArrayWriteV3", "resource, int32, T, float32 -> float32", shapes=scalars)
+@op("TensorArrayWriteV3", "resource, int32, T, float32 -> float32", shapes=scalar_shapes)
 def TensorArrayWriteV3(
     handle: Value, index: Value, value: Item, flow_in: Item, *, T: ir.DType
 ) -> Contents:
@@ -73,7 +67,7 @@ def TensorArrayWriteV3(
     return contents.claimed(index).put(index, value)
 
 
-@op("TensorArrayScatterV3", "resource, int32, T, float32 -> float32", shapes=scalars)
+@op("TensorArrayScatterV3", "resource, int32, T, float32 -> float32", shapes=scalar_shapes)
 def TensorArrayScatterV3(
     handle: Value, indices: Value, value: Value, flow_in: Item, *, context: Context
 ) -> Contents:
@@ -91,7 +85,7 @@ def TensorArrayScatterV3(
     return contents.claimed(indices).put(indices, value)
 
 
-@op("TensorArraySplitV3", "resource, T, int64, float32 -> float32", shapes=scalars)
+@op("TensorArraySplitV3", "resource, T, int64, float32 -> float32", shapes=scalar_shapes)
 def TensorArraySplitV3(handle: Value, value: Value, lengths: Value, flow_in: Item) -> Contents:
     if not value.rank:
         raise ir.ShapeError("a scalar cannot be split into a TensorArray")

@@ -6,12 +6,12 @@ from typing import Any
 
 from graphc import ir
 from graphc.graph.bundles import Item
-from graphc.graph.registry import INDICES, op
+from graphc.graph.registry import INDICES, op, scalar_shapes
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ir import Value
 from graphc.ops.control.contents import Contents, Settings, contents_of
-from graphc.ops.control.tensor_arrays import as_index, as_indices, scalars
+from graphc.ops.control.tensor_arrays import as_index, as_indices
 
 
 def _stated(shape: Value | Tensor) -> TensorShape:
@@ -25,14 +25,14 @@ def _empty(size: ir.Size, element_shape: Value, dtype: ir.DType) -> Contents:
     return Contents.empty(Settings(dtype, _stated(element_shape), overwrites=True), size)
 
 
-@op("TensorListReserve", "shape_type, int32 -> variant", shape_type=INDICES, shapes=scalars)
+@op("TensorListReserve", "shape_type, int32 -> variant", shape_type=INDICES, shapes=scalar_shapes)
 def TensorListReserve(
     element_shape: Value, num_elements: Value, *, element_dtype: ir.DType
 ) -> Contents:
     return _empty(ir.to_size(num_elements, "a list's size"), element_shape, element_dtype)
 
 
-@op("EmptyTensorList", "shape_type, int32 -> variant", shape_type=INDICES, shapes=scalars)
+@op("EmptyTensorList", "shape_type, int32 -> variant", shape_type=INDICES, shapes=scalar_shapes)
 def EmptyTensorList(
     element_shape: Value, max_num_elements: Value, *, element_dtype: ir.DType
 ) -> Contents:
@@ -44,7 +44,7 @@ def EmptyTensorList(
     "TensorListFromTensor",
     "element_dtype, shape_type -> variant",
     shape_type=INDICES,
-    shapes=scalars,
+    shapes=scalar_shapes,
 )
 def TensorListFromTensor(tensor: Value, element_shape: Value) -> Contents:
     if not tensor.rank:
@@ -52,12 +52,12 @@ def TensorListFromTensor(tensor: Value, element_shape: Value) -> Contents:
     return _empty(tensor.shape[0], element_shape, tensor.dtype).filled(tensor)
 
 
-@op("TensorListLength", "variant -> int32", shapes=scalars)
+@op("TensorListLength", "variant -> int32", shapes=scalar_shapes)
 def TensorListLength(input_handle: Item) -> Value:
     return ir.from_size(contents_of(input_handle).size, ir.I32)
 
 
-@op("TensorListSetItem", "variant, int32, element_dtype -> variant", shapes=scalars)
+@op("TensorListSetItem", "variant, int32, element_dtype -> variant", shapes=scalar_shapes)
 def TensorListSetItem(
     input_handle: Item, index: Value, item: Value, *, resize_if_index_out_of_bounds: bool = False
 ) -> Contents:
@@ -67,7 +67,7 @@ def TensorListSetItem(
     return contents.claimed(index).put(index, item)
 
 
-@op("TensorListPushBack", "variant, element_dtype -> variant", shapes=scalars)
+@op("TensorListPushBack", "variant, element_dtype -> variant", shapes=scalar_shapes)
 def TensorListPushBack(input_handle: Item, tensor: Value) -> Contents:
     contents = contents_of(input_handle, tensor.dtype)
     index = ir.from_size(contents.size)

@@ -19,7 +19,7 @@ import numpy as np
 from graphc import ir
 from graphc.graph import dtypes, errors, file_errors
 from graphc.graph.lowering import Context
-from graphc.graph.registry import OpDef, op
+from graphc.graph.registry import OpDef, op, unknown_shapes
 from graphc.graph.shapes import TensorShape
 from graphc.graph.store import Store
 from graphc.graph.tensor import Operation, Tensor
@@ -64,10 +64,6 @@ def _path(array: ir.Array) -> str:
     return file_errors.local(array.item())
 
 
-def _no_results(op: Operation) -> list[Any]:
-    return []
-
-
 def _variables_at_rest(context: Context, tensors: Sequence[Tensor]) -> list[Operation | None]:
     """For each tensor, the variable that it just reads, if the step leaves that unchanged."""
     fed = context.plan.fed
@@ -109,7 +105,7 @@ def _file_op(name: str, signature: str, shapes: Any) -> Callable[[Callable[..., 
     return op(name, signature, shapes=shapes, differentiable=False, touches_files=True)
 
 
-@_file_op("SaveV2", "string, string, string, *dtypes ->", _no_results)
+@_file_op("SaveV2", "string, string, string, *dtypes ->", unknown_shapes)
 def SaveV2(
     prefix: Value,
     tensor_names: Value,
@@ -121,7 +117,7 @@ def SaveV2(
     _save("write_bundle", context, [prefix, tensor_names, shape_and_slices], tensors)
 
 
-@_file_op("SaveSlices", "string, string, string, *T ->", _no_results)
+@_file_op("SaveSlices", "string, string, string, *T ->", unknown_shapes)
 def SaveSlices(
     filename: Value,
     tensor_names: Value,
@@ -133,7 +129,7 @@ def SaveSlices(
     _save("write_legacy", context, [filename, tensor_names, shapes_and_slices], data)
 
 
-@_file_op("Save", "string, string, *T ->", _no_results)
+@_file_op("Save", "string, string, *T ->", unknown_shapes)
 def Save(filename: Value, tensor_names: Value, data: list[Value], *, context: Context) -> None:
     _save("write_legacy", context, [filename, tensor_names, _no_slices(tensor_names)], data)
 
@@ -247,18 +243,14 @@ def _restore(context: Context, *arguments: Value) -> list[Any]:
     return [ir.constant(False) if taken else next(values) for taken in assignments]
 
 
-def _any_shapes(op: Operation) -> list[Any]:
-    return [None] * len(op.outputs)
-
-
-@_file_op("RestoreV2", "string, string, string -> *dtypes", _any_shapes)
+@_file_op("RestoreV2", "string, string, string -> *dtypes", unknown_shapes)
 def RestoreV2(
     prefix: Value, tensor_names: Value, shape_and_slices: Value, *, context: Context
 ) -> list[Any]:
     return _restore(context, prefix, tensor_names, shape_and_slices)
 
 
-@_file_op("RestoreSlice", "string, string, string -> dt", _any_shapes)
+@_file_op("RestoreSlice", "string, string, string -> dt", unknown_shapes)
 def RestoreSlice(
     file_pattern: Value,
     tensor_name: Value,
@@ -270,14 +262,14 @@ def RestoreSlice(
     return _restore(context, file_pattern, tensor_name, shape_and_slice)
 
 
-@_file_op("Restore", "string, string -> dt", _any_shapes)
+@_file_op("Restore", "string, string -> dt", unknown_shapes)
 def Restore(
     file_pattern: Value, tensor_name: Value, *, context: Context, preferred_shard: int = -1
 ) -> list[Any]:
     return _restore(context, file_pattern, tensor_name, _no_slices(tensor_name))
 
 
-@_file_op("MergeV2Checkpoints", "string, string ->", _no_results)
+@_file_op("MergeV2Checkpoints", "string, string ->", unknown_shapes)
 def MergeV2Checkpoints(
     checkpoint_prefixes: Value,
     destination_prefix: Value,

@@ -14,9 +14,10 @@ from graphc import ir
 from graphc.graph import dtypes
 from graphc.graph.conversion import constant_value
 from graphc.graph.lowering import Context
-from graphc.graph.registry import OpDef, op
+from graphc.graph.registry import OpDef, op, unknown_shapes
 from graphc.graph.shapes import TensorShape
 from graphc.graph.store import Store
+from graphc.graph.subgraph import behind_identities
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value
 from graphc.ops.arrays.creation import scalar
@@ -154,9 +155,7 @@ def _sharing_key(table: Operation) -> tuple[str, str, str]:
 
 def _owner(user: Operation) -> Operation:
     """The op that stands for the table that `user` takes: the first with its shared name."""
-    source = user.inputs[0].op
-    while source.type == "Identity":
-        source = source.inputs[0].op
+    source = behind_identities(user.inputs[0]).op
     if "key_dtype" not in source.attributes:
         raise NotImplementedError(f"a table that comes from a {source.type} op")
     if not source.attributes["shared_name"]:
@@ -182,10 +181,6 @@ def _run(name: str, action: Callable[..., object], *operands: Value) -> None:
         return []
 
     call(name, perform, operands, [], effect=True)
-
-
-def _no_results(op: Operation) -> list[Any]:
-    return []
 
 
 @op(
@@ -231,7 +226,7 @@ def LookupTableExportV2(table_handle: Value, *, context: Context) -> list[Value]
 
 
 def _writing(name: str, signature: str, replaces: bool) -> OpDef:
-    @op(name, f"resource, {signature} ->", shapes=_no_results)
+    @op(name, f"resource, {signature} ->", shapes=unknown_shapes)
     def lower(table_handle: Value, keys: Value, values: Value, *, context: Context) -> None:
         table = _table(context, writes=not replaces)
 
@@ -248,7 +243,7 @@ LookupTableImportV2 = _writing("LookupTableImportV2", "Tin, Tout", replaces=True
 LookupTableInsertV2 = _writing("LookupTableInsertV2", "Tin, Tout", replaces=False)
 
 
-@op("LookupTableRemoveV2", "resource, Tin ->", shapes=_no_results)
+@op("LookupTableRemoveV2", "resource, Tin ->", shapes=unknown_shapes)
 def LookupTableRemoveV2(table_handle: Value, keys: Value, *, context: Context) -> None:
     table = _table(context, writes=True)
 
@@ -273,7 +268,12 @@ def _read_lines(path: str, count: int) -> list[bytes]:
     return lines
 
 
-@op("InitializeTableFromTextFileV2", "resource, string ->", shapes=_no_results, touches_files=True)
+@op(
+    "InitializeTableFromTextFileV2",
+    "resource, string ->",
+    shapes=unknown_shapes,
+    touches_files=True,
+)
 def InitializeTableFromTextFileV2(
     table_handle: Value,
     filename: Value,

@@ -12,7 +12,7 @@ from graphc import ir
 from graphc.graph import errors, file_errors
 from graphc.graph.lowering import Context
 from graphc.graph.plan import Plan
-from graphc.graph.registry import OpDef, op
+from graphc.graph.registry import OpDef, op, scalar_shapes
 from graphc.graph.store import Store
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.basic import call_with_any_rank
@@ -23,10 +23,6 @@ Register = Callable[[Function], OpDef]
 Shapes = Callable[[Operation], Sequence[Any]]
 # For each op that gives a handle, what makes its object.
 _MAKERS: dict[str, Callable[[Site], Any]] = {}
-
-
-def scalars(op: Operation) -> list[Any]:
-    return [()] * len(op.outputs)
 
 
 @dataclass
@@ -82,7 +78,7 @@ def _declare(lower: Function, like: Function, *more: inspect.Parameter) -> Funct
 def host_op(
     name: str,
     signature: str,
-    shapes: Shapes = scalars,
+    shapes: Shapes = scalar_shapes,
     *,
     effect: bool = True,
     unread: Sequence[inspect.Parameter] = (),
@@ -143,7 +139,7 @@ def handle_op(name: str, dtype: str = "resource", **options: Any) -> Register:
             functools.partial(make, site, **{key: site.op.attributes[key] for key in own})
         )()
         names = [keyword(key, "str", "") for key in ("container", "shared_name")]
-        definition = op(name, f"-> {dtype}", shapes=scalars, is_global=True, **options)
+        definition = op(name, f"-> {dtype}", shapes=scalar_shapes, is_global=True, **options)
         return definition(_declare(lower, make, *names))
 
     return register
@@ -170,7 +166,7 @@ def handle_ops(**options: Any) -> Register:
     return old_and_new(lambda name, handle: handle_op(name, handle, **options))
 
 
-def host_ops(signature: str, shapes: Shapes = scalars, **options: Any) -> Register:
+def host_ops(signature: str, shapes: Shapes = scalar_shapes, **options: Any) -> Register:
     """`signature` spells a handle "handle"."""
     return old_and_new(
         lambda name, handle: host_op(name, signature.replace("handle", handle), shapes, **options)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphc import ir
-from graphc.graph.tensor import Operation
+from graphc.graph.registry import unknown_shapes
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, host_op, keyword
 
@@ -38,10 +38,6 @@ def _bytes(element: Element) -> int:
     return sum(x.nbytes for x in element)
 
 
-def _unknown(op: Operation) -> list[Any]:
-    return [None] * len(op.outputs)
-
-
 @host_op("Stage", "*dtypes ->", unread=_AREA)
 def Stage(site: Site, values: Element) -> None:
     area, size = _area(site), _bytes(values)
@@ -58,7 +54,7 @@ def Stage(site: Site, values: Element) -> None:
         area.monitor.notify_all()
 
 
-@host_op("Unstage", "-> *dtypes", _unknown, unread=_AREA)
+@host_op("Unstage", "-> *dtypes", unknown_shapes, unread=_AREA)
 def Unstage(site: Site) -> Element:
     area = _area(site)
     with area.monitor:
@@ -68,7 +64,7 @@ def Unstage(site: Site) -> Element:
         return area.elements.popleft()
 
 
-@host_op("StagePeek", "int32 -> *dtypes", _unknown, unread=_AREA)
+@host_op("StagePeek", "int32 -> *dtypes", unknown_shapes, unread=_AREA)
 def StagePeek(site: Site, index: Any) -> Element:
     area = _area(site)
     if index < 0:

@@ -12,14 +12,11 @@ from typing import Any
 import numpy as np
 
 from graphc import ir
+from graphc.runtime.buffers import bytes_of
 from graphc.runtime.cuda.devices import driver
 
 # DLPack's number for CUDA memory, and the array interface's for the legacy default stream.
 _DLPACK_CUDA, _DEFAULT_STREAM = 2, 1
-
-
-def _bytes_of(array: ir.Array) -> ir.Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 class Gpu:
@@ -46,14 +43,12 @@ class Gpu:
 
     def upload(self, address: int, array: ir.Array) -> None:
         if array.size:
-            self.driver.memcpy_htod_async(
-                address, _bytes_of(np.ascontiguousarray(array)), self.stream
-            )
+            self.driver.memcpy_htod_async(address, bytes_of(array), self.stream)
 
     def download(self, array: ir.Array, address: int) -> None:
         """The array is filled by the next `wait`."""
         if array.size:
-            self.driver.memcpy_dtoh_async(_bytes_of(array), address, self.stream)
+            self.driver.memcpy_dtoh_async(bytes_of(array), address, self.stream)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """Addresses are unique across devices, so the source may be on any."""

@@ -10,7 +10,7 @@ from graphc.tf.keras.engine.input_layer import Input, InputLayer
 from graphc.tf.keras.engine.model import Model
 from graphc.tf.keras.engine.sequential import Sequential
 from graphc.tf.keras.engine.topology import Topology
-from graphc.tf.keras.serialization import custom_object_scope
+from graphc.tf.keras.serialization import copy_of
 from graphc.tf.namespaces import lazy
 
 __getattr__ = lazy(
@@ -18,21 +18,16 @@ __getattr__ = lazy(
 )
 
 
-def _copy_of(layer: Any) -> Any:
-    with custom_object_scope({type(x).__name__: type(x) for x in layer._family()}):
-        return layer.from_config(layer.get_config())
-
-
 def clone_model(
     model: Any, input_tensors: Any = None, clone_function: Callable[[Any], Any] | None = None
 ) -> Any:
     """A model of the same layout, with new layers and so with new weights."""
-    clone = clone_function or _copy_of
+    clone = clone_function or copy_of
     topology = model._topology
     if topology is None and not isinstance(model, Sequential):
         raise ValueError("Only a Sequential or functional model can be cloned.")
     if input_tensors is None:
-        inputs = [_copy_of(x).output for x in (topology.input_layers if topology else ())]
+        inputs = [copy_of(x).output for x in (topology.input_layers if topology else ())]
     else:
         inputs = [
             x

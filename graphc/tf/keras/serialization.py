@@ -115,3 +115,9 @@ class Catalog:
     def functions(self) -> tuple[Callable[..., Any], ...]:
         """A module's `get`, `serialize` and `deserialize`."""
         return self.get, serialize_keras_object, self.deserialize
+
+
+def copy_of(layer: Any, **changes: Any) -> Any:
+    """A layer with the same configuration, but for `changes`, and with weights of its own."""
+    with custom_object_scope({type(x).__name__: type(x) for x in layer._family()}):
+        return layer.from_config({**layer.get_config(), **changes})

@@ -8,7 +8,7 @@ from typing import Any
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.structure import as_list
-from graphc.graph.subgraph import reached_by_gradient
+from graphc.graph.subgraph import is_visible, reached_by_gradient
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.gradients import Gradients
@@ -16,7 +16,7 @@ from graphc.tf.arrays import creation, joining, shapes
 from graphc.tf.basic import constant
 from graphc.tf.control import map_fn
 from graphc.tf.variables import gradient_functions
-from graphc.tf.variables.row_gradients import as_slices, counted_slices, is_visible, only_gathers
+from graphc.tf.variables.row_gradients import as_slices, counted_slices, only_gathers
 
 __all__ = ["AggregationMethod", "UnconnectedGradients", "gradients", "hessians"]
 

@@ -61,14 +61,6 @@ def _handed_on(region: Operation) -> list[Tensor]:
     return [x for key in ("then_branch", "else_branch") for x in region.attributes[key].results]
 
 
-def is_visible(op: Operation) -> bool:
-    """Whether its results can be used where the graph is being built."""
-    subgraph = op.graph.scopes.subgraph
-    while subgraph is not None and subgraph is not op.subgraph:
-        subgraph = subgraph.parent
-    return subgraph is op.subgraph
-
-
 def as_slices(x: Tensor, gathered: Sequence[Tensor], grads: Sequence[Tensor]) -> IndexedSlices:
     shape = shapes.shape(x)
     values, indices = [], []

@@ -8,6 +8,7 @@ from typing import Any
 
 from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
+from graphc.graph.subgraph import behind_identities
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, debugging, math, nn, sparse
 from graphc.tf.keras.backend.settings import epsilon, floatx
@@ -129,9 +130,8 @@ def normalize_batch_in_training(
 
 def _logits_behind(output: Tensor, activation: str) -> Tensor | None:
     """The input of the `activation` op that gave `output`. A loss is more exact from there."""
-    while output.op.type == "Identity":
-        output = output.op.inputs[0]
-    return output.op.inputs[0] if output.op.type == activation else None
+    source = behind_identities(output).op
+    return source.inputs[0] if source.type == activation else None
 
 
 def _clipped(probabilities: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from graphc.tf.keras import layers
 from graphc.tf.keras.layers.recurrent.cells import build_cell
 from graphc.tf.keras.layers.recurrent.layer import TakesStates
 from graphc.tf.keras.layers.wrappers import Wrapper
-from graphc.tf.keras.serialization import custom_object_scope, serialize_keras_object
+from graphc.tf.keras.serialization import copy_of, serialize_keras_object
 
 _MERGES: dict[str | None, Callable[[Tensor, Tensor], Any]] = {
     "sum": math.add,
@@ -23,11 +23,6 @@ _MERGES: dict[str | None, Callable[[Tensor, Tensor], Any]] = {
     "concat": lambda a, b: arrays.concat([a, b], -1),
     None: lambda a, b: [a, b],
 }
-
-
-def _copy_of(layer: Any, **changes: Any) -> Any:
-    with custom_object_scope({type(x).__name__: type(x) for x in layer._family()}):
-        return layer.from_config({**layer.get_config(), **changes})
 
 
 class Bidirectional(Wrapper, TakesStates):
@@ -48,8 +43,8 @@ class Bidirectional(Wrapper, TakesStates):
         super().__init__(layer, weights=weights, **kwargs)
         self.merge_mode, self._num_constants = merge_mode, num_constants
         self._backward_config = serialize_keras_object(backward_layer)
-        self.forward_layer = _copy_of(layer)
-        self.backward_layer = backward_layer or _copy_of(layer, go_backwards=not layer.go_backwards)
+        self.forward_layer = copy_of(layer)
+        self.backward_layer = backward_layer or copy_of(layer, go_backwards=not layer.go_backwards)
         if self.backward_layer.go_backwards == layer.go_backwards:
             raise ValueError("The forward and backward layers must differ in go_backwards.")
         for name in ("stateful", "return_sequences", "return_state"):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from graphc.graph import structure
-from graphc.graph.graph import get_default_graph
 from graphc.graph.shapes import TensorShape
+from graphc.graph.subgraph import is_visible
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, nn
 from graphc.tf.keras import layers
@@ -169,7 +169,7 @@ class StandardCell(StandardLayer, AbstractRNNCell):
         rate = getattr(self, kind)
         if not 0 < rate < 1:
             return [x]
-        if kind not in self._masks or not _is_visible(self._masks[kind][0]):
+        if kind not in self._masks or not is_visible(self._masks[kind][0].op):
             ones = arrays.ones_like(x)
             count = self._gates if getattr(self, "implementation", 1) == 1 else 1
             self._masks[kind] = [
@@ -206,13 +206,6 @@ class StandardCell(StandardLayer, AbstractRNNCell):
             self._dropped("recurrent_dropout", h, training), self.recurrent_kernel, None
         )
         return list(map(math.add, direct, recurrent))
-
-
-def _is_visible(x: Tensor) -> bool:
-    subgraph = get_default_graph().scopes.subgraph
-    while subgraph is not None and subgraph is not x.op.subgraph:
-        subgraph = subgraph.parent
-    return subgraph is x.op.subgraph
 
 
 class SimpleRNNCell(StandardCell):
