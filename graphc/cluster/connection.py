@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import collections
 import contextlib
 import inspect
 import logging
 import socket
+import sys
 import threading
 import time
 import uuid
@@ -41,6 +43,13 @@ class Connection:
         self._actor._method_num_returns = {"call": 1}
         self._actor._method_signatures = {"call": inspect.signature(lambda *arguments: None)}
         threading.Thread(target=self._beat, name=f"heartbeat to {address}", daemon=True).start()
+        atexit.register(self._leave)
+
+    def _leave(self) -> None:
+        """A program that ends well has not died, though it may have left its sessions open."""
+        if not hasattr(sys, "last_value"):
+            with contextlib.suppress(RuntimeError):  # Some Pythons start no thread this late.
+                wait([self.send("leave", self.client)], _HEARTBEAT_SECONDS)
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:

@@ -22,6 +22,8 @@ from graphc.cluster.settings import ACTOR_NAMESPACE, import_ray
 
 # Runs that wait on a queue each keep a thread.
 _MAX_CALLS = 4096
+# Given any other address, a node opens its internal ports on all interfaces.
+_LOOPBACK = "127.0.0.1"
 
 
 class TaskActor:
@@ -42,7 +44,7 @@ class TaskActor:
 
 
 @contextlib.contextmanager
-def _own_node(ip: str) -> Iterator[dict[str, Any]]:
+def _own_node() -> Iterator[dict[str, Any]]:
     """Gives the arguments with which `ray.init` joins it."""
     from ray._private.accelerators import get_all_accelerator_resource_names
     from ray._private.node import Node
@@ -55,7 +57,7 @@ def _own_node(ip: str) -> Iterator[dict[str, Any]]:
 
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         parameters = RayParams(
-            node_ip_address=ip,
+            node_ip_address=_LOOPBACK,
             temp_dir=folder,
             num_cpus=1,
             # Ray probes for each accelerator that has no count, and for TPUs asks a metadata service.
@@ -69,7 +71,7 @@ def _own_node(ip: str) -> Iterator[dict[str, Any]]:
         )
         node = QuietNode(parameters, head=True, shutdown_at_exit=False, ray_init_cluster=True)
         try:
-            yield {"address": node.address, "_node_ip_address": ip, "_temp_dir": folder}
+            yield {"address": node.address, "_node_ip_address": _LOOPBACK, "_temp_dir": folder}
         finally:
             node.kill_all_processes(check_alive=False, wait=True)
 
@@ -101,7 +103,7 @@ def main() -> None:
     """Serves until the process that started it ends."""
     address, membership, threads, parent = pickle.load(sys.stdin.buffer)
     ray, given = import_ray(), os.environ.get("RAY_ADDRESS")
-    with contextlib.nullcontext({"address": given}) if given else _own_node(address.ip) as node:
+    with contextlib.nullcontext({"address": given}) if given else _own_node() as node:
         ray.init(**node, namespace=ACTOR_NAMESPACE, log_to_driver=False, logging_level="error")
         try:
             _serve(ray, address, membership, threads, parent)

@@ -68,9 +68,15 @@ class Task:
             self._quiet_seconds[client] += 1
             if self._quiet_seconds[client] > SILENCE_SECONDS:
                 del self._quiet_seconds[client]
-                for name in [x for x, y in list(self._sessions.items()) if y.client == client]:
-                    self.close(name)
+                if self.leave(client):
                     self._bereaved_at = time.monotonic()
+
+    def leave(self, client: str) -> bool:
+        """Closes the client's sessions, and tells whether it had any."""
+        names = [x for x, session in list(self._sessions.items()) if session.client == client]
+        for name in names:
+            self.close(name)
+        return bool(names)
 
     def open(self, name: str, client: str, placer: Placer) -> None:
         importer = Importer()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -77,7 +78,7 @@ class Hosts:
 
     def listening(self, host):
         lines = subprocess.check_output(self.command(host, "ss", "-Hltn"), text=True).splitlines()
-        return [line.split()[3] for line in lines]
+        return [re.sub(r"\[::ffff:(.*)\]", r"\1", line.split()[3]) for line in lines]
 
 
 def finish(process):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from sklearn.datasets import load_digits
 
 import graphc as tf
 from examples import digits_cluster
+from graphc.cluster.settings import SERVER_ENVIRONMENT
 from tests.cluster.hosts import finish, hosts, why_unavailable
 
 slow = pytest.mark.skipif(not os.environ.get("GRAPHC_TEST_SLOW"), reason="in make test-all")
@@ -82,6 +84,7 @@ def test_synchronous_training_survives_a_killed_worker(network, tmp_path):
     network.power_off(1)
     training.start(1)
     training.check_against_one_process()
+    assert [x for x in network.listening(2) if "127.0.0.1" not in x] == ["10.77.0.3:2222"]
     target = f"grpc://{training.cluster['ps'][0]}"
     known = network.start(0, "-c", READ_STEP, target)
     unknown = network.start(1, "-c", READ_STEP, target, RAY_AUTH_TOKEN="another")
@@ -124,6 +127,8 @@ input()
 @slow
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_local_server_keeps_to_loopback(network, tmp_path):
+    del network.environment["RAY_AUTH_TOKEN"]
+    network.environment["HOME"] = str(tmp_path)
     trace = f"strace -f --seccomp-bpf -qq -e trace=connect,sendto -o {tmp_path / 'trace'}"
     first = network.start(0, "-c", LOCAL_SERVER, under=trace.split())
     assert network.run(0, "-c", READ_STEP, read_until(first, "grpc").strip()) == "7\n"
@@ -136,6 +141,38 @@ def test_a_local_server_keeps_to_loopback(network, tmp_path):
 
 
 @slow
+def test_a_server_joins_the_ray_that_it_is_given(network):
+    node = (
+        "from graphc.cluster import host\nwith host._own_node() as x: input(x['address'] + '\\n')"
+    )
+    given = network.start(0, "-c", node, RAY_AUTH_MODE="token", **SERVER_ENVIRONMENT)
+    address = read_until(given, "127.").strip()
+    first = network.start(0, "-c", LOCAL_SERVER, RAY_ADDRESS=address)
+    assert network.run(0, "-c", READ_STEP, read_until(first, "grpc").strip()) == "7\n"
+    assert len(list(Path(network.folder).glob("ray*/session_latest"))) == 1
+
+
+ESTIMATOR = """
+import sys, graphc as tf
+def rows():
+    return tf.data.Dataset.from_tensors(({"x": [[1.0], [-1.0]]}, [[3.0], [-1.0]])).repeat()
+model = tf.estimator.LinearRegressor([tf.feature_column.numeric_column("x")], sys.argv[1])
+tf.estimator.train_and_evaluate(model, tf.estimator.TrainSpec(rows, 200), tf.estimator.EvalSpec(rows))
+"""
+
+
+@slow
+def test_an_estimator_trains_on_a_parameter_server(network, tmp_path):
+    cluster = {
+        job: [f"{x}:2222"] for job, x in zip(["chief", "ps"], network.addresses, strict=False)
+    }
+    network.start(1, "-c", ESTIMATOR, tmp_path, TF_CONFIG=config(cluster, "ps", 0))
+    network.run(0, "-c", ESTIMATOR, tmp_path, TF_CONFIG=config(cluster, "chief", 0))
+    assert network.run(2, "-c", READ_STEP, f"grpc://{cluster['ps'][0]}") == "200\n"
+    slope = tf.train.load_variable(str(tmp_path), "linear/linear_model/x/weights")
+    np.testing.assert_allclose(slope, [[2]], atol=0.1)
+
+
 def test_sessions(network):
     arguments = "-m pytest -q -p no:cacheprovider tests/cluster/sessions.py"
     assert "skipped" not in network.run(0, *arguments.split(), GRAPHC_TEST_ISOLATED="1")

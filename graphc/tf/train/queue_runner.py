@@ -128,6 +128,8 @@ class QueueRunner:
 def _run_unless_closed(sess: Session, op: Any) -> None:
     try:
         sess.run(op)
+    except (errors.AbortedError, errors.UnavailableError):
+        pass  # The queue has gone with its server.
     except (RuntimeError, errors.CancelledError):
         if not sess._closed:
             raise
