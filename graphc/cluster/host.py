@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import os
 import pickle
 import sys
@@ -90,6 +91,7 @@ def _serve(ray: Any, address: Address, membership: Membership, threads: int, par
     actor = ray.remote(TaskActor).options(num_cpus=0, **options).remote(membership, threads)
     ray.get(actor.call.remote("describe"))
     life = actor.keep_house.remote()
+    logging.getLogger("ray.util.client").setLevel(logging.ERROR)  # It announces each client.
     server = serve(*address)
     server.data_servicer.num_clients += 1  # Or Ray would shut down when the last client left.
     try:

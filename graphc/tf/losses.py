@@ -10,7 +10,7 @@ from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import GraphKeys, name_scope
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, basic, math, nn
+from graphc.tf import arrays, basic, math, nn, replicas
 from graphc.tf.collections import add_to_collection, get_collection
 from graphc.tf.weighting import broadcast_weights, match_ranks
 
@@ -70,6 +70,7 @@ def compute_weighted_loss(
     reduction: str = _NONZERO,
 ) -> Tensor:
     Reduction.validate(reduction)
+    replicas.current().note_loss(is_sum=reduction == Reduction.SUM)
     with name_scope(scope, "weighted_loss", [losses, weights]):
         losses = convert_to_tensor(losses)
         # TensorFlow works in float32 whatever the input, which would only lose digits here.

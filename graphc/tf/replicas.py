@@ -28,6 +28,9 @@ class Replicas:
         """A scope for building this worker's step, whose loss is a mean over its own rows."""
         return self.scope()
 
+    def note_loss(self, is_sum: bool) -> None:
+        """While averaging, the last of `tf.losses` decides: the gradients of a sum are summed."""
+
     def combine(self, gradients: Sequence[Any]) -> list[Any]:
         """This worker's gradients, some of them None, joined with those of the others."""
         return list(gradients)

@@ -43,26 +43,31 @@ def keras():
     return np.append(model.train_on_batch(x[:5], y[:5]), model.get_weights()[0])
 
 
-def estimator():
+def estimator(reduction=tf.losses.Reduction.MEAN):
     def model_fn(features, labels, mode):
         weights = tf.Variable(start[:3, :1], name="weights")
-        loss = tf.reduce_mean((tf.matmul(features, weights) - labels) ** 2)
-        train = tf.train.AdamOptimizer(0.1).minimize(loss, tf.train.get_global_step())
+        loss = tf.losses.compute_weighted_loss(
+            (features @ weights - labels) ** 2, reduction=reduction
+        )
+        train = tf.train.MomentumOptimizer(0.01, 0.9).minimize(loss, tf.train.get_global_step())
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train)
 
     def input_fn():
         data = tf.data.Dataset.from_tensor_slices((x, y))
         return data.shard(workers, config.task_id).batch(8 // workers)
 
-    config = tf.estimator.RunConfig(sys.argv[1], train_distribute=strategy)
+    config = tf.estimator.RunConfig(f"{sys.argv[1]}/{reduction}", train_distribute=strategy)
     workers = strategy.num_replicas_in_sync
     trained = tf.estimator.Estimator(model_fn, config=config).train(input_fn, steps=3)
-    tf.Session().run(strategy.reduce("SUM", 1))  # The chief has written its checkpoint.
     return trained.get_variable_value("weights")
 
 
+def estimator_with_a_sum():
+    return estimator(tf.losses.Reduction.SUM)
+
+
 results = {}
-for train in [plain, keras, estimator]:
+for train in [plain, keras, estimator, estimator_with_a_sum]:
     with tf.Graph().as_default():
         results[train.__name__] = train().tolist()
 print(json.dumps(results))

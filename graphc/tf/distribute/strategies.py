@@ -94,7 +94,8 @@ class Strategy(replicas.Replicas):
         self.parameter_devices = self.worker_devices[:1]
         self.num_replicas_in_sync = len(names) * self.num_workers
         self.first_replica = len(names) * self._rank
-        self._gradient_op = ReduceOp.SUM
+        # None for a plain step, whose program scales its own loss.
+        self._loss_is_mean: bool | None = None
 
     @property
     def extended(self) -> Self:
@@ -102,12 +103,16 @@ class Strategy(replicas.Replicas):
 
     @contextlib.contextmanager
     def averaging(self) -> Iterator[Self]:
-        outer, self._gradient_op = self._gradient_op, ReduceOp.MEAN
+        outer, self._loss_is_mean = self._loss_is_mean, True
         try:
             with self.scope(), get_default_graph().device(self.worker_devices[0]):
                 yield self
         finally:
-            self._gradient_op = outer
+            self._loss_is_mean = outer
+
+    def note_loss(self, is_sum: bool) -> None:
+        if self._loss_is_mean is not None:
+            self._loss_is_mean = not is_sum
 
     def _sum_over_workers(self, values: list[Any]) -> list[Any]:
         return values
@@ -122,9 +127,8 @@ class Strategy(replicas.Replicas):
         if replica_contexts.get_replica_context():
             return list(gradients)  # They meet in `apply_once`.
         if any(isinstance(x, PerReplica) for x in gradients):
-            return self.reduce_all(self._gradient_op, gradients)
-        is_mean, totals = self._gradient_op is ReduceOp.MEAN, self._sum_over_workers([*gradients])
-        return [_divide(x, self.num_workers if is_mean else 1) for x in totals]
+            return self.reduce_all("MEAN" if self._loss_is_mean else "SUM", gradients)
+        return self.mean(gradients) if self._loss_is_mean else self._sum_over_workers([*gradients])
 
     def apply_once(self, update: Callable[[list[Any]], Any], gradients: Sequence[Any]) -> Any:
         if context := replica_contexts.get_replica_context():
