@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import RATE, graph_ops, lstm_cell
+from timing import median_seconds
 from workloads import WORKLOADS, Data, Work, mlp
 
 import graphc as tf
@@ -161,13 +162,11 @@ def measure(name: str, target: str | None, folder: Path, seconds: float) -> list
         build_timer(each, work, expected, seconds)
 
     def in_session() -> float:
-        times, end = [], time.perf_counter() + seconds
         feeds = dict(zip(function.inputs, work.inputs, strict=True))
-        while (start := time.perf_counter()) < end or len(times) < 3:
-            function.session.run(function.outputs, feeds)
-            times.append(time.perf_counter() - start)
+        call = functools.partial(function.session.run, function.outputs, feeds)
+        median = median_seconds(call, seconds)
         time.sleep(0.01)  # lets spinning workers go to sleep
-        return statistics.median(times)
+        return median
 
     rounds = [[in_session(), *map(run, folders)] for _ in range(ROUNDS)]
     for each in folders:

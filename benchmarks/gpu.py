@@ -20,6 +20,7 @@ from typing import Any
 import engines
 import ml_dtypes
 import numpy as np
+from timing import median_seconds
 from workloads import WORKLOADS, Data, Work
 
 import graphc
@@ -100,14 +101,6 @@ ENGINES: dict[str, Callable[[Work], Engine]] = {
 }
 
 
-def seconds_of(call: Callable[[], Any]) -> float:
-    times, end = [], time.perf_counter() + SECONDS
-    while (start := time.perf_counter()) < end or len(times) < 3:
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def measure(name: str, work: Work, chosen: list[str]) -> dict[str, float]:
     """An engine that fails, or disagrees with the first, has no time."""
     row, expected = {}, None
@@ -120,7 +113,7 @@ def measure(name: str, work: Work, chosen: list[str]) -> dict[str, float]:
             np.testing.assert_allclose(
                 result, expected, tolerance, tolerance * np.abs(expected).max()
             )
-            row[engine] = seconds_of(call)
+            row[engine] = median_seconds(call, SECONDS)
         except ModuleNotFoundError:
             continue
         except Exception as error:

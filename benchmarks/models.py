@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 from model_files import GPT_HEAD_SIZE, GPT_HEADS, GPT_LAYERS, MODELS, model_file
+from timing import median_seconds
 
 ROUNDS, ROUND_SECONDS, SETTLE_SECONDS = 3, 0.5, 0.2
 THREADS = len(os.sched_getaffinity(0))
@@ -98,13 +99,14 @@ def prepare(engine, path, batch, seed):
 
 def one_round():
     """Seconds for all the calls, and the peak of memory so far."""
-    times, end = [], time.perf_counter() + ROUND_SECONDS
-    while (start := time.perf_counter()) < end:
+
+    def run_all():
         for inputs in calls:
             run(inputs)
-        times.append(time.perf_counter() - start)
+
+    seconds = median_seconds(run_all, ROUND_SECONDS, at_least=1)
     time.sleep(SETTLE_SECONDS)
-    return statistics.median(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def measure(engines, path, batch, seed):

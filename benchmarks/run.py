@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES, Step
+from timing import median_seconds
 from workloads import WORKLOADS, Data
 
 ROUNDS, ROUND_SECONDS, SETTLE_SECONDS, CHECKED_STEP = 3, 0.25, 0.1, 4
@@ -52,12 +53,9 @@ def prepare(engine: str, name: str, jitter: int) -> tuple[float, np.ndarray]:
 
 
 def one_round() -> float:
-    times, end = [], time.perf_counter() + ROUND_SECONDS
-    while (start := time.perf_counter()) < end or len(times) < 3:
-        step()
-        times.append(time.perf_counter() - start)
+    seconds = median_seconds(step, ROUND_SECONDS)
     time.sleep(SETTLE_SECONDS)  # lets spinning worker threads go to sleep before the next engine
-    return statistics.median(times)
+    return seconds
 
 
 def measure(workers: dict[str, ProcessPoolExecutor], name: str, jitter: int) -> dict[str, dict]:
