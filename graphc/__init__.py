@@ -31,14 +31,20 @@ from graphc.tf.math import *
 from graphc.tf.variables import *
 
 if TYPE_CHECKING:
-    from graphc.api import compile, compile_ir, export_library, load
+    from graphc.api import compile, compile_ir
+    from graphc.export.public import export_library, load
     from graphc.functions import function
 
 # Programs ask this to learn which API they have, so it is TensorFlow's number and not graphc's.
 __version__ = VERSION = version.VERSION
 # The modules of names that are found on first use, because they load the compiler and LLVM.
-_API = dict.fromkeys(["compile", "compile_ir", "export_library", "load"], "graphc.api")
-_API["function"] = "graphc.functions"
+_API = {
+    "compile": "graphc.api",
+    "compile_ir": "graphc.api",
+    "export_library": "graphc.export.public",
+    "load": "graphc.export.public",
+    "function": "graphc.functions",
+}
 
 namespaces.report_missing_names(importlib.import_module("graphc.tf"))
 

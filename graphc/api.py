@@ -1,16 +1,16 @@
-"""Part of a graph as a function from arrays to arrays: compiled now, or ahead of time."""
+"""Part of a graph as a function from arrays to arrays."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphc import compiler
 from graphc.export import arrays
+from graphc.export.public import export_library
 from graphc.graph import listing, structure
 from graphc.graph.graph import Graph, get_default_graph, get_default_session, graph_of
 from graphc.graph.inference import symbolic_type
@@ -27,7 +27,7 @@ from graphc.runtime.cuda.memory import as_device_array, is_on_device
 if TYPE_CHECKING:
     from graphc.explain.report import Report
     from graphc.explain.subjects import Subject
-    from graphc.export.loader import Loaded
+    from graphc.export.entries import EntryPoint, Shapes
     from graphc.probes.profiles import Profile
 
 STAGES = ("graph", *compiler.STAGES)
@@ -119,6 +119,13 @@ class Compiled:
     def export(self, folder: str | os.PathLike[str], name: str = "net", **options: Any) -> None:
         """Write a library whose one entry point is `run`. See `export_library` for the options."""
         export_library({"run": self}, folder, name, **options)
+
+    def entry_point(self, name: str, shapes: Shapes) -> EntryPoint:
+        """This function as part of a library. `shapes` refine those of its inputs."""
+        from graphc.export.entries import EntryPoint
+
+        refined = {**self.shapes, **shapes}
+        return EntryPoint(name, self._step, self.inputs, self._fetches.pack, refined)
 
     def ir(self, stage: str = "optimized", full: bool = False) -> str:
         """The text of a stage, for the shapes of the last call, or before any, the declared ones."""
@@ -264,56 +271,3 @@ def _restore(
     for name in frozen:
         session.store.freeze(graph.get_operation_by_name(name))
     return compile(outputs, inputs, session, device=device, precision=precision)
-
-
-def export_library(
-    functions: Mapping[str, Compiled],
-    folder: str | os.PathLike[str],
-    name: str = "net",
-    *,
-    target: str | None = None,
-    weights: str = "embedded",
-    shapes: Mapping[Any, Sequence[int | str | None]] | None = None,
-    threads: int = 0,
-) -> None:
-    """Write a C library with an entry point for each function. They share their variables.
-
-    `weights` is "embedded" or "file". `shapes` refines inputs' shapes: a number fixes a size, and
-    sizes with the same name become one argument. `threads` is the pool size to schedule for.
-    """
-    from graphc.backends.cpu.platforms import platform_named
-    from graphc.export.entries import EntryPoint
-    from graphc.export.library import write_library
-
-    if weights not in ("embedded", "file"):
-        raise ValueError(f'weights must be "embedded" or "file", not {weights!r}')
-    if len(sessions := {function.session for function in functions.values()}) != 1:
-        raise ValueError("a library needs one or more functions, all compiled in one session")
-    graph = sessions.pop().graph
-    refined = {
-        graph.as_graph_element(x, allow_operation=False): shape
-        for x, shape in (shapes or {}).items()
-    }
-    for x in refined:
-        if not any(x in set(function.inputs) for function in functions.values()):
-            raise ValueError(f"{x.name} is given a shape, but is not an input")
-    platform = platform_named(target, threads)
-    entries = [
-        EntryPoint(entry, f._step, f.inputs, f._fetches.pack, f.shapes | refined)
-        for entry, f in functions.items()
-    ]
-    write_library(Path(folder), name, entries, platform, weights == "embedded")
-
-
-def load(
-    folder: str | os.PathLike[str],
-    name: str | None = None,
-    *,
-    weights: str | os.PathLike[str] | None = None,
-    threads: int = 0,
-) -> Loaded:
-    """An exported library, with variables of its own. `weights` is a file to use for its weights."""
-    from graphc.export.loader import Loaded
-
-    path = None if weights is None else Path(weights).resolve()
-    return Loaded(Path(folder).resolve(), name, path, threads)
