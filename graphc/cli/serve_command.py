@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from graphc.formats.protos import read_message
+from graphc.runtime import extras
 from graphc.serving.failures import log
 from graphc.serving.messages import messages
 from graphc.serving.options import Options
@@ -118,12 +119,11 @@ async def _until_signalled(server: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    try:
-        import uvloop
+    extras.require("serve", "The server")
+    import uvloop
 
-        from graphc.serving.server import Server
-    except ImportError as error:
-        raise ImportError(f"{error}: pip install 'graphc-compiler[serve]'") from None
+    from graphc.serving.server import Server
+
     server = Server(_config(arguments), _options(arguments))
     logging.basicConfig(format="graphc: %(message)s", force=True)
     log.setLevel(logging.INFO)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from typing import Any
 
-from graphc.graph import errors
+from graphc.runtime import extras
 
 ACTOR_NAMESPACE = "graphc"
 
@@ -36,9 +35,7 @@ _DEFAULTS = {
 
 
 def prepare_environment() -> None:
-    if not importlib.util.find_spec("ray"):
-        message = "Clusters run on Ray. Install graphc with its extra: graphc-compiler[cluster]"
-        raise errors.UnimplementedError(None, None, message)
+    extras.require("cluster", "A cluster")
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import shlex
 import shutil
@@ -12,8 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphc.backends.cpu.platforms import Platform
+from graphc.runtime import extras
 
-NO_LINKER = 'install the "link" extra, which brings one: pip install ".[link]" in graphc\'s source'
+NO_LINKER = extras.advice("link")
 
 
 def find_linker(platform: Platform) -> list[str] | None:
@@ -22,7 +22,7 @@ def find_linker(platform: Platform) -> list[str] | None:
     compiler = usual if platform.is_host else [f"{platform.system}-gcc"]
     if shutil.which(compiler[0]):
         return compiler
-    if importlib.util.find_spec("ziglang"):
+    if not extras.missing("link"):
         return [sys.executable, "-m", "ziglang", "cc", "-target", platform.system]
     return None
 

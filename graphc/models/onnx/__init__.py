@@ -1,6 +1,5 @@
 """Reading ONNX models. Only this package needs the `onnx` extra."""
 
-import importlib.util
+from graphc.runtime import extras
 
-if importlib.util.find_spec("onnx") is None:
-    raise ModuleNotFoundError("ONNX models need the onnx package: install graphc's `onnx` extra")
+extras.require("onnx", "Reading an ONNX model")

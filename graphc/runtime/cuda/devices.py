@@ -6,6 +6,8 @@ import functools
 import importlib
 from typing import Any, NamedTuple
 
+from graphc.runtime import extras
+
 # Kernels use `cp.async` and bfloat16 tensor cores, which came with Ampere.
 LEAST_CAPABILITY = (8, 0)
 
@@ -29,7 +31,7 @@ def driver() -> Any:
     try:
         module = importlib.import_module("pycuda.driver")
     except ModuleNotFoundError:
-        raise MissingGpuError('pycuda is not installed; the "cuda" extra brings it') from None
+        raise MissingGpuError(f"pycuda is not installed; {extras.advice('cuda')}") from None
     except ImportError as error:
         raise MissingGpuError(f"NVIDIA's driver cannot be loaded: {error}") from None
     try:

@@ -11,6 +11,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import get_default_session
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
+from graphc.runtime import extras
 from graphc.tf import arrays, basic, logging, math, variables
 
 
@@ -111,6 +112,7 @@ class ExternalOptimizerInterface:
 
 class ScipyOptimizerInterface(ExternalOptimizerInterface):
     def _minimize(self, *arguments: Any) -> Any:
+        extras.require("scipy", "ScipyOptimizerInterface")
         import scipy.optimize
 
         start, objective, *functions, bounds, step_callback, options = arguments

@@ -13,18 +13,16 @@ from typing import Any
 import numpy as np
 
 from graphc.formats.files import replacing
+from graphc.runtime import extras
 
 # HDF5 keeps an attribute in the object's header, which holds 64 KB.
 _ATTRIBUTE_BYTES = 60_000
 
 
 def _h5py() -> Any:
-    try:
-        import h5py
-    except ImportError:
-        raise ImportError(
-            "Keras's h5 files need h5py: pip install 'graphc-compiler[keras]'"
-        ) from None
+    extras.require("keras", "An h5 file")
+    import h5py
+
     return h5py
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphc.formats.files import replacing
+from graphc.runtime import extras
 
 _TIMEOUT_SECONDS = 60
 
@@ -59,6 +60,7 @@ def load_iris(data_path: Any = None) -> Dataset:
     """Without a path, from scikit-learn's copy."""
     if data_path is not None:
         return load_csv_with_header(data_path, np.int64, np.float64)
+    extras.require("examples", "load_iris without a path")
     from sklearn import datasets  # type: ignore[import-untyped,unused-ignore]
 
     return Dataset(*datasets.load_iris(return_X_y=True))
