@@ -8,6 +8,7 @@ from typing import Any
 from graphc.formats.saved_models import message_file
 from graphc.graph.file_errors import local
 from graphc.models.saved_model.loading import Tags, find_file, load_into, read_meta_graph
+from graphc.tf.saved_model.portable import LOADED_STATE_KEY
 from graphc.tf.train import saver  # noqa: F401  Collections hold savers, which it decodes.
 
 
@@ -34,8 +35,13 @@ def load(
     meta = read_meta_graph(file, tags)
     first = len(sess.graph.get_operations())
     loaded = load_into(sess, meta, file, import_scope, **saver_kwargs)
+    added = sess.graph.get_operations()[first:]
+    for op in added:
+        is_bare_variable = op in loaded.restored and op.outputs[0].owner is None
+        if is_bare_variable or op.type.startswith("MutableHashTable"):
+            sess.graph.add_to_collection(LOADED_STATE_KEY, op.outputs[0])
     if not allow_files:
-        touching = {op for op in sess.graph.get_operations()[first:] if op.op_def.touches_files}
+        touching = {op for op in added if op.op_def.touches_files}
         sess.untrusted.update(touching - loaded.trusted)
     if loaded.main_ops:
         sess.run(loaded.main_ops)

@@ -18,11 +18,13 @@ from graphc.tf import logging
 
 # TensorFlow lacks these, or in the case of Python functions finds no code for them.
 _OWN_TYPES = ("Gradients", "Onnx", "PyFunc", "PyGeneratorDataset", "Tensordot", "Unsupported")
+# The variables and mutable tables that a loaded model restored, for which no object stands.
+LOADED_STATE_KEY = "saved_model_loaded_state"
 # What these hold is kept only if something else needs it.
 _STANDARD_KEYS = {key for name, key in vars(GraphKeys).items() if name.isupper()}
 _KEPT_KEYS = (GraphKeys.TABLE_INITIALIZERS, *meta_graphs.VARIABLE_KEYS)
 # These hold objects whose ops may be left out, or describe another SavedModel's files.
-_DROPPED_KEYS = (GraphKeys.QUEUE_RUNNERS, GraphKeys.SAVERS, ASSETS_KEY)
+_DROPPED_KEYS = (GraphKeys.QUEUE_RUNNERS, GraphKeys.SAVERS, ASSETS_KEY, LOADED_STATE_KEY)
 
 
 def _is_own(op: Operation) -> bool:
