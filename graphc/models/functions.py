@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from graphc.formats.protos import AttrValue
 from graphc.graph.registry import OPS, Argument
 from graphc.models.attributes import encode
 from graphc.models.dataflow import structure
@@ -180,7 +181,9 @@ class Library:
             self._block(node, *self._named(node, key), node.inputs[1:])
             for key in ("then_branch", "else_branch")
         ]
-        return [Node(node.name, "If", node.inputs, node.controls, blocks=blocks)]
+        return [
+            Node(node.name, "If", node.inputs, node.controls, dict(node.attributes), blocks=blocks)
+        ]
 
     def _case(self, node: Node) -> list[Node]:
         """A chain of Ifs. An index out of range takes the last branch."""
@@ -194,7 +197,14 @@ class Library:
             nodes = [
                 Node.constant(f"{name}/index", number),
                 Node(f"{name}/Equal", "Equal", [index, Output(f"{name}/index")]),
-                Node(name, "If", [Output(f"{name}/Equal"), *arguments], blocks=[block, rest]),
+                Node(
+                    name,
+                    "If",
+                    [Output(f"{name}/Equal"), *arguments],
+                    [],
+                    dict(node.attributes),
+                    blocks=[block, rest],
+                ),
             ]
             rest = Block([], nodes, [Output(name, x) for x in range(len(block.results))], [name])
         for inner in rest.nodes:
@@ -231,6 +241,8 @@ class Library:
         loop = Node(
             f"{node.name}/loop", "While", [node.inputs[at] for at in carried], node.controls
         )
+        if "T" in node.attributes and len(types := node.attributes["T"].list.type) == len(names):
+            loop.attributes = {"Tout": AttrValue(list={"type": [types[at] for at in carried]})}
         loop.inputs += [Output(name) for name in invariants]
         loop.blocks = [
             Block(parameters, cond.nodes, cond.results, cond.targets),

@@ -65,19 +65,25 @@ def _read_attributes(
     """Every node's attributes, or one error that lists all that graphc does not support."""
     found: dict[Node, dict[str, Any]] = {}
     unsupported: dict[str, list[str]] = {}
-    for node in walk(nodes):
-        if node.op == ALIAS or (node.blocks and node.op in ("If", "While")):
-            continue
+
+    def read(node: Node) -> list[tuple[str, str]]:
+        """What it and its blocks lack, and where, unless a stand-in can take its place."""
+        lacking = [x for block in node.blocks for inner in block.nodes for x in read(inner)]
         try:
-            found[node] = attributes.read(node, _definition(node))
+            if node.op != ALIAS and not (node.blocks and node.op in ("If", "While")):
+                found[node] = attributes.read(node, _definition(node))
         except NotImplementedError as error:
-            what = f"{node.op} with {error}" if error.args else node.op
-            if op_list is not None and (values := stand_in(node, what, op_list)):
-                found[node] = values
-            else:
-                unsupported.setdefault(what, []).append(node.name)
+            lacking.insert(0, (f"{node.op} with {error}" if error.args else node.op, node.name))
         except ValueError as error:
             raise ValueError(f"Node '{node.name}': {error}") from None
+        if lacking and op_list is not None and (values := stand_in(node, lacking[0][0], op_list)):
+            found[node] = values
+            return []
+        return lacking
+
+    for node in nodes:
+        for what, name in read(node):
+            unsupported.setdefault(what, []).append(name)
     if unsupported:
         lines = [
             f"\n  {what}: '{names[0]}'" + f" and {len(names) - 1} more" * (len(names) > 1)

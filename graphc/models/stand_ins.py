@@ -43,7 +43,13 @@ def stand_in(node: Node, what: str, op_list: Mapping[str, Any]) -> dict[str, Any
     """Turn `node` into an Unsupported op and give its attributes, if its results' types are known."""
     declared = op_list.get(node.op) or op_list.get(node.op.removeprefix("Gradient"))
     try:
-        types = _declared_types(node, declared) if declared else _own_types(node)
+        if node.op in (
+            "If",
+            "While",
+        ):  # It stands in for an inner op that the file does not define.
+            types = list(map(tensors.dtype_from_enum, node.attributes["Tout"].list.type))
+        else:
+            types = _declared_types(node, declared) if declared else _own_types(node)
     except (KeyError, TypeError, NotImplementedError):
         return None
     node.op = "Unsupported"

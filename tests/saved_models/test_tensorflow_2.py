@@ -1,0 +1,59 @@
+"""What a TensorFlow 2 export leaves unsaid: its variables' collections, and its functions' ops."""
+
+import subprocess
+import sys
+
+import pytest
+
+import graphc as tf
+from tests.oracle import tensorflow
+
+EXPORT = """
+import sys
+import tensorflow as tf
+
+m = tf.Module()
+m.w = tf.Variable([2.0, 3.0])
+m.table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0)
+m.table.insert(tf.constant([7], tf.int64), [10.0])
+lacking = lambda x: tf.raw_ops.MatrixSquareRoot(input=tf.linalg.diag(x * m.w))[0]
+functions = {
+    "plain": lambda x: x * m.w + m.table.lookup(tf.constant([7], tf.int64)),
+    "branch": lambda x: tf.cond(x[0] > 0, lambda: lacking(x), lambda: x),
+    "case": lambda x: tf.switch_case(tf.cast(x[0], tf.int32), [lambda: x, lambda: lacking(x)]),
+    "loop": lambda x: tf.map_fn(lambda row: lacking(row), tf.stack([x, x])),
+}
+spec = [tf.TensorSpec([2], name="x")]
+tf.saved_model.save(m, sys.argv[1], {k: tf.function(f, spec) for k, f in functions.items()})
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    subprocess.run([sys.executable, "-c", EXPORT, folder], check=True)
+    return str(folder)
+
+
+@pytest.mark.parametrize("signature", ["branch", "case", "loop"])
+def test_an_unsupported_inner_op_stops_only_its_signature(exported, signature):
+    assert tf.compile(exported, signature="plain")([1, 1]).tolist() == [12, 13]
+    with pytest.raises(tf.errors.UnimplementedError, match="MatrixSquareRoot"):
+        tf.compile(exported, signature=signature)([1, 1])
+
+
+def test_saving_a_loaded_model_keeps_its_state(exported, tmp_path):
+    for copy in (str(tmp_path / "second"), str(tmp_path / "third")):
+        with tf.Graph().as_default(), tf.Session() as sess:
+            signatures = tf.saved_model.loader.load(sess, ["serve"], exported).signature_def
+            signature = signatures["plain"]
+            builder = tf.saved_model.builder.SavedModelBuilder(copy)
+            builder.add_meta_graph_and_variables(sess, ["serve"], {"plain": signature})
+            builder.save()
+        exported = copy
+        assert tf.compile(copy)([1, 1]).tolist() == [12, 13]
+    theirs = tensorflow()
+    with theirs.Graph().as_default(), theirs.Session() as sess:
+        theirs.saved_model.loader.load(sess, ["serve"], exported)
+        result = sess.run(signature.outputs["output_0"].name, {signature.inputs["x"].name: [1, 1]})
+    assert result.tolist() == [12, 13]
