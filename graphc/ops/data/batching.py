@@ -86,6 +86,15 @@ def _batch_count(length: int | None, size: int, drops_rest: bool) -> int | None:
 def BatchDatasetV2(
     site: Site, input_dataset: Dataset, batch_size: int, drop_remainder: bool
 ) -> Dataset:
+    return batched(site, input_dataset, batch_size, drop_remainder)
+
+
+@dataset_op("variant, int64", TYPES, SHAPES)
+def BatchDataset(site: Site, input_dataset: Dataset, batch_size: int) -> Dataset:
+    return batched(site, input_dataset, batch_size, False)
+
+
+def batched(site: Site, input_dataset: Dataset, batch_size: int, drop_remainder: bool) -> Dataset:
     length = _batch_count(input_dataset.length, positive("batch_size", batch_size), drop_remainder)
     return Dataset(
         lambda: _batches(site, input_dataset.start(), batch_size, drop_remainder),

@@ -82,3 +82,12 @@ def positive(name: str, value: int) -> int:
     if value <= 0:
         raise ValueError(f"{name} must be greater than zero, but is {value}")
     return value
+
+
+def thread_count(num_parallel_calls: int) -> int:
+    """No more than some for each core, since calls may also wait for files. -1 is AUTOTUNE."""
+    from graphc.backends.cpu.host import usable_cores
+
+    if num_parallel_calls == -1:
+        return usable_cores()
+    return min(positive("num_parallel_calls", num_parallel_calls), 8 * usable_cores())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ _ROW_BY_ROW = {
     **dict.fromkeys(["AsString", "StaticRegexReplace", "StringLength", "StringLower"], 0),
     **dict.fromkeys(["Cast", "Identity"], 0),
 }
+_SLOW_CALLS = ("Decode", "ReadFile", "PyFunc")
 # Small, because nothing is known yet of how large the results are.
 _FIRST_BLOCK = 4
 
@@ -154,22 +156,53 @@ def _may_run_early(function: Subgraph) -> bool:
     )
 
 
+def _unordered_calls(operations: Sequence[Operation]) -> list[Tensor] | None:
+    """The results of the slow calls that no draw or update precedes. None if nothing has state.
+
+    Only these may run for several elements at once: two threads could draw the same numbers.
+    """
+    ordered = {x for op in operations for x in op.control_inputs}
+    has_state, found = False, list[Tensor]()
+    for op in operations:
+        has_state |= (is_stateful := bool(op.writes))
+        if is_stateful or not ordered.isdisjoint(
+            [op, *op.control_inputs, *(x.op for x in op.inputs)]
+        ):
+            ordered.add(op)
+        elif any(x.type.startswith(_SLOW_CALLS) for x in walk([op])):
+            found += op.outputs
+    return found if has_state else None
+
+
 class _Code:
     """What a session has compiled for a function."""
 
     def __init__(self, site: Site, function: Subgraph, fed: list[Tensor]) -> None:
         store = site.store
-        plan = Plan(function.graph, function.results, [], fed, scope=function)
-        self.for_element = Step(plan, store, store.threads, symbolic_sizes=False)
+
+        def step(results: Sequence[Tensor], given: list[Tensor]) -> Step:
+            plan = Plan(function.graph, results, [], given, scope=function)
+            made = Step(plan, store, store.threads, symbolic_sizes=False)
+            store.on_move.append(made.forget)
+            return made
+
+        self.for_element = step(function.results, fed)
+        # A parallel map runs one step in its threads, and then the other in the elements' order.
+        self.in_threads, self.in_order = self.for_element, None
+        if (early := _unordered_calls(self.for_element.plan.operations)) is not None:
+            self.in_threads, self.in_order = step(early, fed), step(function.results, fed + early)
         self.for_block: Step | None = None
         if function.parameters and _may_run_early(function):
             self.for_block = _BlockStep(site.op, function, fed, store)
         self.block_length = _FIRST_BLOCK
-        store.on_move.append(self.for_element.forget)
 
 
 def _as_fed(array: ir.Array) -> ir.Array:
     return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+def _as_element(results: Sequence[Any]) -> Element:
+    return [np.asarray(x) if isinstance(x, np.ndarray | np.generic) else held(x) for x in results]
 
 
 class Function:
@@ -188,24 +221,45 @@ class Function:
         fed = [*function.parameters, *self._captured]
         self._code = site.store.shared_object(function, lambda: _Code(site, function, fed))
 
-    def _run(self, step: Step, arguments: Sequence[ir.Array]) -> list[Any]:
-        feeds = dict(zip(self._subgraph.parameters, map(_as_fed, arguments), strict=True))
+    def _run(
+        self, step: Step, arguments: Sequence[ir.Array], more: Sequence[Tensor] = ()
+    ) -> list[Any]:
+        feeds = dict(zip([*self._subgraph.parameters, *more], map(_as_fed, arguments), strict=True))
         return step.run(feeds | self._captured)
 
     def __call__(self, *arguments: ir.Array) -> Element:
-        return [
-            np.asarray(x) if isinstance(x, np.ndarray | np.generic) else held(x)
-            for x in self._run(self._code.for_element, arguments)
-        ]
+        return _as_element(self._run(self._code.for_element, arguments))
 
-    def over(self, block: Block) -> Stream:
-        """The results for a block's elements, in order. Each is worked out no sooner than it may be."""
+    def _begin(self, element: Element) -> Element:
+        code = self._code
+        results = _as_element(self._run(code.in_threads, element))
+        return element + results if code.in_order else results
+
+    def finish(self, begun: Future[Element]) -> Block | OpError:
+        code = self._code
+        try:
+            results = begun.result()
+            if code.in_order:
+                results = _as_element(
+                    self._run(code.in_order, results, code.in_threads.plan.fetches)
+                )
+        except OpError as error:
+            return error
+        return alone(results)
+
+    def over(self, block: Block, pool: Executor | None = None) -> Iterator[Any]:
+        """The results for a block's elements, in order. Each is worked out no sooner than it may be.
+
+        With a `pool`, an element that must run alone gives a future, for `finish`.
+        """
         code, start = self._code, 0
         while start < len(block[0]):
             piece = part(block, start, start + code.block_length)
             start += len(piece[0])
             results = self._for_block(piece)
-            if results is None:
+            if results is None and pool:
+                yield from (pool.submit(self._begin, x) for x in elements_of(piece))
+            elif results is None:
                 yield from self._one_at_a_time(piece)
             else:
                 code.block_length = block_length(element_bytes(results))

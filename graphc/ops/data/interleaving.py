@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from graphc.graph.errors import OpError
 from graphc.ops.data.blocks import Block, Cursor, Dataset, Stream
-from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, tuning
+from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, thread_count, tuning
 from graphc.ops.data.functions import Function
+from graphc.ops.data.prefetching import prefetched
 from graphc.ops.input.hosting import Site
 
 # What AUTOTUNE asks for. It is fixed, so that the order does not depend on the machine.
@@ -35,7 +36,9 @@ def _woven(blocks: Sequence[Block], rounds: int) -> Block:
     return list(map(weave, *blocks))
 
 
-def _interleave(source: Dataset, f: Function, cycle_length: int, block_length: int) -> Dataset:
+def _interleave(
+    source: Dataset, make: Callable[..., Dataset], cycle_length: int, block_length: int
+) -> Dataset:
     cycle_length = _USUAL_CYCLE if cycle_length == -1 else positive("cycle_length", cycle_length)
     positive("block_length", block_length)
 
@@ -47,7 +50,7 @@ def _interleave(source: Dataset, f: Function, cycle_length: int, block_length: i
                 if at not in cycle and has_input:
                     element = inputs.next()
                     if has_input := element is not None:
-                        cycle[at] = Cursor(f(*element)[0].item().open())
+                        cycle[at] = Cursor(make(*element).open())
                 if at not in cycle or not cycle[at].available():
                     cycle.pop(at, None)
                     left = 0
@@ -80,7 +83,7 @@ def InterleaveDataset(
     *,
     f: Function,
 ) -> Dataset:
-    return _interleave(input_dataset, f, cycle_length, block_length)
+    return _interleave(input_dataset, lambda *x: f(*x)[0].item(), cycle_length, block_length)
 
 
 @dataset_op("variant, *Targuments, int64, int64, int64", TYPES, SHAPES, *tuning(sloppy=False))
@@ -94,4 +97,9 @@ def ParallelInterleaveDatasetV2(
     *,
     f: Function,
 ) -> Dataset:
-    return _interleave(input_dataset, f, cycle_length, block_length)
+    ahead = 2 * block_length if thread_count(num_parallel_calls) > 1 else 0
+
+    def make(*element: Any) -> Dataset:
+        return prefetched(site, f(*element)[0].item(), ahead)
+
+    return _interleave(input_dataset, make, cycle_length, block_length)

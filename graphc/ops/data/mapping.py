@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from graphc.graph.errors import OpError
-from graphc.ops.data.batching import of_elements
+from graphc.ops.data.batching import batched, of_elements
 from graphc.ops.data.blocks import (
     Block,
     Dataset,
@@ -21,8 +22,17 @@ from graphc.ops.data.blocks import (
     held,
     part,
 )
-from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, guarded, positive, tuning
+from graphc.ops.data.definition import (
+    SHAPES,
+    TYPES,
+    dataset_op,
+    guarded,
+    positive,
+    thread_count,
+    tuning,
+)
 from graphc.ops.data.functions import Function
+from graphc.ops.data.prefetching import Prefetcher
 from graphc.ops.input.hosting import Site
 
 _WITH_FUNCTION = "variant, *Targuments"
@@ -32,6 +42,22 @@ _SLOPPY = tuning(sloppy=False)
 
 def _map(source: Dataset, f: Function) -> Dataset:
     return Dataset(lambda: each_block(source.open(), f.over), length=source.length)
+
+
+def _parallel_map(site: Site, source: Dataset, f: Function, calls: int) -> Dataset:
+    """One thread reads ahead and hands elements to the others. The order stays as it is."""
+    threads = thread_count(calls)
+
+    def start() -> Stream:
+        pool = ThreadPoolExecutor(threads, "map")
+        started = each_block(source.open(), lambda block: f.over(block, pool))
+        try:
+            for item in Prefetcher(site, started, 2 * threads).blocks():
+                yield f.finish(item) if isinstance(item, Future) else item
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    return _map(source, f) if threads == 1 else Dataset(start, length=source.length)
 
 
 @dataset_op(_WITH_FUNCTION, TYPES, SHAPES, *_MAP_TUNING)
@@ -48,7 +74,28 @@ def ParallelMapDataset(
     *,
     f: Function,
 ) -> Dataset:
-    return _map(input_dataset, f)
+    return _parallel_map(site, input_dataset, f, num_parallel_calls)
+
+
+@dataset_op(
+    f"{_WITH_FUNCTION}, int64, int64, bool",
+    TYPES,
+    SHAPES,
+    *_MAP_TUNING[1:],
+    also="ExperimentalMapAndBatchDataset",
+)
+def MapAndBatchDataset(
+    site: Site,
+    input_dataset: Dataset,
+    other_arguments: Any,
+    batch_size: int,
+    num_parallel_calls: int,
+    drop_remainder: bool,
+    *,
+    f: Function,
+) -> Dataset:
+    mapped = _parallel_map(site, input_dataset, f, num_parallel_calls)
+    return batched(site, mapped, batch_size, drop_remainder)
 
 
 def _judged(source: Dataset, predicate: Function, site: Site) -> Any:

@@ -21,7 +21,7 @@ class _Ending(NamedTuple):
     error: BaseException
 
 
-class _Prefetcher:
+class Prefetcher:
     """A thread that stays `size` elements, or one block, ahead of `blocks`. Left idle, it ends."""
 
     def __init__(self, site: Site, stream: Stream, size: int) -> None:
@@ -85,13 +85,14 @@ class _Prefetcher:
             self._monitor.cancel()
 
 
+def prefetched(site: Site, source: Dataset, size: int) -> Dataset:
+    if not size or source.table is not None:  # Rows in memory are no wait to hide.
+        return source
+    return Dataset(lambda: Prefetcher(site, source.open(), size).blocks(), length=source.length)
+
+
 @dataset_op("variant, int64", TYPES, SHAPES, *tuning(slack_period=0, legacy_autotune=True))
 def PrefetchDataset(site: Site, input_dataset: Dataset, buffer_size: int) -> Dataset:
     if buffer_size < -1:
         raise ValueError(f"buffer_size must not be negative, but is {buffer_size}")
-    if not buffer_size or input_dataset.table is not None:  # Rows in memory are no wait to hide.
-        return input_dataset
-    size = _USUAL_PREFETCH if buffer_size < 0 else buffer_size
-    return Dataset(
-        lambda: _Prefetcher(site, input_dataset.open(), size).blocks(), length=input_dataset.length
-    )
+    return prefetched(site, input_dataset, _USUAL_PREFETCH if buffer_size < 0 else buffer_size)

@@ -273,7 +273,10 @@ class Dataset(specs.HasElements):
 
     def map(self, map_func: Function, num_parallel_calls: Any = None) -> Dataset:
         f, spec = self._trace(map_func)
-        return self._then(mapping.MapDataset, f.captures, spec=spec, f=f)
+        if num_parallel_calls is None:
+            return self._then(mapping.MapDataset, f.captures, spec=spec, f=f)
+        calls = math.cast(num_parallel_calls, dtypes.int32)
+        return self._then(mapping.ParallelMapDataset, f.captures, calls, spec=spec, f=f)
 
     map_with_legacy_function = map
 
@@ -302,10 +305,13 @@ class Dataset(specs.HasElements):
         num_parallel_calls: Any = None,
     ) -> Dataset:
         f, _ = traced = self._trace(map_func)
-        inputs = f.captures, int64(cycle_length), int64(block_length)
-        return self._then(
-            interleaving.InterleaveDataset, *inputs, spec=inner_spec(traced, "map_func"), f=f
-        )
+        op, inputs = interleaving.InterleaveDataset, [int64(cycle_length), int64(block_length)]
+        if num_parallel_calls is not None:
+            op, inputs = (
+                interleaving.ParallelInterleaveDatasetV2,
+                [*inputs, int64(num_parallel_calls)],
+            )
+        return self._then(op, f.captures, *inputs, spec=inner_spec(traced, "map_func"), f=f)
 
     def reduce(self, initial_state: Any, reduce_func: Function) -> Any:
         state, initial = specs.pack(initial_state)

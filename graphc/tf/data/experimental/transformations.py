@@ -11,7 +11,16 @@ from graphc.graph.tensor import Tensor
 from graphc.ops.data import combining, iterators, mapping, ordering, sources
 from graphc.tf import arrays, math, random
 from graphc.tf.data import specs
-from graphc.tf.data.dataset import Dataset, DatasetSpec, Function, inner_spec, int64, make, seeds
+from graphc.tf.data.dataset import (
+    AUTOTUNE,
+    Dataset,
+    DatasetSpec,
+    Function,
+    inner_spec,
+    int64,
+    make,
+    seeds,
+)
 from graphc.tf.data.specs import TensorSpec
 from graphc.tf.data.tracing import trace, trace_with_state
 
@@ -26,7 +35,10 @@ def map_and_batch(
     drop_remainder: Any = False,
     num_parallel_calls: Any = None,
 ) -> Transformation:
-    return lambda dataset: dataset.map(map_func).batch(batch_size, drop_remainder)
+    if num_parallel_batches is not None and num_parallel_calls is not None:
+        raise ValueError("Pass only one of num_parallel_batches and num_parallel_calls.")
+    calls = AUTOTUNE if num_parallel_calls is None else num_parallel_calls
+    return lambda dataset: dataset.map(map_func, calls).batch(batch_size, drop_remainder)
 
 
 map_and_batch_with_legacy_function = map_and_batch
@@ -40,7 +52,7 @@ def parallel_interleave(
     buffer_output_elements: Any = None,
     prefetch_input_elements: Any = None,
 ) -> Transformation:
-    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length)
+    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length, cycle_length)
 
 
 def shuffle_and_repeat(buffer_size: Any, count: Any = None, seed: Any = None) -> Transformation:
