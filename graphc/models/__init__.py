@@ -18,6 +18,7 @@ CONVERTERS.update(
     export_graph=_on_first_use("exporter:export_graph"),
     export_operation=_on_first_use("exporter:export_operation"),
     import_operation=_on_first_use("importer:import_operation"),
+    parse_tensor=_on_first_use("tensors:parse"),
     tensor_proto=_on_first_use("tensors:from_array"),
     variable_proto=_on_first_use("meta_graphs:variable_proto"),
     shape_proto=_on_first_use("tensors:shape_proto"),

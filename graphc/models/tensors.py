@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from graphc import ir
 from graphc.formats import protos
@@ -56,6 +57,13 @@ def to_array(tensor: Any) -> ir.Array:
 
 def make_ndarray(tensor: Any) -> ir.Array:
     return np.array(to_array(tensor))
+
+
+def parse(serialized: bytes) -> ir.Array:
+    try:
+        return make_ndarray(protos.TensorProto.FromString(serialized))
+    except (DecodeError, NotImplementedError) as error:
+        raise ValueError(f"Could not parse `serialized` as a TensorProto: {error}") from None
 
 
 def from_array(array: ir.Array) -> Any:

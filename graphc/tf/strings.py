@@ -10,8 +10,8 @@ from graphc.graph.graph import name_scope
 from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
 from graphc.ops.control.debugging import StringFormat
-from graphc.ops.host import encodings, hashes, patterns, strings
-from graphc.tf import arrays
+from graphc.ops.host import encodings, hashes, patterns, strings, unicode
+from graphc.tf import arrays, math
 from graphc.tf.arrays.arguments import renamed
 
 
@@ -184,3 +184,80 @@ def to_hash_bucket_strong(
     input: Any, num_buckets: int, key: Any, name: str | None = None
 ) -> Tensor:
     return hashes.StringToHashBucketStrong(input, num_buckets=num_buckets, key=list(key), name=name)
+
+
+def unicode_transcode(
+    input: Any,
+    input_encoding: str,
+    output_encoding: str,
+    errors: str = "replace",
+    replacement_char: int = unicode.REPLACEMENT,
+    replace_control_characters: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    return unicode.UnicodeTranscode(
+        input,
+        input_encoding=input_encoding,
+        output_encoding=output_encoding,
+        errors=errors,
+        replacement_char=replacement_char,
+        replace_control_characters=replace_control_characters,
+        name=name,
+    )
+
+
+def unicode_decode(
+    input: Any,
+    input_encoding: str,
+    errors: str = "replace",
+    replacement_char: int = unicode.REPLACEMENT,
+    replace_control_characters: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    input = convert_to_tensor(input)
+    if input.shape.rank != 0:
+        raise NotImplementedError(f"{input.name} must be a scalar: graphc has no ragged tensors")
+    return unicode.UnicodeDecode(
+        input,
+        input_encoding=input_encoding,
+        errors=errors,
+        replacement_char=replacement_char,
+        replace_control_characters=replace_control_characters,
+        name=name,
+    )[1]
+
+
+def unicode_encode(
+    input: Any,
+    output_encoding: str,
+    errors: str = "replace",
+    replacement_char: int = unicode.REPLACEMENT,
+    name: str | None = None,
+) -> Tensor:
+    """A string for each row of the last axis."""
+    with name_scope(name, "UnicodeEncode", [input]):
+        input = convert_to_tensor(input, dtypes.int32)
+        if not input.shape.rank:
+            raise ValueError(f"{input.name} must have a known rank of at least 1")
+        shape = arrays.shape(input)
+        rows = arrays.range(math.reduce_prod(shape[:-1]) + 1)
+        texts = unicode.UnicodeEncode(
+            arrays.reshape(input, [-1]),
+            math.cast(rows * shape[-1], dtypes.int64),
+            output_encoding=output_encoding,
+            errors=errors,
+            replacement_char=replacement_char,
+        )
+        return arrays.reshape(texts, shape[:-1])
+
+
+def unicode_split(
+    input: Any,
+    input_encoding: str,
+    errors: str = "replace",
+    replacement_char: int = unicode.REPLACEMENT,
+    name: str | None = None,
+) -> Tensor:
+    with name_scope(name, "UnicodeSplit", [input]):
+        points = unicode_decode(input, input_encoding, errors, replacement_char)
+        return unicode_encode(points[:, None], input_encoding, errors, replacement_char)

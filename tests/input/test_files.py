@@ -183,3 +183,12 @@ def test_whole_files(tmp_path):
     assert session.run(tf.matching_files(tmp_path / "*" / "*")).tolist() == [bytes(path)]
     with pytest.raises(tf.errors.InvalidArgumentError, match="No files matched"):
         list(tf.data.Dataset.list_files(tmp_path / "*.png"))
+
+
+def test_serialized_tensors_survive_a_graph_def(sess):
+    data = tf.io.serialize_tensor(tf.constant([[1.5, 2]]), name="data")
+    tf.io.parse_tensor(data, tf.float32, name="parsed")
+    (parsed,) = tf.import_graph_def(sess.graph_def, return_elements=["parsed:0"])
+    assert sess.run(parsed).tolist() == [[1.5, 2]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Could not parse"):
+        sess.run(parsed, {"import/data:0": b"\xff"})

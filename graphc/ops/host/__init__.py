@@ -11,4 +11,6 @@ from graphc.ops.host import (
     strings,
     summaries,
     tables,
+    tensor_protos,
+    unicode,
 )

@@ -19,6 +19,19 @@ class HostError(Exception):
         self.code = code
 
 
+def reporting(function: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+    origin = ir.core.cursor.origin
+
+    def run(*arrays: ir.Array) -> Sequence[Any]:
+        try:
+            return function(*arrays)
+        except (HostError, ValueError) as error:
+            code = error.code if isinstance(error, HostError) else "INVALID_ARGUMENT"
+            raise ir.CheckError(code, str(error), origin) from None
+
+    return run
+
+
 def call(
     name: str,
     function: Callable[..., Sequence[Any]],
@@ -26,16 +39,7 @@ def call(
     results: Sequence[tuple[ir.DType, Sequence[Size | None]]],
     effect: bool = False,
 ) -> list[Value]:
-    origin = ir.core.cursor.origin
-
-    def reporting(*arrays: ir.Array) -> Sequence[Any]:
-        try:
-            return function(*arrays)
-        except (HostError, ValueError) as error:
-            code = error.code if isinstance(error, HostError) else "INVALID_ARGUMENT"
-            raise ir.CheckError(code, str(error), origin) from None
-
-    return ir.host_call(name, reporting, operands, results, effect)
+    return ir.host_call(name, reporting(function), operands, results, effect)
 
 
 def map_elements(

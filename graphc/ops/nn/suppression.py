@@ -8,8 +8,9 @@ from typing import Any
 
 from graphc import ir
 from graphc.graph.registry import op
-from graphc.ir import Value, sizes
+from graphc.ir import Size, Value, sizes
 from graphc.ops.arrays.data_dependent import counted
+from graphc.ops.arrays.sorting import top_k
 from graphc.ops.math.reductions import position_of_extreme
 
 # From a box's position, to its overlap with every box.
@@ -201,4 +202,73 @@ def NonMaxSuppressionWithOverlaps(
 
     return _select(scores, max_output_size, _scalar(score_threshold, "score_threshold"), mark_down)[
         0
+    ]
+
+
+def _best_of_each_class(
+    boxes: Value, scores: Value, room: Size, overlap: Value, floor: Value
+) -> list[Value]:
+    """Boxes and scores with the axes image, class and rank. An empty place scores minus infinity."""
+    images, _, classes = scores.shape
+    boxes, scores = ir.move_axis(boxes, 2, 1), ir.move_axis(scores, 2, 1)
+    limit, last = ir.convert(ir.from_size(room), ir.I32), ir.from_size(boxes.shape[1] - 1)
+
+    def one_image(image: Value, *found: Value) -> list[Value]:
+        def one_class(label: Value, all_boxes: Value, all_marks: Value) -> list[Value]:
+            own, at = ir.gather(boxes, [image, ir.minimum(label, last)]), [image, label]
+            taken, marks, count = _suppress(
+                own, ir.gather(scores, at), limit, overlap, floor, pad=True
+            )
+            marks = ir.select(ir.iota(marks.shape, 0, ir.I32) < count, marks, -math.inf)
+            rows = ir.reshape(ir.gather(own, [taken]), [room, 4])
+            return [
+                ir.scatter(all_boxes, at, rows),
+                ir.scatter(all_marks, at, ir.reshape(marks, [room])),
+            ]
+
+        return ir.repeat(classes, one_class, found)
+
+    shape = [images, classes, room]
+    return ir.repeat(images, one_image, [ir.zeros([*shape, 4], ir.F32), ir.zeros(shape, ir.F32)])
+
+
+@op(
+    "CombinedNonMaxSuppression",
+    "float32, float32, int32, int32, float32, float32 -> float32, float32, float32, int32",
+    ranks={"boxes": 4, "scores": 3},
+    differentiable=False,
+)
+def CombinedNonMaxSuppression(
+    boxes: Value,
+    scores: Value,
+    max_output_size_per_class: Value,
+    max_total_size: Value,
+    iou_threshold: Value,
+    score_threshold: Value,
+    *,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+) -> list[Value]:
+    """Each class has boxes of its own, or all share one set."""
+    images, count, classes = ir.expect_rank(scores, 3, "scores").shape
+    sets = ir.expect_rank(boxes, 4, "boxes").shape[2]
+    boxes = ir.expect_shape(boxes, [images, count, sets, 4], "boxes")
+    fits = ir.equal(ir.from_size(sets), 1) | ir.equal(ir.from_size(sets), ir.from_size(classes))
+    ir.check(fits, "axis 2 of boxes must have one entry, or one for each class")
+    per_class = ir.to_size(max_output_size_per_class, "max_output_size_per_class")
+    total, room = ir.to_size(max_total_size, "max_total_size"), sizes.minimum(per_class, count)
+    total = sizes.minimum(total, per_class * classes) if pad_per_class else total
+
+    boxes, scores = _best_of_each_class(boxes, scores, room, iou_threshold, score_threshold)
+    labels = ir.convert(ir.iota(scores.shape, 1), ir.F32)
+    flat = [images, classes * room]
+    scores, best = top_k(ir.pad_axis(ir.reshape(scores, flat), 1, 0, total, -math.inf), total)
+    is_valid, at = scores > -math.inf, [ir.iota(best.shape, 0), best]
+    boxes = ir.gather(ir.reshape(boxes, [*flat, 4]), at)
+    boxes = ir.minimum(ir.maximum(boxes, 0), 1) if clip_boxes else boxes
+    return [
+        ir.select(ir.expand_dims(is_valid, 2), boxes, 0),
+        ir.select(is_valid, scores, 0),
+        ir.select(is_valid, ir.gather(ir.reshape(labels, flat), at), 0),
+        ir.reduce_sum(ir.convert(is_valid, ir.I32), [1]),
     ]

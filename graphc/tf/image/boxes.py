@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphc.graph.tensor import Tensor
 from graphc.ops.nn import suppression
 
 __all__ = [
+    "combined_non_max_suppression",
     "non_max_suppression",
     "non_max_suppression_overlaps",
     "non_max_suppression_padded",
@@ -79,4 +80,29 @@ def non_max_suppression_overlaps(
 ) -> Tensor:
     return suppression.NonMaxSuppressionWithOverlaps(
         overlaps, scores, max_output_size, overlap_threshold, score_threshold, name=name
+    )
+
+
+class Detections(NamedTuple):
+    nmsed_boxes: Tensor
+    nmsed_scores: Tensor
+    nmsed_classes: Tensor
+    valid_detections: Tensor
+
+
+def combined_non_max_suppression(
+    boxes: Any,
+    scores: Any,
+    max_output_size_per_class: Any,
+    max_total_size: Any,
+    iou_threshold: Any = 0.5,
+    score_threshold: Any = -math.inf,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+    name: str | None = None,
+) -> Detections:
+    limits = max_output_size_per_class, max_total_size, *_thresholds(iou_threshold, score_threshold)
+    options = {"pad_per_class": pad_per_class, "clip_boxes": clip_boxes}
+    return Detections(
+        *suppression.CombinedNonMaxSuppression(boxes, scores, *limits, **options, name=name)
     )
