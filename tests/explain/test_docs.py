@@ -1,14 +1,12 @@
-import re
-
 import graphc as tf
 from graphc import compiler
 from tests import primitive_table
+from tests.docs.pages import blocks
 from tests.primitive_table import PAGE
 
 
 def snippets(page, language):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [text for kind, text in blocks if kind == language]
+    return [x.text for x in blocks(page) if x.language == language]
 
 
 def test_the_table_of_primitives_is_current():
@@ -26,10 +24,3 @@ def test_the_example_pass(monkeypatch):
     exec(*snippets(PAGE, "python"), {})
     x = tf.placeholder(tf.float32, [])
     assert tf.compile(tf.log(tf.exp(x)), x)(1000) == 1000
-
-
-def test_the_examples_of_inspecting(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec("".join(snippets(PAGE.with_name("inspecting.md"), "python")), {})
-    assert (tmp_path / "report.html").exists()
-    assert capsys.readouterr().out.count("measured limits") == 2
