@@ -4,11 +4,12 @@ import h5py
 import numpy as np
 import pytest
 import tf_keras
+from tensorflow.python.eager import context
 
 import graphc as tf
 from graphc.cli import main
 from tests.keras.model_cases import branching, labels, mlp
-from tests.oracle import SHARED
+from tests.oracle import SHARED, tensorflow
 from tests.recorded import sample
 
 keras = tf.keras
@@ -19,6 +20,17 @@ FILES = "12net cnn_batch_norm masking_two_lstm mini_xception simple_lstm simple_
 def own_graph():
     with tf.Graph().as_default():
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def eager_peer():
+    """tf_keras needs TensorFlow 2's behaviour, which the oracle turns off for the whole process."""
+    peer = tensorflow()
+    peer.reset_default_graph()
+    peer.enable_v2_behavior()
+    with context.eager_mode():
+        yield
+    peer.disable_v2_behavior()
 
 
 def assert_close(got, want):
