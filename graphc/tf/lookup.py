@@ -140,12 +140,17 @@ class _Table:
 
 
 class StaticHashTable(_Table):
+    _shared_name = ""
+
     def __init__(self, initializer: Any, default_value: Any, name: str | None = None) -> None:
         with init_scope(), name_scope(name, "hash_table") as scope:
             default = convert_to_tensor(default_value, initializer.value_dtype, "default_value")
             default.shape.assert_has_rank(0)
             handle = tables.HashTableV2(
-                key_dtype=initializer.key_dtype, value_dtype=initializer.value_dtype, name=scope
+                key_dtype=initializer.key_dtype,
+                value_dtype=initializer.value_dtype,
+                shared_name=self._shared_name,
+                name=scope,
             )
             super().__init__(handle, default)
             self.initializer = self.init = initializer.initialize(self)

@@ -184,3 +184,10 @@ def test_mutable_table_is_updated_in_order_inside_a_loop(sess):
     sess.run(table.remove([1, 9]))
     (keys, values), size = sess.run([table.export(), table.size()])
     assert (keys.tolist(), values.tolist(), size) == ([0, 2], [[1, 3], [7, 15]], 2)
+
+
+def test_tables_with_one_shared_name_are_one(sess):
+    pairs = graphc.lookup.KeyValueTensorInitializer(["a"], [1])
+    first, second = (graphc.contrib.lookup.HashTable(pairs, -1, "shared") for _ in range(2))
+    sess.run(first.init)
+    assert sess.run(second.lookup(graphc.constant("a"))) == 1

@@ -45,5 +45,5 @@ class HashTable(lookup.StaticHashTable):
         shared_name: str | None = None,
         name: str | None = None,
     ) -> None:
-        """Each session has its own tables, so `shared_name` has nothing to share."""
+        self._shared_name = shared_name or ""
         super().__init__(initializer, default_value, name)
