@@ -40,6 +40,7 @@ def test_python_does_no_work_for_each_element():
     assert sorted(labels) == list(range(20_000)) and (labels != np.arange(20_000)).any()
     noise = features - 2 * x[labels]
     assert noise.min() >= 0 and noise.max() <= 0.5 and abs(noise.mean() - 0.25) < 0.01
+    session.run(batch)  # The second pass may still have a routine to compile.
     assert python_calls(lambda: session.run(batch)) < 1000
 
 

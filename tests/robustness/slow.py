@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import graphc as tf
-from tests.robustness.children import memory
+from tests.robustness.children import assert_survives, memory
+from tests.robustness.test_files import kill_at_each_step
 
 LONG = 2**31 + 64
 
@@ -20,13 +21,13 @@ def usage():
 
 
 def assert_steady(repeat, count):
-    for _ in range(count // 5):
-        repeat()
-    before = usage()
-    for _ in range(count):
-        repeat()
+    seen = []
+    for _ in range(12):
+        for _ in range(count // 10):
+            repeat()
+        seen.append(usage())
     # Megabytes, mappings, threads and open files.
-    assert (usage() - before <= [4, 20, 1, 0]).all(), (before, usage())
+    assert (seen[-1] - seen[1] <= [4, 20, 1, 0]).all(), seen
 
 
 def training():
@@ -67,3 +68,7 @@ def test_over_two_billion_elements(sess, build, ending):
     x, fed = tf.placeholder(tf.uint8, [None]), np.zeros(LONG, np.uint8)
     fed[-2:] = 9, 7
     assert sess.run(build(x), {x: fed})[-2:].tolist() == ending
+
+
+def test_a_kill_during_an_export(tmp_path):
+    assert_survives(kill_at_each_step, "libraries", str(tmp_path))

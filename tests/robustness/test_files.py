@@ -64,6 +64,17 @@ def graph_defs(folder):
     return write, read
 
 
+def libraries(folder):
+    x, weights = tf.placeholder(tf.float32, [SIZE]), tf.Variable(tf.zeros([SIZE]))
+    sess, total = tf.Session(), x + weights
+
+    def write(value):
+        weights.load(np.full(SIZE, value), sess)
+        tf.compile(total, x, sess).export(folder, target="native", weights="file")
+
+    return write, lambda: tf.load(folder)(np.zeros(SIZE))
+
+
 def compile_cache(folder):
     os.environ["XDG_CACHE_HOME"] = folder
     last = []

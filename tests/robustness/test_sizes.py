@@ -8,11 +8,17 @@ import graphc as tf
 LONG = 2**31 + 1
 
 
-@pytest.mark.parametrize("ask", [tf.shape, tf.size, lambda x: tf.argmax(x, output_type=tf.int32)])
-def test_a_size_never_wraps_around(sess, ask):
+@pytest.mark.parametrize("earlier", [[], [1, 2, 3, 4]])
+@pytest.mark.parametrize(
+    "ask", [tf.shape, tf.size, tf.nn.top_k, lambda x: tf.argmax(x, output_type=tf.int32)]
+)
+def test_a_size_never_wraps_around(sess, ask, earlier):
     x = tf.placeholder(tf.uint8, [None])
+    answer = ask(x)
+    for size in earlier:
+        sess.run(answer, {x: np.zeros(size, np.uint8)})
     with pytest.raises(tf.errors.InvalidArgumentError, match="too large for int32"):
-        sess.run(ask(x), {x: np.zeros(LONG, np.uint8)})
+        sess.run(answer, {x: np.zeros(LONG, np.uint8)})
 
 
 def test_long_tensors_can_be_imitated(sess):

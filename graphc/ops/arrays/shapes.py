@@ -53,10 +53,10 @@ def ranked_by(*positions: int) -> Callable[[Operation], list[TensorShape]]:
 
 
 def expect_countable(counts: Sequence[ir.Size], dtype: ir.DType) -> None:
-    """Symbolic sizes go unchecked: a guard at every `tf.shape` would keep nests from fusing."""
+    """Symbolic sizes go unchecked, since a guard would keep nests apart. Huge feeds have none."""
     for n in counts:
         if isinstance(n, int) and n > np.iinfo(dtype).max:
-            raise ir.ShapeError(f"{n} is too large for {dtype}: ask for int64")
+            raise ir.ShapeError(f"{n} is too large for {dtype}")
 
 
 def _shape(x: Value, dtype: ir.DType) -> Value:

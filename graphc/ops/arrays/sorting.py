@@ -10,7 +10,7 @@ import numpy as np
 from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Size, Value
-from graphc.ops.arrays.shapes import expect_min_rank
+from graphc.ops.arrays.shapes import expect_countable, expect_min_rank
 
 # Up to this many largest elements, a vectorised pass for each beats sorting the row.
 _MAX_SELECTED = 8
@@ -60,6 +60,7 @@ def top_k(x: Value, k: Size) -> tuple[Value, Value]:
     """The largest elements of each row and their positions. Ties keep their order; NaN is least."""
     size = expect_min_rank(x, 1, "input").shape[-1]
     ir.require_at_most(k, size, "input must have at least {} columns, but has {}", k, size)
+    expect_countable([size - 1], ir.I32)
     if isinstance(k, int) and 0 < k <= _MAX_SELECTED and k != size:
         positions = _select_largest(x, k)
     elif isinstance(k, int) and isinstance(size, int) and 0 < k * _MIN_RUN**2 <= size:
@@ -83,6 +84,7 @@ def TopKV2(
 ) -> list[Value]:
     """`sorted=False` allows any order, so the result is sorted regardless."""
     values, positions = top_k(input, ir.to_size(k, "k"))
+    expect_countable([input.shape[-1] - 1], index_type)
     return [values, ir.convert(positions, index_type)]
 
 
@@ -138,6 +140,7 @@ def _bound(name: str, precedes: Callable[[Value, Value], Value]) -> OpDef:
         values = ir.expect_shape(
             values, (rows, *ir.expect_rank(values, 2, "values").shape[1:]), "values"
         )
+        expect_countable(sorted_inputs.shape[1:], out_type)
         return ir.convert(count_preceding(sorted_inputs, values, precedes), out_type)
 
     return lower
