@@ -39,6 +39,8 @@ class Draft:
         if self.path == self.target:
             return
         if replaces := self.target.exists():
+            if os.path.samestat(self.target.stat(), os.fstat(self.file.fileno())):
+                return  # A forked process has published it.
             shutil.copymode(self.target, self.path)
         if durable or replaces:
             os.fsync(self.file.fileno())

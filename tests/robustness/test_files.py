@@ -190,6 +190,12 @@ def test_records_appear_when_their_writer_is_done(tmp_path, ending):
     assert list(tf.io.tf_record_iterator(path)) == [b"x" * 100_000]
 
 
+def test_a_forked_process_may_finish_a_writer(tmp_path):
+    with tf.io.TFRecordWriter(tmp_path / "r") as writer:
+        assert in_fork(lambda: writer.write(b"x") or writer.close()) == 0
+    assert list(tf.io.tf_record_iterator(tmp_path / "r")) == [b"x"]
+
+
 def test_a_cache_with_a_filename_is_on_disk(tmp_path):
     calls = []
 

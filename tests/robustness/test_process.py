@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -44,9 +45,14 @@ def fork_while_compiling():
 
 
 def fork_while_prefetching():
+    prefetching._IDLE_SECONDS = 600
     elements = iter(prefetched())
     next(elements)
-    time.sleep(0.3)
+    (thread,) = [x for x in threading.enumerate() if x.name == "prefetch"]
+    for _ in range(3):  # It may have been woken, and not yet have run.
+        time.sleep(0.1)
+        while sys._current_frames()[thread.ident].f_code.co_name != "wait":
+            time.sleep(0.01)
     assert in_fork(lambda: signal.alarm(60) or list(elements) != list(range(1, 50))) == 0
 
 
