@@ -1,5 +1,7 @@
 """`num_parallel_calls` runs calls at once, and changes no result."""
 
+import os
+import signal
 import threading
 
 import numpy as np
@@ -62,6 +64,25 @@ def test_a_failure_keeps_its_place():
     with pytest.raises(tf.errors.InvalidArgumentError):
         sess.run(following)
     assert sess.run(following) == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_is_told_to_start_again(sess):
+    iterator = Dataset.range(100).map(meeting(1), 2).make_initializable_iterator()
+    following = iterator.get_next()
+    sess.run(iterator.initializer)
+    assert sess.run(following) == 0
+    if not (child := os.fork()):
+        signal.alarm(60)
+        try:
+            with pytest.raises(tf.errors.FailedPreconditionError, match="fork"):
+                sess.run(following)
+            sess.run(iterator.initializer)
+            os._exit(int(sess.run(following)))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert sess.run(following) == 1
 
 
 def test_no_calls_at_all_is_refused():

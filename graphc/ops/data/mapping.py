@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -33,6 +34,7 @@ from graphc.ops.data.definition import (
 )
 from graphc.ops.data.functions import Function
 from graphc.ops.data.prefetching import Prefetcher
+from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site
 
 _WITH_FUNCTION = "variant, *Targuments"
@@ -49,11 +51,14 @@ def _parallel_map(site: Site, source: Dataset, f: Function, calls: int) -> Datas
     threads = thread_count(calls)
 
     def start() -> Stream:
-        pool = ThreadPoolExecutor(threads, "map")
+        pool, process = ThreadPoolExecutor(threads, "map"), os.getpid()
         started = each_block(source.open(), lambda block: f.over(block, pool))
         try:
             for item in Prefetcher(site, started, 2 * threads).blocks():
                 yield f.finish(item) if isinstance(item, Future) else item
+                while os.getpid() != process:  # The threads, and their elements, stayed behind.
+                    message = "A parallel map cannot go on after a fork. Start its iterator again."
+                    yield site.failure(HostError("FAILED_PRECONDITION", message))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
