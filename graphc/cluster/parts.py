@@ -9,7 +9,7 @@ import numpy as np
 
 from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
-from graphc.graph.step import Step
+from graphc.graph.step import Settings, Step
 from graphc.graph.store import Store
 from graphc.graph.tensor import Tensor
 
@@ -17,12 +17,13 @@ from graphc.graph.tensor import Tensor
 class CompiledPart:
     def __init__(self, plan: Plan, inputs: Sequence[Tensor], store: Store, placer: Placer) -> None:
         self._inputs = inputs
-        self._step = Step(plan, store, store.threads, False, placer)
+        settings = Settings(store.threads, placer=placer)
+        self._step = Step(plan, store, settings)
         self._pulls = self._step.pulls
         if self._pulls:
             fed = plan.fed.union(*(outputs for outputs, _ in self._pulls))
             rest = Plan(plan.graph, plan.fetches, plan.targets, fed, plan.done)
-            self._step = Step(rest, store, store.threads, False, placer)
+            self._step = Step(rest, store, settings)
         store.on_move.append(self._step.forget)
 
     def run(self, values: Sequence[Any]) -> list[Any]:

@@ -99,7 +99,7 @@ def of_step(
         return [*fed, *map(step.store.get, lowered.state)]
 
     title, graph = recompiles.title(step.plan), listing.to_text(step.plan)
-    return Subject(title, lowered.function, arguments, step.threads, graph)
+    return Subject(title, lowered.function, arguments, step.settings.threads, graph)
 
 
 def _is_open(shape: Sequence[object] | None) -> bool:

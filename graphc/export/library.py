@@ -43,7 +43,7 @@ def write_library(
     folder: Path, name: str, entries: Sequence[EntryPoint], platform: Platform, embeds: bool
 ) -> None:
     """Files are replaced, never overwritten: a running program may have mapped the old ones."""
-    if entries[0].step.placer.device not in (None, "cpu"):
+    if entries[0].step.settings.placer.device not in (None, "cpu"):
         platform = platform.with_cuda()
     with trail.compilation(name, lambda: "for export"):
         library = _Library(check_name(name, "a library"), entries, platform, embeds)

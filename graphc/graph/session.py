@@ -18,7 +18,7 @@ from graphc.graph.graph import Graph, defaults, get_default_graph
 from graphc.graph.partial_runs import PartialRun
 from graphc.graph.placement import DeviceAttributes, Placer
 from graphc.graph.plan import Plan
-from graphc.graph.step import Call, Step
+from graphc.graph.step import Call, Settings, Step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
@@ -220,14 +220,9 @@ class Session:
             elements: list[Tensor | Operation] = [*fetches, *targets]
             for element in filterfalse(self.graph.is_fetchable, elements):
                 raise ValueError(f"{element.name} has been marked as not fetchable.")
-            self._steps.setdefault(
-                key,
-                self._master.step(plan)
-                if self._master
-                else Step(
-                    plan, self.store, self.threads, self.symbolic_sizes, self.placer, self.precision
-                ),
-            )
+            settings = Settings(self.threads, self.symbolic_sizes, self.placer, self.precision)
+            step = self._master.step(plan) if self._master else Step(plan, self.store, settings)
+            self._steps.setdefault(key, step)
         return self._steps[key]
 
     def as_feeds(self, feed_dict: Mapping[Any, Any]) -> dict[Tensor, ir.Array]:

@@ -8,6 +8,7 @@ import gc
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,7 +39,16 @@ Call = Callable[[Any], Any]
 EXACT_VARIANTS = 2
 # Feeds that decide a rank or an axis get code for each value. The oldest makes way for more.
 MAX_VARIANTS = 64
-_AS_ASKED = Placer()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a step is compiled. `Session` has an attribute for each, and says what it means."""
+
+    threads: int = 0
+    symbolic_sizes: bool = False
+    placer: Placer = field(default_factory=Placer)
+    precision: str = "float32"
 
 
 @contextlib.contextmanager
@@ -70,7 +80,9 @@ class Variant:
         with trail.compilation(recompiles.title(step.plan), lambda: step.why_compile(self)):
             lowered = step.lower(types, self.constants)
             updated = list(lowered.function.updated)
-            executable = probes.compile_function(lowered.function, len(types), step.threads, *gpus)
+            executable = probes.compile_function(
+                lowered.function, len(types), step.settings.threads, *gpus
+            )
         self.consulted = lowered.consulted
         self._replaced, self._unranked = lowered.replaced, lowered.unranked
         state = list(map(step.store.mirror if gpus else step.store.get, lowered.state))
@@ -96,7 +108,7 @@ class Variant:
         step = self._step
         with trail.compilation(recompiles.title(step.plan), lambda: "again, to time its kernels"):
             function = step.lower(self.types, self.constants).function
-            return Timed(function, step.threads, *self._bindings)
+            return Timed(function, step.settings.threads, *self._bindings)
 
     def accepts(self, feeds: Feeds) -> bool:
         sizes: dict[ir.Size, int] = {}
@@ -144,21 +156,10 @@ class Variant:
 
 
 class Step:
-    def __init__(
-        self,
-        plan: Plan,
-        store: Store,
-        threads: int,
-        symbolic_sizes: bool,
-        placer: Placer = _AS_ASKED,
-        precision: str = "float32",
-    ) -> None:
-        self.precision = precision
-        self.placer = placer
-        self.symbolic_sizes = symbolic_sizes
+    def __init__(self, plan: Plan, store: Store, settings: Settings) -> None:
         self.plan = plan
         self.store = store
-        self.threads = threads
+        self.settings = settings
         self.uses_locking = any(
             op.attributes.get("use_locking") and op.type != "Assign" for op in walk(plan.operations)
         )
@@ -178,7 +179,7 @@ class Step:
     @functools.cached_property
     def placement(self) -> Placement | None:
         """None for the CPU."""
-        return self.placer.place(walk(self.plan.operations))
+        return self.settings.placer.place(walk(self.plan.operations))
 
     def translate(self, failure: ir.CheckError) -> Exception:
         op = self.plan.graph.get_operation_by_name(failure.origin.op) if failure.origin else None
@@ -258,8 +259,7 @@ class Step:
             self._by_value.add(need.tensor)
             return
         first, second = (
-            Step(plan, self.store, self.threads, self.symbolic_sizes, self.placer, self.precision)
-            for plan in self.plan.split_after(need.tensor)
+            Step(plan, self.store, self.settings) for plan in self.plan.split_after(need.tensor)
         )
         second._by_value = self._by_value | ({need.tensor} if need.elements else set())
         self._stages = first, second
@@ -268,7 +268,7 @@ class Step:
         """Sizes that have varied become symbols: one for all those that have varied together."""
         if any(map(_is_huge, shapes.values())):
             return {x: ir.TensorType(x.dtype.held_as, shapes[x]) for x in shapes}
-        if self.symbolic_sizes:
+        if self.settings.symbolic_sizes:
             return {x: symbolic_type(x, x.shape.with_rank(len(shapes[x])).sizes) for x in shapes}
         alike = [
             seen
@@ -295,10 +295,12 @@ class Step:
     def lower(self, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> Lowered:
         trail.reached("graph", lambda: listing.to_text(self.plan))
         lowered = lower_step(self.plan, types, constants, self.store)
-        if self.precision != "float32":
+        if self.settings.precision != "float32":
             from graphc import compiler
 
             if self.placement:
-                raise NotImplementedError(f"{self.precision} weights are for the CPU alone")
-            compiler.lower_precision(lowered.function, self.precision)
+                raise NotImplementedError(
+                    f"{self.settings.precision} weights are for the CPU alone"
+                )
+            compiler.lower_precision(lowered.function, self.settings.precision)
         return lowered

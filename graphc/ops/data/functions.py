@@ -15,7 +15,7 @@ from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.plan import Plan
 from graphc.graph.registry import OpDef
 from graphc.graph.shapes import TensorShape
-from graphc.graph.step import Step
+from graphc.graph.step import Settings, Step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph, walk
 from graphc.graph.tensor import Operation, Tensor
@@ -126,7 +126,7 @@ class _BlockStep(Step):
         )
         op.position, op.origin = owner.position, owner.origin
         plan = Plan(owner.graph, op.outputs, [], fed, scope=function)
-        super().__init__(plan, store, store.threads, symbolic_sizes=False)
+        super().__init__(plan, store, Settings(store.threads))
         self._parameters = function.parameters
 
     def _types_for(self, shapes: Mapping[Tensor, tuple[int, ...]]) -> dict[Tensor, ir.TensorType]:
@@ -182,7 +182,7 @@ class _Code:
 
         def step(results: Sequence[Tensor], given: list[Tensor]) -> Step:
             plan = Plan(function.graph, results, [], given, scope=function)
-            made = Step(plan, store, store.threads, symbolic_sizes=False)
+            made = Step(plan, store, Settings(store.threads))
             store.on_move.append(made.forget)
             return made
 
