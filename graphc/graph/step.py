@@ -16,10 +16,11 @@ import numpy as np
 from graphc import ir, trail
 from graphc.graph import errors, listing, recompiles
 from graphc.graph.inference import symbolic_type
-from graphc.graph.lowering import Lowered, NeedsValueError, lower_step
+from graphc.graph.lowering import Lowered, NeedsValueError
 from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.pulls import pulls_of
+from graphc.graph.step_function import lower_step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
