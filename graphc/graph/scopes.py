@@ -23,6 +23,8 @@ class Scopes(threading.local):
     devices: tuple[str | Callable[[Operation], str | None], ...] = ()
     control_inputs: tuple[Operation, ...] = ()
     subgraph: Subgraph | None = None
+    # How many replicas of a strategy will run what is being built.
+    replicas: int = 1
     # From a new variable's initial value to the one that all the workers of a strategy agree on.
     agreed_value: Callable[[Tensor], Tensor] | None = None
     # For op types, the name of the gradient function that ops made here use instead of their own.

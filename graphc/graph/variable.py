@@ -106,6 +106,12 @@ class Variable(Operators, metaclass=MadeByCreators):
             if trainable is None
             else trainable
         )
+        is_aggregated = aggregation is not VariableAggregation.NONE and not self.trainable
+        if is_aggregated and get_default_graph().scopes.replicas > 1:
+            raise NotImplementedError(
+                f"graphc does not combine replicas' assignments by {aggregation}: "
+                "assign the result of `all_reduce` or `strategy.reduce` instead"
+            )
         with (
             graph_of([initial_value]).as_default(),
             init_scope(),

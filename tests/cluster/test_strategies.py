@@ -73,3 +73,8 @@ def test_mistakes_in_replicas_are_reported(strategy):
         strategy.experimental_run_v2(uneven)
     with pytest.raises(ValueError, match="a variable of its own"):
         strategy.experimental_run_v2(lambda: tf.Variable(1.0))
+
+
+def test_a_variable_that_asks_for_aggregation_is_refused(strategy):
+    with strategy.scope(), pytest.raises(NotImplementedError, match="MEAN"):
+        tf.Variable(0.0, trainable=False, aggregation=tf.VariableAggregation.MEAN)

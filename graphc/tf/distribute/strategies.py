@@ -97,6 +97,11 @@ class Strategy(replicas.Replicas):
         # None for a plain step, whose program scales its own loss.
         self._loss_is_mean: bool | None = None
 
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[Self]:
+        with super().scope(), get_default_graph().scopes.using(replicas=self.num_replicas_in_sync):
+            yield self
+
     @property
     def extended(self) -> Self:
         return self
