@@ -16,11 +16,17 @@ class StringTable:
     def __init__(self, other: StringTable | None = None) -> None:
         self._handles: dict[bytes, int] = dict(other._handles) if other else {b"": 0}
         self._strings: list[bytes] = list(other._strings) if other else [b""]
+        # Whether equal strings get one handle. Hashing them costs as much as parsing records does.
+        self.interns: bool = other.interns if other else True
 
     def encode(self, array: ir.Array) -> ir.Array:
         if not array.dtype.hasobject:
             return array
         strings = array.ravel().tolist()
+        if not self.interns:
+            self._strings += strings
+            end = len(self._strings)
+            return np.arange(end - array.size, end, dtype=np.int64).reshape(array.shape)
         new = dict.fromkeys(itertools.filterfalse(self._handles.__contains__, strings))
         self._handles.update(zip(new, itertools.count(len(self._strings))))
         self._strings += new
@@ -34,6 +40,14 @@ class StringTable:
 
 def as_stored(dtype: ir.DType) -> ir.DType:
     return ir.I64 if dtype.hasobject else dtype
+
+
+def _needs_interning(node: ir.Node) -> bool:
+    """Whether it compares strings, or is a loop, whose trips could fill the table with repeats."""
+    reads = node.primitive is not ir.HOST_CALL and any(x.dtype.hasobject for x in node.operands)
+    return node.primitive is ir.WHILE or (
+        reads and not all(x.dtype.hasobject for x in node.results)
+    )
 
 
 def encode_constants(function: ir.Function) -> StringTable:
@@ -52,4 +66,5 @@ def encode_constants(function: ir.Function) -> StringTable:
         return encoded.get(x, x)
 
     replace_constants(function, replace)
+    table.interns = any(map(_needs_interning, function.walk()))
     return table

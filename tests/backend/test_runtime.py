@@ -110,3 +110,11 @@ def test_scalar_feeds(sess, value):
     rate, flag = tf.placeholder(tf.float32, []), tf.placeholder(tf.bool, [])
     out = tf.where(flag, rate, -rate)
     assert [sess.run(out, {rate: value, flag: x}) for x in (True, False, True)] == [0.5, -0.5, 0.5]
+
+
+def test_strings_from_different_places_compare_by_value(sess):
+    x = tf.placeholder(tf.string, [3])
+    joined = tf.strings.join([x, "!"])
+    feeds = {x: [b"a", b"b", b"a"]}
+    assert sess.run(joined[::-1][:2], feeds).tolist() == [b"a!", b"b!"]
+    assert sess.run(tf.equal(joined, "a!"), feeds).tolist() == [True, False, True]
