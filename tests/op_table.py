@@ -1,10 +1,12 @@
 """Tables made from the registry of ops. `python -m tests.op_table` writes them."""
 
+import importlib
+import pkgutil
 import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-import graphc  # noqa: F401 (registers the ops)
+import graphc.ops
 from graphc.graph.registry import OPS
 from graphc.models import attributes
 from tests.oracle import tensorflow
@@ -13,7 +15,9 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def built_in_ops():
-    """Tests register ops of their own."""
+    """Tests register ops of their own, and some of graphc's are registered on first use."""
+    for module in pkgutil.walk_packages(graphc.ops.__path__, "graphc.ops."):
+        importlib.import_module(module.name)
     return {
         name: definition
         for name, definition in sorted(OPS.items())

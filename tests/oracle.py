@@ -1,5 +1,6 @@
 """Real TensorFlow as the judge of what a program means."""
 
+import contextlib
 import functools
 import os
 from pathlib import Path
@@ -21,6 +22,21 @@ def tensorflow():
     tf.disable_v2_behavior()
     tf.logging.set_verbosity(tf.logging.ERROR)
     return tf
+
+
+@contextlib.contextmanager
+def eager_tensorflow():
+    """TensorFlow 2's behaviour, which `tensorflow` turns off for the whole process."""
+    peer = tensorflow()
+    from tensorflow.python.eager import context
+
+    peer.reset_default_graph()
+    peer.enable_v2_behavior()
+    try:
+        with context.eager_mode():
+            yield peer.compat.v2
+    finally:
+        peer.disable_v2_behavior()
 
 
 def as_array(value):

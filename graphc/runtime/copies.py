@@ -29,7 +29,7 @@ class Copies:
         self._compiled: Any = None
 
     def bind(
-        self, keys: Sequence[Any], state: Sequence[ir.Array], translate: Any, lock: Any
+        self, keys: Sequence[Any], state: Sequence[ir.Array], translate: Any, lock: Any = None
     ) -> Any:
         self._keys, self._state = keys, state
         self._bind: Callable[[], Any] = lambda: self._compile().bind(keys, state, translate, lock)

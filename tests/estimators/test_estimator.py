@@ -9,6 +9,7 @@ import graphc as tf
 from graphc import compiler
 from graphc.tf.replicas import Replicas
 from tests.estimators.cases import CLASSES, FEATURES
+from tests.oracle import eager_tensorflow
 
 fc = tf.feature_column
 X = np.arange(8, dtype=np.float32)[:, None]
@@ -121,9 +122,9 @@ def test_a_canned_export_serves_examples_here_and_in_tensorflow(tmp_path, monkey
     assert answer["scores"][0] == pytest.approx(expected)
     assert answer["classes"].tolist() == [[b"0", b"1", b"2"]]
 
-    peer = pytest.importorskip("tensorflow")
-    serve = peer.saved_model.load(path.decode()).signatures["serving_default"]
-    scores = serve(inputs=peer.constant([example.SerializeToString()]))["scores"]
+    with eager_tensorflow() as peer:
+        serve = peer.saved_model.load(path.decode()).signatures["serving_default"]
+        scores = serve(inputs=peer.constant([example.SerializeToString()]))["scores"]
     assert scores.numpy()[0] == pytest.approx(expected)
 
 

@@ -4,12 +4,11 @@ import h5py
 import numpy as np
 import pytest
 import tf_keras
-from tensorflow.python.eager import context
 
 import graphc as tf
 from graphc.cli import main
 from tests.keras.model_cases import branching, labels, mlp
-from tests.oracle import SHARED, tensorflow
+from tests.oracle import SHARED, eager_tensorflow
 from tests.recorded import sample
 
 keras = tf.keras
@@ -24,13 +23,8 @@ def own_graph():
 
 @pytest.fixture(autouse=True, scope="module")
 def eager_peer():
-    """tf_keras needs TensorFlow 2's behaviour, which the oracle turns off for the whole process."""
-    peer = tensorflow()
-    peer.reset_default_graph()
-    peer.enable_v2_behavior()
-    with context.eager_mode():
+    with eager_tensorflow():
         yield
-    peer.disable_v2_behavior()
 
 
 def assert_close(got, want):

@@ -195,7 +195,7 @@ def test_the_command_answers_what_is_under_way_at_sigterm(tmp_path, add):
             assert any(f"http://127.0.0.1:{port}" in line for line in process.stderr)
             assert "graphc_queued_requests" in call(port, "/metrics")[1]
             with socket.create_connection(("127.0.0.1", port)) as link:
-                head = "POST /v1/models/m:predict HTTP/1.1\r\nExpect: 100-continue\r\n"
+                head = "POST /v1/models/m:predict HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
                 link.sendall(f"{head}Content-Length: 14\r\n\r\n".encode())
                 assert b"100 Continue" in link.recv(1000)
                 process.send_signal(signal.SIGTERM)

@@ -65,6 +65,7 @@ def _spec(model: Any, features: Any, labels: Any, mode: str) -> EstimatorSpec:
         return EstimatorSpec(mode, predictions)
     pairs = zip(_in_order(labels, clone.output_names, "labels"), clone.outputs, strict=True)
     settings = structure.map_structure(_renewed, model._settings())
+    del settings["replicas"]  # The Estimator's own strategy is the one in force.
     settings["target_tensors"] = [_conformed(x, like) for x, like in pairs]
     clone.compile(_renewed(model.optimizer), **settings)
     objective, step = clone._objective(), train.get_global_step()
