@@ -53,9 +53,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The peers get an environment of their own. Pass workloads and flags as ARGS="small --jitter 3".
+# The peers get an environment of their own. ARGS="small --jitter 3" picks workloads and sizes,
+# and leaves out the trained models, which are downloaded.
 bench: .venv-bench/.bench
 	.venv-bench/bin/python benchmarks/run.py $(ARGS)
+	$(if $(ARGS),,.venv-bench/bin/python benchmarks/models.py)
 
 bench-gpu:
 	PYTHONPATH=. $(GPU_PYTHON) benchmarks/gpu.py $(ARGS)
