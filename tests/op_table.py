@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import graphc.ops
+import graphc.tf.distribute.workers
 from graphc.graph.registry import OPS
 from graphc.models import attributes
 from tests.oracle import tensorflow

@@ -14,10 +14,7 @@ from tests.oracle import SHARED
 
 USAGE = SHARED / "tf1-api-usage.tsv"
 # Areas that docs/tensorflow.md lists as missing or refused.
-LEFT_OUT = re.compile(
-    r"(?i)keras|tpu|boosted|forest"
-    r"|saved_model"
-)
+LEFT_OUT = re.compile(r"(?i)tpu|boosted|forest")
 # Constructors that programs do not call, and parameters that only guard against positional use.
 OTHERWISE = re.compile(
     r"tf\.(DType|Operation|VariableScope|no_regularizer|sparse.split|.*ReparameterizationType)$"
