@@ -163,6 +163,7 @@ def test_a_users_pass(text, graphc, tmp_path, own_pipeline):
         compiler.register_pass("divide", print)
 
 
+@pytest.mark.skipif("GRAPHC_TEST_ROUND_TRIPS" in os.environ, reason="broken IR does not parse")
 def test_a_users_pass_is_always_verified(own_pipeline, monkeypatch):
     monkeypatch.setattr(compiler, "verify_passes", False)
     compiler.register_pass("backward", lambda f, target: f.nodes.reverse(), before="dce")
