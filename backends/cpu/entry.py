@@ -21,7 +21,7 @@ from graphc.passes.plan_memory import LINE
 
 # Words of a PyObject, a float, and a PyArrayObject.
 _TYPE, _FLOAT_VALUE = 1, 2
-_DATA, _RANK, _SHAPE, _DTYPE, _FLAGS = 2, 3, 4, 7, 8
+_RANK, _SHAPE, _DTYPE, _FLAGS = 3, 4, 7, 8
 _CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
 # Larger results come from a pool of used buffers: page faults cost more than the arithmetic.
 _POOLED_BYTES = 1 << 16
@@ -120,7 +120,7 @@ def _new_array() -> Procedure:
         b, b.global_address("graphc_result_buffer"), size[0].convert(ir.I64) + LINE
     )
     _return_null_if(_is_null(owner))
-    aligned = (b.load(owner, ir.I64, _DATA) + (LINE - 1)) & -LINE
+    aligned = (b.load(owner, ir.I64, layout.ARRAY_DATA) + (LINE - 1)) & -LINE
     array = create(aligned.bitcast(POINTER), _CONTIGUOUS | _ALIGNED | _WRITEABLE)
     with b.when(_is_null(array)):
         b.call("Py_DecRef", None, owner)
@@ -199,7 +199,7 @@ class Entry:
             "entry", {"self": POINTER, "feeds": POINTER}, POINTER, exported=True, straight=True
         )
         self.feeds = b.parameters[1]
-        self.base = b.load(b.parameters[0], POINTER, _DATA)
+        self.base = b.load(b.parameters[0], POINTER, layout.ARRAY_DATA)
         self.shape = b.local(max((len(x.shape) for x in outputs), default=0) + 1)
         self._take_feeds(feeds)
         # From here on other Python code may run, and must find the frame taken and the feeds alive.
@@ -210,7 +210,7 @@ class Entry:
         is_late = [buffer.kind == "growing" for buffer in program.memory.outputs]
         arrays = {at: self._new_output(at, x) for at, x in enumerate(outputs) if not is_late[at]}
         for at, array in arrays.items():
-            b.store(self.base, frame.outputs[at], b.load(array, POINTER, _DATA))
+            b.store(self.base, frame.outputs[at], b.load(array, POINTER, layout.ARRAY_DATA))
         self._run(keeps_gil=program.work is not None and program.work < _LONG_WORK)
         if program.work is not None and program.work >= _LONG_WORK:
             b.procedure.is_cold = program.procedures[-1].is_cold = True
@@ -222,7 +222,7 @@ class Entry:
                         for s in ir.sizes.in_order(ir.sizes.symbols_in(x.shape))
                     }
                 )
-                data = b.load(self._new_output(at, x), POINTER, _DATA)
+                data = b.load(self._new_output(at, x), POINTER, layout.ARRAY_DATA)
                 b.emit(
                     "copy",
                     None,
@@ -282,10 +282,14 @@ class Entry:
                 with b.when(_is_null(array)):
                     self._take_python_scalar(at, item, type.dtype)
                 with b.otherwise():
-                    b.store(self.base, self.frame.arguments[at], b.load(array, POINTER, _DATA))
+                    b.store(
+                        self.base,
+                        self.frame.arguments[at],
+                        b.load(array, POINTER, layout.ARRAY_DATA),
+                    )
                 continue
             self._decline_if(_is_null(array))
-            b.store(self.base, self.frame.arguments[at], b.load(array, POINTER, _DATA))
+            b.store(self.base, self.frame.arguments[at], b.load(array, POINTER, layout.ARRAY_DATA))
             for axis, size in enumerate(type.shape):
                 self._match(size, b.load(b.load(array, POINTER, _SHAPE), ir.I64, axis))
             if not type.is_static:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+# The word of a PyArrayObject that points to its elements.
+ARRAY_DATA = 2
+
 # Words that every frame has.
 POOL, ARENA, SCRATCH, HOST, FAIL, BUSY, FLOAT_MODE, FIXED_WORDS = range(8)
 # What `run` returns, unless a check failed: then it is FIRST_CHECK plus that check's number.

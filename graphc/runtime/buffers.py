@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from graphc import ir
+from graphc.backends.cpu.frame import ARRAY_DATA
 
 # A cache line, and the widest vector: an access that straddles two lines costs twice as much.
 ALIGNMENT = 64
 # Where a PyArrayObject keeps the address of its elements. NumPy's own ways to ask take a microsecond.
-_DATA_OFFSET = 16
+_DATA_OFFSET = 8 * ARRAY_DATA
 _word_at = ctypes.c_int64.from_address
 
 

@@ -10,12 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from graphc import ir
+from graphc.backends.cpu.frame import ARRAY_DATA
 from graphc.ir import loops
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Var
-
-# The word of a PyArrayObject that points to its elements.
-_DATA = 2
 
 
 class Cell:
@@ -37,7 +35,7 @@ class Memory:
     """The elements of a contiguous array. Integers load as 64 bits, whatever their own width."""
 
     def __init__(self, b: Builder, array: Var, dtype: ir.DType) -> None:
-        self._b, self._dtype, self._data = b, dtype, b.load(array, POINTER, _DATA)
+        self._b, self._dtype, self._data = b, dtype, b.load(array, POINTER, ARRAY_DATA)
 
     def address(self, at: Var | int) -> Var:
         step = at if isinstance(at, Var) else self._b.index(at)
