@@ -91,6 +91,9 @@ def run_passes(
 
 
 def optimize(function: ir.Function, target: Target) -> None:
+    for node in function.walk() if target.is_gpu else ():
+        if "words" in node.attributes:
+            raise NotImplementedError(f"{node['words']} weights are for the CPU alone")
     substitutes = GPU_SUBSTITUTES if target.is_gpu else {}
     names = [x for name in PIPELINE for x in substitutes.get(name, [name])]
     trail.reached("ssa", function)

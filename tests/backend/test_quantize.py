@@ -107,3 +107,10 @@ def test_products_of_bytes_are_exact(layer, shape, weights_shape, dtype):
     (exact,) = ir.interpret(function, x, zero)
     np.testing.assert_array_equal(run_native(function, x, zero)[0], exact)
     assert ("words" in ir.to_text(function)) == host_target().multiplies_words("int8")
+
+
+def test_narrow_products_are_refused_for_a_gpu():
+    x = graphc.placeholder(graphc.float32, [8, 64])
+    function = graphc.compile(graphc.matmul(x, random(64, 64)), x, precision="int8")
+    with pytest.raises(NotImplementedError, match="int8 weights are for the CPU alone"):
+        function.ir("ptx")
