@@ -42,6 +42,8 @@ class Read:
     in_reduction: bool
     # The index as an offset into the input.
     offset: Size
+    # Whether only a `mend` needs it, so that no schedule should cater for it.
+    is_rare: bool = False
 
 
 class Stage:
@@ -113,16 +115,7 @@ class Stage:
 
     @functools.cached_property
     def reduced_shape(self) -> Shape:
-        node = self.reduction
-        if node is None:
-            return ()
-        shape = node.operands[0].shape
-        if node.primitive is ir.REDUCE:
-            return squeezed(tuple(shape[axis] for axis in node["axes"]))
-        left, _, result = dot_labels(node["spec"])
-        return squeezed(
-            tuple(n for label, n in zip(left, shape, strict=True) if label not in result)
-        )
+        return () if self.reduction is None else reduced_shape_of(self.reduction)
 
     @functools.cached_property
     def reduced(self) -> list[Symbol]:
@@ -139,43 +132,33 @@ class Stage:
 
     def terms(self, kept: Sequence[Size], reduced: Sequence[Size]) -> list[tuple[Value, Index]]:
         """Where each operand of the reduction is read, for one term of one result."""
-        node = self.reduction
-        assert node is not None
-        if node.primitive is ir.REDUCE:
-            axes = range(node.operands[0].rank)
-            names: list[Sequence[Any]] = [axes, [axis for axis in axes if axis not in node["axes"]]]
-        else:
-            names = list(dot_labels(node["spec"]))
-        positions = dict(zip(names[-1], unsqueezed(kept, node.result.shape), strict=True))
-        inner = iter(reduced)
-        for name, size in zip(names[0], node.operands[0].shape, strict=True):
-            if name not in positions:
-                positions[name] = 0 if size == 1 else next(inner)
-        return [
-            (x, tuple(positions[name] for name in term))
-            for x, term in zip(node.operands, names, strict=False)
-        ]
+        assert self.reduction is not None
+        return terms_of(self.reduction, unsqueezed(kept, self.reduction.result.shape), reduced)
 
     @functools.cached_property
     def reads(self) -> list[Read]:
         found: list[Read] = []
         inside = set(self.nodes)
-        seen: set[tuple[Value, Index, bool]] = set()
-        pending = [(x, unsqueezed(self.kept, x.shape), False) for x in self.outputs]
+        seen: set[tuple[Value, Index, bool, bool]] = set()
+        pending = [(x, unsqueezed(self.kept, x.shape), False, False) for x in self.outputs]
         while pending:
-            x, index, in_reduction = item = pending.pop()
+            x, index, in_reduction, is_rare = item = pending.pop()
             node = x.node
             if item in seen or is_literal(x):
                 continue
             seen.add(item)
             if node is None or node not in inside:
-                found.append(Read(x, index, in_reduction, sizes.linearize(index, x.shape)))
+                found.append(Read(x, index, in_reduction, sizes.linearize(index, x.shape), is_rare))
             elif node is self.reduction:
-                pending += [(*term, True) for term in self.terms(self.kept, self.reduced)]
+                pending += [(*term, True, is_rare) for term in self.terms(self.kept, self.reduced)]
+            elif node.primitive is ir.MEND:
+                terms = terms_of(node, index, [Symbol("k", n) for n in reduced_shape_of(node)])
+                pending += [(*term, in_reduction, True) for term in terms]
+                pending.append((node.operands[0], index, in_reduction, is_rare))
             else:
                 operands, positions = _operand_indices(node, index)
-                pending += [(*operand, in_reduction) for operand in operands]
-                found += [Read(None, (position,), in_reduction, position) for position in positions]
+                pending += [(*operand, in_reduction, is_rare) for operand in operands]
+                found += [Read(None, (at,), in_reduction, at, is_rare) for at in positions]
         return found
 
     def cost(self, in_reduction: bool) -> int:
@@ -199,7 +182,7 @@ class Stage:
         loads = sum(
             read.source is not None and bool(read.offset)
             for read in self.reads
-            if not read.in_reduction
+            if not (read.in_reduction or read.is_rare)
         )
         each: Size = self.cost(False) + 2 * (loads + len(self.outputs))
         if self.reduction is not None:
@@ -227,6 +210,31 @@ class Stage:
         return same_size and all(
             not r.in_reduction and r.offset == place for r in self.reads if r.source is source
         )
+
+
+def _labelled(node: Node) -> tuple[list[tuple[Value, Sequence[Any]]], Sequence[Any]]:
+    """The operands that a node combines, with labels for their axes, and its result's labels."""
+    if node.primitive is ir.REDUCE:
+        axes = range(node.operands[0].rank)
+        return [(node.operands[0], axes)], [axis for axis in axes if axis not in node["axes"]]
+    *terms, result = dot_labels(node["spec"])
+    return list(zip(node.operands[-2:], terms, strict=True)), result
+
+
+def reduced_shape_of(node: Node) -> Shape:
+    ((x, labels), *_), kept = _labelled(node)
+    return squeezed(tuple(n for label, n in zip(labels, x.shape, strict=True) if label not in kept))
+
+
+def terms_of(node: Node, index: Index, reduced: Sequence[Size]) -> list[tuple[Value, Index]]:
+    """Where each operand is read, for the term at `reduced` of the result at `index`."""
+    operands, kept = _labelled(node)
+    positions, inner = dict(zip(kept, index, strict=True)), iter(reduced)
+    first, labels = operands[0]
+    for label, size in zip(labels, first.shape, strict=True):
+        if label not in positions:
+            positions[label] = 0 if size == 1 else next(inner)
+    return [(x, tuple(positions[label] for label in labels)) for x, labels in operands]
 
 
 def _picked_axes(node: Node) -> list[int]:

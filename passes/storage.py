@@ -22,7 +22,7 @@ def is_recomputable(node: Node) -> bool:
     return (
         isinstance(node.primitive, ir.Elementwise)
         or node.primitive.reindex is not None
-        or node.primitive in (ir.PAD, ir.GATHER, ir.IOTA, ir.SIZE)
+        or node.primitive in (ir.PAD, ir.GATHER, ir.MEND, ir.IOTA, ir.SIZE)
     )
 
 
@@ -77,7 +77,7 @@ def _cost(node: Node) -> int:
     return (
         node.primitive.cost
         if isinstance(node.primitive, ir.Elementwise)
-        else int(node.primitive is ir.GATHER)
+        else int(node.primitive in (ir.GATHER, ir.MEND))
     )
 
 

@@ -25,6 +25,11 @@ def drop_store(node: Node) -> Value:
     return node.operands[0]
 
 
+@RULES.on(ir.MEND)
+def drop_guess(node: Node) -> Value:
+    return ir.DOT.emit(*node.operands[1:], **node.attributes)
+
+
 @RULES.on(ir.PARTIALS)
 def spell_partials(node: Node) -> Value:
     (x,) = node.operands

@@ -1,7 +1,7 @@
 """A convolution with too few output channels to fill a vector computes neighbouring pixels together.
 
 They become the channels of one pixel, under a wider filter that holds a shifted copy for each. The
-zeros beside the copies spread a NaN or an infinity in the input to all the pixels of a group.
+zeros beside the copies would spread a NaN or an infinity over the group, so the result is mended.
 """
 
 from __future__ import annotations
@@ -56,6 +56,7 @@ def widen_convolutions(function: ir.Function, target: Target) -> None:
         wide = ir.window(wide, 1, rows["count"], rows["width"], rows["stride"], rows["dilation"])
         product = ir.dot(wide, ir.constant(_banded(filter.constant, group)), node["spec"])
         pixels = ir.reshape(product, [*product.shape[:2], count * group, features])
-        return ir.slice(pixels, [0] * 4, [*product.shape[:2], width, features])
+        guess = ir.slice(pixels, [0] * 4, [*product.shape[:2], width, features])
+        return ir.MEND.emit(guess, windows, filter, spec=node["spec"])
 
     rules.apply(function)

@@ -4,8 +4,9 @@ A 6x6 patch and the filter are each transformed, multiplied at 36 points, and tr
 4x4 or 2x2 outputs: 4 or 2.8 times fewer multiplications. Every step is a `dot`, so the rest of the
 compiler needs to know nothing of it.
 
-This changes float results. Rounding errors are a few times those of the direct sum, and a NaN or
-infinity in the input turns all the outputs of each patch that holds it into NaN.
+This changes float results: rounding errors are a few times those of the direct sum. A NaN or an
+infinity would reach all the outputs of its patch, so those are mended. A filter's gradient is not:
+its taps sum the whole image, and so hold that NaN already, but for a pixel on the border.
 """
 
 from __future__ import annotations
@@ -169,7 +170,10 @@ def use_winograd(function: ir.Function, target: Target) -> None:
         ]:
             if (sorted(right), sorted(result)) == (sorted(given), sorted(wanted)):
                 answer = compute(ir.transpose(other, list(map(right.index, given))))
-                return ir.transpose(answer, list(map(wanted.index, result)))
+                answer = ir.transpose(answer, list(map(wanted.index, result)))
+                if wanted == filter_labels:
+                    return answer
+                return ir.MEND.emit(answer, windows, other, spec=node["spec"])
         return None
 
     rules.apply(function)

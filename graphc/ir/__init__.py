@@ -131,6 +131,7 @@ from graphc.ir.pieces import (
 from graphc.ir.reductions import (
     ARGSORT,
     DOT,
+    MEND,
     REDUCE,
     SCAN,
     argsort,

@@ -123,6 +123,10 @@ class Builder:
         # One condition for a whole vector would become a branch.
         return self.pure("select", a.dtype, a.lanes, self.splat(condition, a.lanes), a, b)
 
+    def any(self, x: Var) -> Var:
+        """Whether any lane is true."""
+        return x if x.lanes == 1 else self.pure("any", BOOL, 1, x)
+
     def maximum(self, a: Scalar, b: Scalar) -> Var:
         """One instruction. Where either is NaN, the result is `b`."""
         a, b = self._aligned([a, b])
@@ -304,8 +308,7 @@ class Builder:
         first, lanes, direction = run or (offset, self.lanes_of(offset), 1)
         operands = [self.address(pointer, dtype, first)]
         if mask is not None and run and (mask.lanes == 1 or lanes == 1):
-            any_lane = mask if mask.lanes == 1 else self.pure("any", BOOL, 1, mask)
-            operands = [self.select(any_lane, operands[0], self.pure("zeros", POINTER, 1))]
+            operands = [self.select(self.any(mask), operands[0], self.pure("zeros", POINTER, 1))]
         elif mask is not None:
             operands.append(self.splat(mask if direction == 1 else self._reversed(mask), lanes))
         op = "load" if run else "gather"

@@ -1,4 +1,4 @@
-"""Primitives that combine many elements: reduce, dot, scan and argsort."""
+"""Primitives that combine many elements: reduce, dot, mend, scan and argsort."""
 
 from __future__ import annotations
 
@@ -175,6 +175,23 @@ def _dot(a: Array, b: Array, spec: str, words: str | None = None) -> Any:
 # An einsum of two operands. Each label stands in at least two of its three terms, once in each.
 # With `words`, a key of `WORDS`, it also sums over the narrow numbers that each element holds.
 DOT = Primitive("dot", _dot_type, _dot, _dot_vjp)
+
+
+def _mend_type(guess: TensorType, a: TensorType, b: TensorType, spec: str) -> TensorType:
+    common_dtype("mend", frozenset([types.F32, types.F64]), [guess, a, b])
+    if guess != _dot_type(a, b, spec):
+        raise ShapeError(f'{guess} is not the type of the product "{spec}" of {a} and {b}')
+    return guess
+
+
+def _mend(guess: Array, a: Array, b: Array, spec: str) -> Any:
+    is_finite = np.isfinite(guess)
+    return guess if is_finite.all() else np.where(is_finite, guess, _dot(a, b, spec))
+
+
+# `guess` where that is finite, and elsewhere the `dot` of the other two. A quick way to a product
+# may mix a NaN or an infinity into results that do not depend on it, and this puts them right.
+MEND = Primitive("mend", _mend_type, _mend)
 
 
 def dot(a: Value, b: Value, spec: str) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,7 +13,14 @@ from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
-from graphc.passes.stage import Index, is_literal, pad_source, position_in
+from graphc.passes.stage import (
+    Index,
+    is_literal,
+    pad_source,
+    position_in,
+    reduced_shape_of,
+    terms_of,
+)
 
 
 @dataclass
@@ -135,9 +143,35 @@ class Elements:
             picked, valid = self.positions(indices, x.shape, index[:count], guard)
             element = self.at(x, (*picked, *index[count:]), all_of([guard, valid]))
             return element if valid is None else self.b.select(valid, element, 0)
+        if primitive is ir.MEND:
+            return self._mend(node, index, guard)
         if primitive is ir.STORE:
             return self.at(node.operands[0], index, guard)
         return self.b.index(index[0] if primitive is ir.IOTA else node["value"])
+
+    def _mend(self, node: Node, index: Index, guard: Var | None) -> Var:
+        """The guess. Only a vector with a lane that is not finite enters the loops of the sum."""
+        b, shape = self.b, reduced_shape_of(node)
+        guess = b.splat(self.at(node.operands[0], index, guard), max(map(b.lanes_of, (0, *index))))
+        is_lost = ~(abs(guess) < math.inf)
+        result = [guess]
+        for _ in b.loop(0, self._trips(1, is_lost), result, name="lost"):
+            total = [b.constant(0, guess.dtype, guess.lanes)]
+            *outer, inner = shape or (1,)
+            for position in b.loop(0, sizes.product(outer), total, name="k"):
+                # Nothing changes a NaN, so a network that has diverged skips most of its terms.
+                trips = self._trips(inner, is_lost & total[0].equals(total[0]))
+                for k in b.loop(0, trips, total, limit=inner, name="k"):
+                    elements = Elements(b, self.places, self.tail, self.tail_symbols)
+                    terms = terms_of(node, index, [*sizes.delinearize(position, tuple(outer)), k])
+                    left, right = (elements.at(*term, guard) for term in terms)
+                    total[0] = b.fma(left, right, total[0])
+            result[0] = b.select(is_lost, total[0], guess)
+        return result[0]
+
+    def _trips(self, count: Size, condition: Var) -> Size:
+        """`count` if the condition holds in any lane, or else none."""
+        return self.b.symbol(self.b.select(self.b.any(condition), self.b.index(count), 0))
 
     def _inside(self, position: Size, size: Size) -> list[Var | None]:
         return [self.b.is_below(-1, position), self.b.is_below(position, size)]

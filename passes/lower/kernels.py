@@ -174,6 +174,7 @@ class Kernels:
         reads = [
             replace(x, offset=inputs[x.source].offset(x.index)) if x.source and tiling else x
             for x in stage.reads
+            if not x.is_rare
         ]
         written = [
             place.offset(unsqueezed(stage.kept, x.shape))

@@ -130,6 +130,31 @@ def test_convolutions_with_few_channels_take_pixels_in_groups(width, taps, featu
     assert width not in product.results[0].shape
 
 
+@pytest.mark.parametrize(
+    ("image", "filter"),
+    [((1, 23, 24, 70), (3, 3, 70, 90)), ((9, 18, 17, 40), (5, 5, 40, 70)), ((2, 9, 43, 5), (3, 9, 5, 3))],
+)  # fmt: skip
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_a_nan_or_an_infinity_reaches_only_the_outputs_that_read_it(image, filter, symbolic):
+    rng = np.random.default_rng(0)
+    x, w = (rng.normal(size=shape).astype(np.float32) for shape in (image, filter))
+    x.flat[[0, x.size - 1, *rng.integers(x.size, size=4)]] = [np.nan, np.inf, -np.inf] * 2
+    height, width = np.subtract(image[1:3], filter[:2]) + 1
+
+    def convolve(x):
+        windows = ir.window(ir.window(x, 2, int(width), filter[1]), 1, int(height), filter[0])
+        result = ir.dot(windows, ir.constant(w), "nxiyjc,ijcf->nxyf")
+        return [ir.pad(ir.maximum(result, -9), [0, 1, 1, 0], [0, 1, 1, 0])]
+
+    batch = ir.Symbol() if symbolic else image[0]
+    function = ir.trace(convolve, ir.TensorType(x.dtype, (batch, *image[1:])))
+    (expected,) = ir.interpret(function, x)
+    (result,) = run_native(function, x, threads=2)
+    assert any(node.primitive is ir.MEND for node in function.walk())
+    assert np.isinf(expected).any() and np.isfinite(expected).mean() > 0.5
+    np.testing.assert_allclose(result, expected, atol=2e-3)
+
+
 def test_threads_split_a_large_variable_by_its_rows():
     def step(x, w):
         hidden = ir.tanh(ir.matmul(x, w))
