@@ -12,7 +12,8 @@ from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
 from graphc.backends.cpu.entry import Entry
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
-from graphc.backends.cpu.program import launched_nodes, lower_to_loops
+from graphc.backends.cpu.program import lower_to_loops
+from graphc.backends.cpu.workshop import Workshop
 from graphc.backends.llvm import Data
 from graphc.ir import loops
 from graphc.ir.target import Target
@@ -21,7 +22,7 @@ from graphc.passes.quantize import quantize
 from graphc.passes.split_devices import Placement
 from graphc.runtime import cache
 from graphc.runtime.executable import Executable
-from graphc.runtime.stock import MIN_NODES, Stock
+from graphc.runtime.stock import MIN_NESTS, Stock
 from graphc.runtime.strings import encode_constants
 
 PIPELINE = [
@@ -150,6 +151,31 @@ def seen_from_outside(
     ]
 
 
+def _generate(
+    function: ir.Function,
+    target: Target,
+    timed: bool,
+    feeds: Sequence[ir.TensorType],
+    outputs: Sequence[ir.TensorType],
+) -> tuple[Frame, list[bytes]]:
+    """A small function is one object. A large one's kernels are made in parallel, and shared."""
+    nests = sum(node.primitive is ir.FUSED for node in function.walk())
+    if nests < MIN_NESTS or trail.wants_code():
+        program = lower_to_loops(function, target, timed)
+        entry = Entry(program, feeds, outputs).b.procedure
+        return program.frame, [generate_code([*program.procedures, entry], target)]
+    stock = Stock.of(target)
+    with Workshop.open(target) as workshop:
+        kernels = stock.start(workshop.add)
+        program = lower_to_loops(function, target, timed, kernels)
+        workshop.end_object()
+        workshop.add(*program.procedures, Entry(program, feeds, outputs).b.procedure)
+        trail.reached("loops", str)
+        *new, main = workshop.objects()
+    trail.reached("asm", str)
+    return program.frame, [main, *stock.finish(kernels, new)]
+
+
 def compile_function(
     function: ir.Function,
     feeds: int,
@@ -182,14 +208,8 @@ def compile_function(
     strings = encode_constants(function)
 
     def generate() -> tuple[bytes, dict[str, Any]]:
-        stock = Stock.of(target)
-        is_large = len(list(launched_nodes(function))) >= MIN_NODES
-        shared = stock.start() if is_large and not trail.wants_code() else None
-        program = lower_to_loops(function, target, timed, shared)
-        entry = Entry(program, parameters[:feeds], outputs)
-        objects = [generate_code([*program.procedures, entry.b.procedure], target)]
-        objects += stock.finish(shared, lambda x: generate_code(x, target)) if shared else []
-        return b"".join(objects), {"frame": vars(program.frame), "sizes": list(map(len, objects))}
+        frame, objects = _generate(function, target, timed, parameters[:feeds], outputs)
+        return b"".join(objects), {"frame": vars(frame), "sizes": list(map(len, objects))}
 
     code, about = cache.cached(None if trail.wants_code() else key, generate)
     objects = list(map(io.BytesIO(code).read, about["sizes"]))

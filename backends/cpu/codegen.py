@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphc.backends.llvm import Data, Module
 from graphc.ir.loops import Instruction, Procedure, Var
 from graphc.ir.target import Target
 
-# A target machine keeps state while it generates code. A fork waits, or its child could not compile.
+# Held while LLVM is at work. A fork waits for it, or its child could not compile.
 using_llvm = threading.Lock()
 os.register_at_fork(
     before=using_llvm.acquire, after_in_parent=using_llvm.release, after_in_child=using_llvm.release
@@ -125,36 +126,39 @@ def to_llvm(procedures: Sequence[Procedure], target: Target, data: Sequence[Data
 
 
 @functools.cache
-def _machine(triple: str, cpu: str, features: str) -> Any:
+def _binding() -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()
-    has_loader = not triple.startswith(("wasm", "thumb"))
-    return llvm.Target.from_triple(triple).create_target_machine(
-        cpu, features, opt=2, reloc="pic" if has_loader else "static", codemodel="small"
-    )
+    return llvm
 
 
-def _generate(text: str, target: Target, emit: str) -> Any:
-    """Only LLVM's code generator runs: the builder has done what its optimiser would."""
-    import llvmlite.binding as llvm
+@contextlib.contextmanager
+def parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
+    """A target machine and a module that share nothing with any other.
 
+    Only the machine's code generator is run: the builder has done what LLVM's optimiser would.
+    """
+    llvm, has_loader = _binding(), not target.triple.startswith(("wasm", "thumb"))
     with (
-        using_llvm,
+        llvm.Target.from_triple(target.triple).create_target_machine(
+            target.cpu, target.features, 2, "pic" if has_loader else "static", "small"
+        ) as machine,
         llvm.create_context() as context,
         llvm.parse_assembly(text, context) as module,
     ):
         module.verify()
-        machine = _machine(target.triple, target.cpu, target.features)
         module.data_layout = str(machine.target_data)
-        return getattr(machine, emit)(module)
+        yield machine, module
 
 
 def to_object(text: str, target: Target) -> bytes:
-    return bytes(_generate(text, target, "emit_object"))
+    with using_llvm, parsed(text, target) as (machine, module):
+        return bytes(machine.emit_object(module))
 
 
 def to_assembly(text: str, target: Target) -> str:
-    return str(_generate(text, target, "emit_assembly"))
+    with using_llvm, parsed(text, target) as (machine, module):
+        return str(machine.emit_assembly(module))

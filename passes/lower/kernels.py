@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Shape, Size, Value, sizes
+from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
 from graphc.passes.fuse import squeezed
 from graphc.passes.fuse_into_pads import has_margins, margins
@@ -61,14 +62,21 @@ def _pads_rows(node: Node) -> bool:
 
 
 class Kernels:
-    """`ready` are kernels that have code already. The names of those `built` here end in `suffix`."""
+    """`ready` are kernels that have code already.
+
+    The names of those `built` here end in `suffix`, and `on_built` gets each as it is made.
+    """
 
     def __init__(
-        self, target: Target, ready: Mapping[Any, Kernel] | None = None, suffix: str = ""
+        self,
+        target: Target,
+        ready: Mapping[Any, Kernel] | None = None,
+        suffix: str = "",
+        on_built: Callable[[Procedure], None] = lambda procedure: None,
     ) -> None:
         self.target = target
         self.built: dict[Any, Kernel] = {}
-        self._ready, self._suffix = ready or {}, suffix
+        self._ready, self._suffix, self._on_built = ready or {}, suffix, on_built
         self._by_key: dict[Any, Kernel] = {}
         self._overwrites: dict[Any, bool] = {}
 
@@ -79,10 +87,11 @@ class Kernels:
         return f"{stem}_{len(self._by_key)}{self._suffix}"
 
     def _kernel(self, key: Any, build: Callable[[], Kernel]) -> Kernel:
-        kernel = self._by_key.get(key)
+        kernel = self._by_key.get(key) or self._ready.get(key)
         if kernel is None:
-            kernel = self._ready.get(key) or self.built.setdefault(key, build())
-            self._by_key[key] = kernel
+            kernel = self.built[key] = build()
+            self._on_built(kernel.procedure)
+        self._by_key[key] = kernel
         return kernel
 
     def launches(self, node: Node, tiling: _Tiling | None = None) -> list[Launch]:

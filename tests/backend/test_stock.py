@@ -1,8 +1,12 @@
+import subprocess
+import sys
+import threading
+
 import numpy as np
 import pytest
 
 import graphc as tf
-from graphc import compiler
+from graphc.backends.cpu import workshop
 from graphc.runtime import stock
 
 
@@ -11,13 +15,13 @@ def kernels(tmp_path, monkeypatch):
     """The names of those that get code, starting with an empty cache and an empty stock."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(stock, "_stocks", {})
-    names, original = [], compiler.generate_code
+    names, original = [], workshop.to_llvm
 
-    def generate(procedures, target):
+    def to_llvm(procedures, target):
         names.extend(x.name for x in procedures if x.name not in ("run", "entry"))
         return original(procedures, target)
 
-    monkeypatch.setattr(compiler, "generate_code", generate)
+    monkeypatch.setattr(workshop, "to_llvm", to_llvm)
     return names
 
 
@@ -52,3 +56,34 @@ def test_a_full_stock_starts_afresh(kernels, monkeypatch):
     check_sums(20)
     check_sums(21)
     assert len(kernels) == 21 + 22
+
+
+def test_kernels_in_many_objects_are_generated_by_threads_that_end(kernels, monkeypatch):
+    monkeypatch.setattr(workshop, "_BATCH", 1)
+    check_sums(40)
+    assert len(kernels) == 41
+    for thread in (x for x in threading.enumerate() if x.name == "graphc-llvm"):
+        thread.join(10)
+        assert not thread.is_alive()
+
+
+def test_an_interrupted_compilation_leaves_nothing_behind(kernels, monkeypatch):
+    original = workshop.to_llvm
+
+    def interrupt(procedures, target):
+        if len(kernels) == 10:
+            raise KeyboardInterrupt
+        return original(procedures, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(workshop, "_BATCH", 1)
+        patch.setattr(workshop, "to_llvm", interrupt)
+        check_sums(20)
+    check_sums(20)
+    assert len(kernels) == 10 + 21
+
+
+def test_a_large_step_compiles_while_python_exits(kernels):
+    program = f"import atexit, {__name__} as t; atexit.register(lambda: print(t.check_sums(20)))"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("None\n", "")

@@ -107,8 +107,8 @@ def test_a_canned_export_serves_examples_here_and_in_tensorflow(tmp_path, monkey
     source = tf.estimator.inputs.numpy_input_fn(features, CLASSES, shuffle=False)
     expected = next(model.train(source).predict(source))["probabilities"]
 
-    compiled, original = [], compiler.to_object
-    monkeypatch.setattr(compiler, "to_object", lambda *x: compiled.append(x) or original(*x))
+    compiled, original = [], compiler.lower_to_loops
+    monkeypatch.setattr(compiler, "lower_to_loops", lambda *x: compiled.append(x) or original(*x))
     assert next(model.predict(source))["probabilities"] == pytest.approx(expected)
     assert compiled == []
 
