@@ -24,6 +24,8 @@ def test_seeded_ops_give_tensorflows_numbers_on_every_run():
                 for dtype in (tf.int32, tf.int64)
             ),
             *(tf.random_normal([7], 1, 2, dtype, seed=3) for dtype in floats[1:]),
+            *(tf.truncated_normal([9, 7], 1, 2, dtype, seed=3) for dtype in floats[1:]),
+            tf.truncated_normal([301, 233], seed=3),
             tf.multinomial(normal(3, 6), 5, seed=4),
             tf.random_shuffle(normal(10, 2), seed=6),
             tf.random_gamma([40], [0.05, 0.7, 1, 1.1, 30], 2, seed=7),
@@ -41,6 +43,7 @@ def test_stateless_ops_give_tensorflows_numbers():
             tf.random.stateless_uniform([2, 3], seed, -1, 3),
             tf.random.stateless_uniform([5], seed, 0, 100, tf.int64),
             tf.random.stateless_normal([5], seed),
+            tf.random.stateless_truncated_normal([99], seed),
             tf.random.stateless_categorical(normal(2, 5), 4, seed),
         ]
 
@@ -71,10 +74,15 @@ def test_a_loop_draws_anew_on_each_trip(sess):
     assert len(set(np.concatenate([sess.run(x), sess.run(x)]))) == 12
 
 
-def test_truncated_normal(sess):
-    x = sess.run(tf.truncated_normal([20000], seed=1))
-    assert np.abs(x).max() <= 2
-    assert stats.kstest(x, stats.truncnorm(-2, 2).cdf).pvalue > 0.01
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_truncated_normal_of_fed_sizes(dtype):
+    def draws(tf):
+        with tf.Graph().as_default(), tf.Session() as session:
+            rows = tf.placeholder(tf.int32, [])
+            x = tf.cast(tf.truncated_normal([rows, 3], dtype=dtype, seed=1), tf.float32)
+            return np.concatenate([session.run(x, {rows: n}) for n in (0, 1, 5, 12001)])
+
+    assert_same(draws(tf), draws(tensorflow()), rtol=1e-2 if "16" in dtype else 1e-5)
 
 
 def test_gamma_gradient():

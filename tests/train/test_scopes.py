@@ -103,6 +103,7 @@ def test_seeded_initialisers_give_tensorflows_numbers(shape):
         make = tf.initializers
         seeded = [make.random_normal, make.random_uniform, make.orthogonal, make.glorot_uniform]
         seeded += [make.uniform_unit_scaling, make.he_uniform, make.lecun_uniform]
+        seeded += [make.truncated_normal, make.glorot_normal, make.he_normal, make.lecun_normal]
         initializers = [
             *(kind(seed=3) for kind in seeded),
             tf.variance_scaling_initializer(2.0, "fan_out", "untruncated_normal", seed=4),
@@ -114,15 +115,6 @@ def test_seeded_initialisers_give_tensorflows_numbers(shape):
         return [
             tf.get_variable(f"v{at}", shape, initializer=x) for at, x in enumerate(initializers)
         ]
-
-    assert_matches_tensorflow(build, ways=["constant"])
-
-
-def test_truncated_initialisers_have_tensorflows_scales():
-    def build(tf):
-        make, shape = tf.initializers, [2, 3, 4]
-        kinds = [make.truncated_normal, make.glorot_normal, make.he_normal, make.lecun_normal]
-        return [kind(seed=3)(shape) / tf.truncated_normal(shape, seed=3) for kind in kinds]
 
     assert_matches_tensorflow(build, ways=["constant"])
 

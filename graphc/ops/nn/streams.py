@@ -13,8 +13,7 @@ from graphc import ir
 from graphc.graph.dtypes import float_info
 from graphc.graph.lowering import Slot
 from graphc.graph.tensor import Operation
-from graphc.ir import Size, Value
-from graphc.ops.math.numerics import polynomial
+from graphc.ir import Size, Value, sizes
 from graphc.ops.precision import working_dtype
 
 # The words of an op's state that describe its stream. The op may keep more after them.
@@ -26,17 +25,11 @@ _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 # Box-Muller takes the logarithm of nothing smaller.
 _LEAST_UNIFORM = 1e-7
 TRUNCATION = 2.0
-# A least-squares fit, highest power first, of sqrt(2) * erfinv(u) / u in -log(1 - u*u), over the
-# u that give numbers within the truncation. Those come out within 1e-7.
-_QUANTILE = (
-    -6.35498479e-06,
-    9.06818567e-05,
-    -0.000215708105,
-    -0.00327674831,
-    0.0163240816,
-    0.328118113,
-    1.25331411,
-)
+# Of twelve normal numbers, fewer than four lie within the truncation once in five billion times.
+_CANDIDATES = 12
+# A small tensor and a large one are drawn this many groups at a time. So candidates stay in cache,
+# and all the variables of a model share a few kernels.
+_FEW_GROUPS, _MANY_GROUPS = 64, 4096
 
 
 def first_state(op: Operation) -> ir.Array:
@@ -47,7 +40,7 @@ def first_state(op: Operation) -> ir.Array:
 
 def positions(shape: Sequence[Size]) -> Value:
     """Each element's row-major position."""
-    return ir.reshape(ir.iota([ir.sizes.product(shape)], 0, ir.U64), shape)
+    return ir.reshape(ir.iota([sizes.product(shape)], 0, ir.U64), shape)
 
 
 @dataclass
@@ -110,15 +103,39 @@ class Stream:
         """By Box and Muller's method, which makes two numbers of two uniform ones."""
         wide = working_dtype(dtype)
         odd = at & 1
-        size = ir.maximum(self.uniform(at - odd, wide), _LEAST_UNIFORM)
-        angle = self.uniform(at | 1, wide) * (2 * math.pi)
-        turn = ir.select(ir.equal(odd, 0), ir.sin(angle), ir.cos(angle))
-        return ir.convert(turn * ir.sqrt(ir.log(size) * -2), dtype)
+        even, uneven = _box_muller(self.uniform(at - odd, wide), self.uniform(at | 1, wide))
+        return ir.convert(ir.select(ir.equal(odd, 0), even, uneven), dtype)
+
+    def _truncated_groups(self, groups: Value, dtype: ir.DType, members: int) -> Value:
+        """A row for each group: the first numbers of its stretch that are within the truncation."""
+        at = positions([_CANDIDATES, 1]) + groups * (WORDS_RESERVED // (dtype.itemsize // 4) ** 2)
+        uniform = ir.control.STORE.emit(self.uniform(at, dtype))
+        halves = [ir.slice_axis(uniform, 0, first, _CANDIDATES // 2, 2) for first in range(2)]
+        pairs = ir.stack([ir.control.STORE.emit(x) for x in _box_muller(*halves)], 1)
+        candidates = ir.control.STORE.emit(ir.reshape(pairs, [_CANDIDATES, 1, groups.size]))
+        passes = ir.abs(candidates) < TRUNCATION
+        passed = ir.cumulative(ir.convert(passes, ir.I32), "add", 0)
+        is_chosen = passes & ir.equal(passed, ir.iota([members, 1], 0, ir.I32) + 1)
+        return ir.transpose(ir.reduce_sum(ir.select(is_chosen, candidates, 0), [0]), [1, 0])
 
     def truncated_normal(self, at: Value, dtype: ir.DType) -> Value:
-        """Normal within two deviations, by the inverse of the distribution function."""
+        """Normal within two deviations. Each block's worth of numbers is a group, drawn together."""
         wide = working_dtype(dtype)
-        mass = math.erf(TRUNCATION / math.sqrt(2))
-        u = self.uniform(at, wide) * (2 * mass) - mass
-        ratio = polynomial(-ir.log(1 - u * u), _QUANTILE)
-        return ir.convert(ir.minimum(ir.maximum(u * ratio, -TRUNCATION), TRUNCATION), dtype)
+        members = 16 // wide.itemsize
+        count = sizes.ceil_div(at.size, members)
+        batch = _FEW_GROUPS if sizes.at_most(count, _MANY_GROUPS // 2) else _MANY_GROUPS
+
+        def draw(trip: Value, drawn: Value) -> list[Value]:
+            groups = positions([batch]) + ir.convert(trip, ir.U64) * batch
+            return [ir.scatter(drawn, [trip], self._truncated_groups(groups, wide, members))]
+
+        trips = sizes.ceil_div(count, batch)
+        (drawn,) = ir.repeat(trips, draw, [ir.zeros([trips, batch, members], wide)])
+        wanted = ir.slice_axis(ir.flatten(drawn), 0, 0, at.size)
+        return ir.convert(ir.reshape(wanted, at.shape), dtype)
+
+
+def _box_muller(first: Value, second: Value) -> tuple[Value, Value]:
+    radius = ir.sqrt(ir.log(ir.maximum(first, _LEAST_UNIFORM)) * -2)
+    angle = second * (2 * math.pi)
+    return ir.sin(angle) * radius, ir.cos(angle) * radius
