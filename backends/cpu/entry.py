@@ -292,8 +292,6 @@ class Entry:
             b.store(self.base, self.frame.arguments[at], b.load(array, POINTER, layout.ARRAY_DATA))
             for axis, size in enumerate(type.shape):
                 self._match(size, b.load(b.load(array, POINTER, _SHAPE), ir.I64, axis))
-            if not type.is_static:
-                self._decline_if(b.index(type.size) > ir.sizes.MAX_SYMBOLIC_FEED)
 
     def _take_python_scalar(self, at: int, item: Var, dtype: ir.DType) -> None:
         """A keep probability, a learning rate or a training flag."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -64,10 +63,6 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _is_huge(shape: Sequence[int]) -> bool:
-    return math.prod(shape) > ir.sizes.MAX_SYMBOLIC_FEED
-
-
 class Variant:
     """The step compiled for one family of feed shapes."""
 
@@ -115,7 +110,7 @@ class Variant:
         sizes: dict[ir.Size, int] = {}
         for tensor, type in self.types.items():
             shape = feeds[tensor].shape
-            if len(shape) != len(type.shape) or (_is_huge(shape) and not type.is_static):
+            if len(shape) != len(type.shape):
                 return False
             for size, actual in zip(type.shape, shape, strict=True):
                 if actual != (size if isinstance(size, int) else sizes.setdefault(size, actual)):
@@ -267,8 +262,6 @@ class Step:
 
     def _types_for(self, shapes: Mapping[Tensor, tuple[int, ...]]) -> dict[Tensor, ir.TensorType]:
         """Sizes that have varied become symbols: one for all those that have varied together."""
-        if any(map(_is_huge, shapes.values())):
-            return {x: ir.TensorType(x.dtype.held_as, shapes[x]) for x in shapes}
         if self.settings.symbolic_sizes:
             return {x: symbolic_type(x, x.shape.with_rank(len(shapes[x])).sizes) for x in shapes}
         alike = [

@@ -130,9 +130,15 @@ class _Proof:
     def _is_bound(self, x: Value, kind: _Kind) -> bool:
         return self.kind(x) is kind or self.is_shared(x)
 
+    def _grows_with_rows(self, size: ir.Size) -> bool:
+        stride = sizes.stride_of(size, self.rows)
+        return stride is not None and stride != 0 and sizes.at_most(0, stride)
+
     def _kind_without_rows(self, node: Node) -> _Kind:
         """Checks gather all the rows into one flag, as in `max(indices) < limit`."""
         primitive, operands = node.primitive, node.operands
+        if primitive is ir.known.SIZE and self._grows_with_rows(node["value"]):
+            return _Kind.LARGEST
         if all(map(self.is_shared, operands)):
             return _Kind.MIXED if self.has_rows((*node.attributes.values(),)) else _Kind.SEPARATE
         if primitive is ir.REDUCE and node.result.dtype not in ir.INEXACT:

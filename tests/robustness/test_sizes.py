@@ -21,6 +21,18 @@ def test_a_size_never_wraps_around(sess, ask, earlier):
         sess.run(answer, {x: np.zeros(LONG, np.uint8)})
 
 
+def test_a_computed_size_never_wraps_around(sess, tmp_path):
+    """The tensor is never stored, so it can be as large as the feeds say."""
+    x, rows = tf.placeholder(tf.uint8, [None]), tf.placeholder(tf.int64, [])
+    count = tf.size(tf.broadcast_to(x, [rows, tf.size(x, out_type=tf.int64)]), name="count")
+    function = tf.compile(count, [x, rows], sess)
+    function.export(tmp_path, target="native")
+    for call in (function, tf.load(tmp_path)):
+        assert [call(np.zeros(n, np.uint8), 2**16) for n in (1, 2, 3)] == [2**16, 2**17, 3 * 2**16]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="too large for int32"):
+            call(np.zeros(2**15, np.uint8), 2**16)
+
+
 def test_long_tensors_can_be_imitated(sess):
     x = tf.placeholder(tf.uint8, [None])
     assert sess.run((tf.ones_like(x) + x)[-1], {x: np.zeros(LONG, np.uint8)}) == 1

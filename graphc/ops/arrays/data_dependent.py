@@ -11,6 +11,7 @@ from graphc.graph.registry import INDICES, op
 from graphc.ir import Size, Value, sizes
 from graphc.ops.arrays.creation import range_steps
 from graphc.ops.arrays.indexing import unravel
+from graphc.ops.arrays.shapes import expect_countable
 
 
 def counted(count: Value) -> Size:
@@ -73,6 +74,7 @@ def _first_equal(x: Value) -> Value:
 
 def _unique(x: Value, dtype: ir.DType) -> list[Value]:
     first = _first_equal(ir.expect_rank(x, 1, "x"))
+    expect_countable(x.shape, dtype)
     is_first = ir.equal(first, ir.iota(x.shape))
     numbers = ir.cumulative(ir.convert(is_first, dtype), "add", 0) - 1
     return [ir.take(x, true_positions(is_first)), ir.take(numbers, first)]
@@ -102,6 +104,7 @@ def UniqueWithCounts(x: Value, *, out_idx: ir.DType = ir.I32) -> list[Value]:
 def ListDiff(x: Value, y: Value, *, out_idx: ir.DType = ir.I32) -> list[Value]:
     first = _first_equal(ir.concat([ir.expect_rank(y, 1, "y"), x], 0))
     kept = true_positions(ir.slice_axis(first, 0, y.size, x.size) >= y.size)
+    expect_countable([x.size], out_idx)
     return [ir.take(x, kept), ir.convert(kept, out_idx)]
 
 

@@ -53,10 +53,13 @@ def ranked_by(*positions: int) -> Callable[[Operation], list[TensorShape]]:
 
 
 def expect_countable(counts: Sequence[ir.Size], dtype: ir.DType) -> None:
-    """Symbolic sizes go unchecked, since a guard would keep nests apart. Huge feeds have none."""
+    """No bounds depend on this, so it is a plain check: a guard would keep nests apart."""
+    most, message = np.iinfo(dtype).max, f"{{}} is too large for {dtype}"
     for n in counts:
-        if isinstance(n, int) and n > np.iinfo(dtype).max:
-            raise ir.ShapeError(f"{n} is too large for {dtype}")
+        if isinstance(n, int):
+            ir.require_at_most(n, most, message, n)
+        elif dtype != ir.I64 and not sizes.at_most(n, most):
+            ir.check(ir.from_size(n) <= most, message, n)
 
 
 def _shape(x: Value, dtype: ir.DType) -> Value:

@@ -15,6 +15,7 @@ from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OPS, OpDef, op
 from graphc.ir import Value
 from graphc.ops.arrays.indexing import gather
+from graphc.ops.arrays.shapes import Shape
 from graphc.ops.state import apply, scatter, variables
 
 
@@ -71,7 +72,7 @@ def ReadVariableOp(resource: Value) -> Value:
 
 @op("VariableShape", "dtype -> out_type", out_type=INDICES, differentiable=False)
 def VariableShape(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
-    return ir.from_sizes(input.shape, out_type)
+    return Shape.lower(input, out_type=out_type)
 
 
 @op("ResourceGather", "dtype, Tindices -> dtype", Tindices=INDICES)
