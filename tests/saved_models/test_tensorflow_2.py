@@ -57,3 +57,20 @@ def test_saving_a_loaded_model_keeps_its_state(exported, tmp_path):
         theirs.saved_model.loader.load(sess, ["serve"], exported)
         result = sess.run(signature.outputs["output_0"].name, {signature.inputs["x"].name: [1, 1]})
     assert result.tolist() == [12, 13]
+
+
+def test_a_plain_saver_keeps_a_loaded_models_state(exported, sess, tmp_path):
+    signature = tf.saved_model.loader.load(sess, ["serve"], exported).signature_def["plain"]
+    fetch, feeds = signature.outputs["output_0"].name, {signature.inputs["x"].name: [1, 1]}
+    (weights,) = (x.outputs[0] for x in sess.graph.get_operations() if x.type == "VarHandleOp")
+    head, saver = tf.Variable(5.0, name="head"), tf.train.Saver()
+    sess.run([head.initializer, tf.raw_ops.AssignVariableOp(resource=weights, value=[4.0, 6.0])])
+    whole = saver.save(sess, str(tmp_path / "whole"))
+    # TensorFlow's plain Saver writes only this much.
+    head_alone = tf.train.Saver([head]).save(sess, str(tmp_path / "head"))
+    with tf.Session() as other:
+        saver.restore(other, whole)
+        assert other.run(fetch, feeds).tolist() == [14, 16]
+        head.load(0, other)
+        saver.restore(other, head_alone)
+        assert other.run(head) == 5 and other.run(fetch, feeds).tolist() == [14, 16]

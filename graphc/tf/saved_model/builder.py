@@ -9,7 +9,6 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from graphc.formats import protos, saved_models
@@ -18,11 +17,9 @@ from graphc.graph import dtypes
 from graphc.graph.file_errors import local, reporting
 from graphc.graph.graph import Graph, GraphKeys, get_default_graph
 from graphc.graph.tensor import Operation, Tensor
-from graphc.ops.host import tables
-from graphc.tf.saved_model.portable import LOADED_STATE_KEY, portable_meta_graph
+from graphc.tf.saved_model.portable import portable_meta_graph
 from graphc.tf.saved_model.signature_def_utils import predict_signature_def
 from graphc.tf.saved_model.utils import build_tensor_info
-from graphc.tf.train.saveables import TableSaveable
 from graphc.tf.train.saver import Saver
 
 Signatures = Mapping[str, Any] | None
@@ -39,25 +36,9 @@ def _check_signatures(signatures: Mapping[str, Any]) -> None:
                 raise AssertionError(f"{key!r} in the signature {name!r} needs a name and a dtype.")
 
 
-def _loaded_saveable(handle: Tensor) -> Any:
-    if handle.variable:
-        return handle
-    types = handle.op.attributes
-    contents = tables.LookupTableExportV2(
-        handle, Tkeys=types["key_dtype"], Tvalues=types["value_dtype"]
-    )
-    return TableSaveable(
-        SimpleNamespace(resource_handle=handle, export=lambda: contents), handle.op.name
-    )
-
-
 def _default_saver(graph: Graph) -> Saver:
-    """It also saves what a loaded model brought: TensorFlow 2 lists its variables in no collection."""
-    keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS
     with graph.as_default():
-        items = [x for key in keys for x in graph.get_collection(key)]
-        items += map(_loaded_saveable, graph.get_collection(LOADED_STATE_KEY))
-        return Saver(items, sharded=True, allow_empty=True)
+        return Saver(sharded=True, allow_empty=True)
 
 
 class SavedModelBuilder:

@@ -8,8 +8,8 @@ from typing import Any
 from graphc.formats.saved_models import message_file
 from graphc.graph.file_errors import local
 from graphc.models.saved_model.loading import Tags, find_file, load_into, read_meta_graph
-from graphc.tf.saved_model.portable import LOADED_STATE_KEY
 from graphc.tf.train import saver  # noqa: F401  Collections hold savers, which it decodes.
+from graphc.tf.train.saveables import LOADED_STATE_KEY
 
 
 def maybe_saved_model_directory(export_dir: Any) -> bool:

@@ -15,11 +15,10 @@ from graphc.models.nodes import Output
 from graphc.models.saved_model.resources import ResourceWriter
 from graphc.models.saved_model.signatures import tensor_names
 from graphc.tf import logging
+from graphc.tf.train.saveables import LOADED_STATE_KEY
 
 # TensorFlow lacks these, or in the case of Python functions finds no code for them.
 _OWN_TYPES = ("Gradients", "Onnx", "PyFunc", "PyGeneratorDataset", "Tensordot", "Unsupported")
-# The variables and mutable tables that a loaded model restored, for which no object stands.
-LOADED_STATE_KEY = "saved_model_loaded_state"
 # What these hold is kept only if something else needs it.
 _STANDARD_KEYS = {key for name, key in vars(GraphKeys).items() if name.isupper()}
 _KEPT_KEYS = (GraphKeys.TABLE_INITIALIZERS, *meta_graphs.VARIABLE_KEYS)

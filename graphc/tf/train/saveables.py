@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from graphc.graph.graph import Graph
 from graphc.graph.registry import OPS
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.host import checkpoints, tables
 from graphc.ops.state import variables
 from graphc.tf import arrays
+
+# The variables and mutable tables that a loaded model restored, for which no object stands.
+LOADED_STATE_KEY = "saved_model_loaded_state"
 
 
 class SaveSpec(NamedTuple):
@@ -56,6 +61,21 @@ class TableSaveable(SaveableObject):
         for tensor, spec in zip(restored_tensors, self.specs, strict=True):
             tensor.set_shape(spec.tensor.shape)
         return tables.LookupTableImportV2(self.op.resource_handle, *restored_tensors)
+
+
+def _loaded_table(handle: Tensor) -> TableSaveable:
+    types = handle.op.attributes
+    contents = tables.LookupTableExportV2(
+        handle, Tkeys=types["key_dtype"], Tvalues=types["value_dtype"]
+    )
+    return TableSaveable(
+        SimpleNamespace(resource_handle=handle, export=lambda: contents), handle.op.name
+    )
+
+
+def loaded_state(graph: Graph) -> list[Any]:
+    """What loaded models brought: TensorFlow 2 lists its variables in no collection."""
+    return [x if x.variable else _loaded_table(x) for x in graph.get_collection(LOADED_STATE_KEY)]
 
 
 def slice_of(variable: Any) -> Any:

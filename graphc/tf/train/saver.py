@@ -112,6 +112,9 @@ class Saver:
         self._last_checkpoints: dict[str, float] = {}
         self._last_preserved = time.time()
         self._encoded: dict[tuple[Graph, int], Any] = {}
+        # The names that a loaded model's state has in checkpoints, and the op that restores the rest.
+        self._loaded: set[str] = set()
+        self._restore_own: Any = None
         if not defer_build:
             self.build()
 
@@ -119,7 +122,9 @@ class Saver:
         if self._is_built:
             return
         if self._var_list is None:
-            self._var_list = _everything_to_save()
+            loaded = saveables.loaded_state(get_default_graph())
+            self._var_list = [*_everything_to_save(), *loaded]
+            self._loaded = {x.name for item in saveables.as_saveables(loaded) for x in item.specs}
         with get_default_graph().symbolically():
             items = saveables.as_saveables(self._var_list)
         if items:
@@ -146,6 +151,8 @@ class Saver:
             ):
                 saved = basic.identity(result, name="control_dependency")
             restore = _restore_op(path, items, self._reshape)
+            if self._loaded and (own := [x for x in items if x.specs[0].name not in self._loaded]):
+                self._restore_own = _restore_op(path, own, self._reshape)
         self.saver_def = self._settings
         self._elements = (
             path,
@@ -258,6 +265,15 @@ class Saver:
         export_meta_graph(path, graph_def=graph_def, saver_def=self.saver_def, graph=graph)
         self._encoded = {state: graph_def} if os.path.getsize(path) < _KEPT_GRAPH_BYTES else {}
 
+    def _restorer_for(self, path: str) -> Any:
+        """TensorFlow's Saver leaves a loaded model out, so a checkpoint may lack all of it."""
+        if self._restore_own is not None:
+            names = (name for name, _ in checkpoint_readers.list_variables(path))
+            if self._loaded.isdisjoint(names):
+                logging.warning("%s lacks the loaded SavedModel, which keeps its values.", path)
+                return self._restore_own
+        return self.saver_def.restore_op_name
+
     def restore(self, sess: Any, save_path: Any) -> None:
         if self._is_built and self.saver_def is None:
             return
@@ -271,7 +287,7 @@ class Saver:
         logging.info("Restoring parameters from %s", path)
         feeds = {self.saver_def.filename_tensor_name: os.fsencode(path)}
         try:
-            sess.run(self.saver_def.restore_op_name, feeds)
+            sess.run(self._restorer_for(path), feeds)
         except errors.NotFoundError:
             # An object-based checkpoint notes the names that its variables had.
             keys = checkpoint_readers.keys_by_variable_name(path)
