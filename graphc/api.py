@@ -40,6 +40,8 @@ class Compiled:
         self.inputs = inputs
         # The inputs' shapes as a model file declares them, with names for dynamic sizes.
         self.shapes: dict[Tensor, Sequence[int | str | None]] = {}
+        # What a model file calls its inputs and outputs.
+        self.keys: dict[Tensor, str] = {}
         self.session = session
         is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
         self.outputs = outputs[0] if is_lone else outputs
@@ -125,7 +127,7 @@ class Compiled:
         from graphc.export.entries import EntryPoint
 
         refined = {**self.shapes, **shapes}
-        return EntryPoint(name, self._step, self.inputs, self._fetches.pack, refined)
+        return EntryPoint(name, self._step, self.inputs, self._fetches.pack, refined, self.keys)
 
     def ir(self, stage: str = "optimized", full: bool = False) -> str:
         """The text of a stage, for the shapes of the last call, or before any, the declared ones."""
@@ -241,6 +243,7 @@ def compile_model(model: Model, inputs: Any = (), fetches: Any = None, **options
     fed = [model.tensor(name) for name in structure.flatten(inputs)]
     function = compile(outputs, model.inputs_of(wanted, fed), model.session, **options)
     function.shapes = {x: model.shapes[x] for x in function.inputs if x in model.shapes}
+    function.keys = model.keys([*function.inputs, *wanted])
     return function
 
 

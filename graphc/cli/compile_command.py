@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     model, outputs, chosen = selection.select(arguments)
     function = api.compile(outputs, chosen.inputs, model.session, device=arguments.device)
-    function.shapes = chosen.shapes
+    function.shapes, function.keys = chosen.shapes, model.keys([*chosen.inputs, *outputs])
     function.export(
         arguments.folder,
         arguments.name,

@@ -13,7 +13,7 @@ from graphc.backends.cpu.standalone.signature import Port, Signature
 from graphc.backends.cpu.standalone.workspace import depends_on_data
 from graphc.backends.ptx import program as gpu
 from graphc.backends.ptx.target import GpuTarget, gpu_target
-from graphc.export.names import Names, check_name
+from graphc.export.names import Names, c_name, check_name
 from graphc.graph import errors
 from graphc.graph.lowering import Lowered, NeedsValueError
 from graphc.graph.step import Step
@@ -43,7 +43,10 @@ class Version:
 
 
 class EntryPoint:
-    """`pack` puts the step's fetches in the structure that Python's callers get."""
+    """`pack` puts the step's fetches in the structure that Python's callers get.
+
+    `keys` are a model file's own names for tensors.
+    """
 
     def __init__(
         self,
@@ -52,16 +55,20 @@ class EntryPoint:
         inputs: Sequence[Tensor],
         pack: Callable[[Sequence[Any]], Any],
         shapes: Shapes,
+        keys: Mapping[Tensor, str],
     ) -> None:
         self.name = check_name(name, "an entry point")
         self.step = step
         self.pack = pack
-        self._names = Names()
+        self._names, self._keys = Names(), keys
         self._sizes: dict[object, Symbol] = {}
         self._types = {x: self._type_of(x, shapes.get(x)) for x in inputs}
         lowered = self._lower()
         self.variables = list(lowered.state)
         self.updated = [self.variables[at - len(inputs)] for at in lowered.function.updated]
+
+    def _key(self, x: Tensor) -> str:
+        return self._keys.get(x, x.name.removesuffix(":0"))
 
     def _type_of(self, x: Tensor, given: Sequence[int | str | None] | None) -> ir.TensorType:
         if given is None and x.shape.sizes is None:
@@ -76,7 +83,7 @@ class EntryPoint:
             if known is not None:
                 return known
             if (key := name or (x, axis)) not in self._sizes:
-                text = name or f"{x.name.removesuffix(':0')}_{axis}"
+                text = name or f"{self._key(x)}_{axis}"
                 self._sizes[key] = Symbol(self._names.new("n", str(text)))
             return self._sizes[key]
 
@@ -138,11 +145,17 @@ class EntryPoint:
             shape = (n if sizes.symbols_in(n) <= given else capacity for n in type.shape)
             return ir.TensorType(type.dtype, tuple(shape))
 
-        inputs = [Port(self._names.new("in", x.name), x.name, t) for x, t in self._types.items()]
-        outputs = [
-            Port(self._names.new("out", x.name), x.name, room(type))
-            for x, type in zip(self.step.plan.fetches, versions[0].outputs, strict=True)
+        def output(x: Tensor, type: ir.TensorType, own: str) -> Port:
+            if c_name(self._key(x)) == c_name(x.name):
+                return Port(own, x.name, room(type))
+            return Port(self._names.new("out", self._key(x)), x.name, room(type), own)
+
+        inputs = [
+            Port(self._names.new("in", self._key(x)), x.name, t) for x, t in self._types.items()
         ]
+        fetches = self.step.plan.fetches
+        own_names = [self._names.new("out", x.name) for x in fetches]
+        outputs = [output(*x) for x in zip(fetches, versions[0].outputs, own_names, strict=True)]
         signature = Signature(self.name, symbols, inputs, outputs, bool(self.updated))
         if any(depends_on_data(x.program, given) for x in versions):
             signature.sizes.append(capacity)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import warnings
 from collections import Counter
@@ -33,7 +32,7 @@ from graphc.export.entries import EntryPoint, Version
 from graphc.export.names import check_name
 from graphc.export.objects import write_archive, write_data_object
 from graphc.export.weights import Weights
-from graphc.formats.files import sync
+from graphc.formats.files import replace_together
 from graphc.graph import errors
 from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
@@ -50,12 +49,9 @@ def write_library(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         written = library.write(Path(staging))
-        for file in written:
-            sync(Path(staging, file))
-        for stale in {f"{name}.weights", library.shared_name or ""} - {"", *written}:
-            (folder / stale).unlink(missing_ok=True)
-        for file in written:
-            os.replace(Path(staging, file), folder / file)
+        # What running programs open comes first, so new values of one model never leave them without.
+        opened = [f"{name}.weights", *filter(None, [library.shared_name])]
+        replace_together(folder, Path(staging), list(dict.fromkeys([*opened, *written])))
 
 
 def _failure(check: ir.Node) -> tuple[str, str]:

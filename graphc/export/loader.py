@@ -68,6 +68,8 @@ class Loaded:
                 "weights": address(self._weights),
                 "weights_bytes": self._weights.size,
             }
+        if manifest.read(folder, name) != described:
+            raise ValueError(f"{folder} was exported again while it was being loaded")
         self._check(self._run("reset", {}))
         self._pool, self._process = 0, os.getpid()
         if (threads := min(threads or usable_cores(), MAX_THREADS)) > 1:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import filecmp
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,3 +64,25 @@ def replacing(path: str | os.PathLike[str], durable: bool = False) -> Iterator[B
     with contextlib.closing(Draft(path)) as draft:
         yield draft.file
         draft.publish(durable)
+
+
+def replace_together(folder: Path, staging: Path, names: Sequence[str]) -> None:
+    """Give `folder` these files as `staging` has or lacks them, never an old one beside a new one.
+
+    The first that differs is replaced in one step. The others that differ are away meanwhile.
+    """
+    new = [name for name in names if (staging / name).exists()]
+    for name in new:
+        sync(staging / name)
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        same = filecmp.cmpfiles(folder, staging, new, shallow=False)[0]
+        first = [name for name in new if name not in same][:1]
+        for name in reversed(names):
+            if name not in (*same, *first) and (folder / name).exists():
+                os.replace(folder / name, staging / f"{name}.old")
+        for group in (first, [name for name in new if name not in first]):
+            os.fsync(descriptor)
+            for name in group:
+                os.replace(staging / name, folder / name)

@@ -63,6 +63,9 @@ class Model:
         own = (name for name, tensor in self.names.items() if tensor is element)
         return next(own, element.name.removesuffix(":0"))
 
+    def keys(self, elements: Sequence[Tensor | Operation]) -> dict[Tensor, str]:
+        return {x: self.name_of(x) for x in elements if isinstance(x, Tensor)}
+
     def inputs_of(self, outputs: Sequence[Tensor | Operation], fed: list[Tensor]) -> list[Tensor]:
         """`fed`, then the placeholders that `outputs` still need, in the file's order.
 

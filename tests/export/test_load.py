@@ -1,4 +1,5 @@
 import array
+import os
 import pickle
 import sys
 
@@ -207,3 +208,33 @@ def test_loading_needs_no_llvm(sess, tmp_path):
         "print(graphc.load(sys.argv[1])(numpy.zeros((900, 37))).sum())"
     )
     assert float(run(sys.executable, "-c", program, tmp_path, cwd=ROOT)) == pytest.approx(900)
+
+
+def test_no_moment_of_an_export_mixes_two_libraries(sess, tmp_path, monkeypatch):
+    def export(size, **options):
+        x = tf.placeholder(tf.float32, [size])
+        tf.compile(x + normal(size), x, sess).export(tmp_path, target="native", **options)
+
+    def files():
+        return {(x.name, x.read_bytes()) for x in tmp_path.iterdir() if x.is_file()}
+
+    export(50, weights="file")
+    moments, replace = [files()], os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: (replace(*paths), moments.append(files())))
+    export(70)
+    assert len(moments) > 7 and "net.weights" not in dict(moments[-1])
+    assert all(x <= moments[0] or x <= moments[-1] for x in moments)
+
+
+def test_c_names_are_a_signatures_keys(sess, tmp_path):
+    x = tf.placeholder(tf.float32, [None, 3], name="feed")
+    outputs = {"twice": tf.multiply(x, 2, name="product"), "product": tf.tile(x, [2, 1])}
+    tf.saved_model.simple_save(sess, str(tmp_path / "model"), {"images": x}, outputs)
+    tf.compile(tmp_path / "model").export(tmp_path, target="native")
+    header = (tmp_path / "net.h").read_text()
+    assert all(word in header for word in ("n_images_0", "*in_images", "*out_twice"))
+    library = tf.load(tmp_path)
+    assert [y.shape for y in library(normal(2, 3))] == [(4, 3), (2, 3)]
+    # A tensor's name keeps its meaning, even where it is another output's key.
+    names = ["twice", "product", "product_2", "Tile"]
+    assert [library._call(f"run_out_{x}_bytes", 2, 0) for x in names] == [24, 24, 48, 48]

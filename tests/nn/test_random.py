@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 import graphc as tf
 from tests.nn.support import check, normal

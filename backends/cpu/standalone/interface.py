@@ -166,8 +166,9 @@ class Interface(_Functions):
             self._entry_point(signature)
             self._workspace_bytes(signature)
             for output in signature.outputs:
-                if not output.type.is_static:
-                    self._output_bytes(signature, output)
+                for name in () if output.type.is_static else (output.name, output.alias):
+                    if name is not None:
+                        self._output_bytes(signature, output, name)
         self._variables()
         self._message(messages)
 
@@ -252,15 +253,16 @@ class Interface(_Functions):
         total = self._forward(b, signature.name, ".workspace", ir.I64, *b.parameters)
         b.leave(b.select(total > self.max_bytes, 0, total).convert(self.size_t))
 
-    def _output_bytes(self, signature: Signature, output: Port) -> None:
+    def _output_bytes(self, signature: Signature, output: Port, name: str) -> None:
         shape = [sizes.maximum(size, 0) for size in output.type.shape]
         comment = (
             f"The bytes that `{output.name}` needs, or 0 for impossible sizes. "
             f"Unless it is NULL, `shape[{len(shape)}]` gets the shape that they hold."
         )
         parameters = _size_parameters(signature) | {"shape": "int64_t *"}
-        name = f"{signature.name}_{output.name}_bytes"
-        b = self._define(Declaration(name, "size_t", parameters, comment))
+        b = self._define(
+            Declaration(f"{signature.name}_{name}_bytes", "size_t", parameters, comment)
+        )
         self._take_sizes(b, signature, 0)
         for axis, size in enumerate(shape):
             b.store(b.parameters[-1], axis, b.index(size), b.parameters[-1].differs(0))

@@ -35,6 +35,8 @@ class Port:
     name: str
     tensor: str
     type: ir.TensorType
+    # Where a model file names an output, the C name of its tensor, which serves as well.
+    alias: str | None = None
 
 
 @dataclass
