@@ -48,4 +48,4 @@ def traffic(node: Node) -> Size:
         is_scatter = inner[-1].primitive is ir.SCATTER
         written = inner[-1].operands[1].size if is_scatter else node.result.size - updated.size
         return read + written * updated.dtype.itemsize
-    return read + sum(x.size * x.dtype.itemsize for x in node.results)
+    return read + sum(x.nbytes for x in node.results)

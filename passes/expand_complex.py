@@ -12,6 +12,7 @@ from graphc import ir
 from graphc.ir import Node, Operand, Region, TensorType, Value
 from graphc.ir import complex as cx
 from graphc.ir.host import HostFunction
+from graphc.ir.types import PART_OF
 
 
 def expand_complex(function: ir.Function) -> None:
@@ -135,10 +136,10 @@ def _equal(a: _Pair, b: _Pair) -> Value:
 
 def _convert(x: _Pair | Value, dtype: ir.DType) -> _Pair | Value:
     if not isinstance(x, _Pair):
-        return _real_number(ir.convert(x, cx.PART_OF[dtype]), cx.PART_OF[dtype])
+        return _real_number(ir.convert(x, PART_OF[dtype]), PART_OF[dtype])
     if dtype not in ir.COMPLEX:
         return ir.convert(x.re, dtype)
-    return _Pair(ir.convert(x.re, cx.PART_OF[dtype]), ir.convert(x.im, cx.PART_OF[dtype]))
+    return _Pair(ir.convert(x.re, PART_OF[dtype]), ir.convert(x.im, PART_OF[dtype]))
 
 
 # Each takes a node's operands, with a pair for each complex one, and its attributes.
@@ -235,10 +236,9 @@ class _Expander:
         """New definitions, two for each complex one among a node's results or a loop's parameters."""
         for x in defined:
             if x.dtype in ir.COMPLEX:
-                type = TensorType(cx.PART_OF[x.dtype], x.shape)
-                self.replacements[x] = _Pair(
-                    Value(type, x.name, x.node), Value(type, x.name, x.node)
-                )
+                type = TensorType(PART_OF[x.dtype], x.shape)
+                re, im = Value(type, x.name, x.node), Value(type, x.name, x.node)
+                self.replacements[x] = _Pair(re, im)
         return self.flatten(defined)
 
     def interleaved_in_place_of(self, defined: Sequence[Value]) -> list[Value]:
@@ -246,7 +246,7 @@ class _Expander:
         renewed = list(defined)
         for position, x in enumerate(defined):
             if x.dtype in ir.COMPLEX:
-                both = Value(TensorType(cx.PART_OF[x.dtype], (*x.shape, 2)), x.name, x.node)
+                both = Value(TensorType(PART_OF[x.dtype], (*x.shape, 2)), x.name, x.node)
                 self.replacements[x] = _Pair(ir.index_axis(both, -1, 0), ir.index_axis(both, -1, 1))
                 renewed[position] = both
         return renewed
@@ -280,9 +280,8 @@ class _Expander:
         function = node["function"]
         if function not in self.host_functions and _any_complex(_values_of(node)):
             self.host_functions[function] = _on_interleaved(node)
-        node.attributes = {
-            **node.attributes,
-            "function": self.host_functions.get(function, function),
+        node.attributes = node.attributes | {
+            "function": self.host_functions.get(function, function)
         }
         node.operands = [self.interleave(x) for x in node.operands]
         ir.core.append(node)

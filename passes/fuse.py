@@ -12,19 +12,14 @@ from dataclasses import dataclass, field
 
 from graphc import ir, trail
 from graphc.ir import Node, Region, Shape, Value, sizes
-from graphc.ir.core import clone
-from graphc.passes.grouping import Group, Timeline, is_fence
+from graphc.passes.grouping import Group, Timeline, group_node, is_fence, latest_first
+from graphc.passes.stage import STANDALONE, squeezed
 from graphc.passes.storage import ALIASES, choose_stored, is_recomputable
 
-REDUCTIONS = (ir.REDUCE, ir.DOT)
-# These have loops of their own. Their operands fuse into them, but no reader does.
-STANDALONE = (ir.CONCAT, ir.SCATTER, ir.SCAN, ir.ARGSORT)
 # The most nodes in one nest: LLVM slows down on huge loop bodies.
 _MAX_NEST = 160
-
-
-def squeezed(shape: Shape) -> Shape:
-    return tuple(size for size in shape if size != 1)
+# With no more elements than this, a nest's call costs more than its work.
+_TINY = 64
 
 
 @dataclass(eq=False)
@@ -77,29 +72,23 @@ class _Fuser:
 
     def region(self, region: Region) -> None:
         timeline: Timeline[_Nest] = Timeline()
-        groups: dict[Value, Group[_Nest]] = {}
         latest: Group[_Nest] | None = None
         self.escaping.update(region.results)
         for node in region.nodes:
-            if node.primitive.type_rule is None or (
-                node.primitive in ALIASES
-                and node.result in self.stored
-                and node.operands[0] in self.stored
-            ):
+            is_alias = node.primitive in ALIASES
+            is_renaming = is_alias and {node.result, *node.operands} <= self.stored
+            if is_renaming or not node.is_plain:
                 for inner in node.regions:
                     self.region(inner)
-                inputs = node.inputs
-                self.escaping.update(inputs)
-                needs = [groups[x] for x in inputs if x in groups]
+                self.escaping.update(inputs := node.inputs)
+                needs = timeline.makers_of(inputs)
                 group = timeline.start(
-                    _Nest({node}),
-                    needs,
-                    is_fixed=node.primitive not in ALIASES,
-                    is_fence=is_fence(node),
+                    _Nest({node}), needs, is_fixed=not is_alias, is_fence=is_fence(node)
                 )
-                groups.update(dict.fromkeys(node.results, group))
+                timeline.credit(group, node.results)
             elif node.result in self.stored:
-                latest = groups[node.result] = self._place(node, timeline, groups, latest)
+                latest = self._place(node, timeline, latest)
+                timeline.credit(latest, node.results)
         region.nodes = [
             self._build(nest) if nest.values else nest.nodes.pop()
             for nest in timeline.in_order()
@@ -108,30 +97,14 @@ class _Fuser:
         ]
 
     def _place(
-        self,
-        node: Node,
-        timeline: Timeline[_Nest],
-        groups: dict[Value, Group[_Nest]],
-        latest: Group[_Nest] | None,
+        self, node: Node, timeline: Timeline[_Nest], latest: Group[_Nest] | None
     ) -> Group[_Nest]:
-        value, shape = node.result, squeezed(node.result.shape)
+        value, shape, groups = node.result, squeezed(node.result.shape), timeline.makers
         nodes, in_step = self._trace(node)
-        needs = {groups[x] for x in in_step if x in groups}
+        needs = timeline.makers_of(in_step)
         is_update = value in self.updates
         has_symbols = any(member.symbols() for member in nodes)
-        candidates = []
-        if is_recomputable(node):
-            out_of_step = {groups.get(x) for x, same in in_step.items() if not same}
-            # Siblings share a nest too: they load their common inputs once, and save a call.
-            nearby = set()
-            if latest is not None and not latest.is_needed:
-                common = any(x.rank and x in latest.content.inputs for x in in_step)
-                nearby = {latest} if common or sizes.at_most(value.size, 64) else set()
-            candidates = sorted(
-                (g for g in needs | nearby if g not in out_of_step),
-                key=lambda g: (g in needs, g.place),
-            )
-        for group in reversed(candidates):
+        for group in _nests_to_try(node, in_step, timeline, latest):
             nest = group.content
             fits = nest.shape == shape and len(nest.nodes | nodes) <= _MAX_NEST
             if fits and timeline.join(group, needs, is_fixed=is_update, has_symbols=has_symbols):
@@ -139,9 +112,8 @@ class _Fuser:
                 break
         else:
             closed = node.primitive in (*STANDALONE, ir.STORE)
-            group = timeline.start(
-                _Nest(nodes, [], None if closed else shape), needs, is_fixed=is_update
-            )
+            nest = _Nest(nodes, [], None if closed else shape)
+            group = timeline.start(nest, needs, is_fixed=is_update)
         group.content.values.append(value)
         group.content.inputs.update(in_step)
         for x in (x for x in in_step if groups.get(x) is not group):
@@ -151,10 +123,24 @@ class _Fuser:
         return group
 
     def _build(self, nest: _Nest) -> Node:
-        copies: dict[Value, Value] = {}
-        nodes = [clone(node, copies, {}) for node in sorted(nest.nodes, key=self.order.__getitem__)]
-        results = [x for x in nest.values if x in self.escaping]
-        return group_node(ir.FUSED, Region([], nodes, [copies[x] for x in results]), results)
+        nodes = sorted(nest.nodes, key=self.order.__getitem__)
+        return group_node(ir.FUSED, nodes, [x for x in nest.values if x in self.escaping])
+
+
+def _nests_to_try(
+    root: Node, in_step: dict[Value, bool], timeline: Timeline[_Nest], latest: Group[_Nest] | None
+) -> list[Group[_Nest]]:
+    """The nests that `root` might join, the best first."""
+    if not is_recomputable(root):
+        return []
+    found = latest_first(timeline.makers_of(in_step))
+    # Siblings share a nest too: they load their common inputs once, and save a call.
+    if latest is not None and not latest.is_needed and latest not in found:
+        has_common_input = any(x.rank and x in latest.content.inputs for x in in_step)
+        if has_common_input or sizes.at_most(root.result.size, _TINY):
+            found.append(latest)
+    out_of_step = timeline.makers_of(x for x, same in in_step.items() if not same)
+    return [group for group in found if group not in out_of_step]
 
 
 def _why_apart(root: Node, nodes: set[Node], in_step: dict[Value, bool], source: _Nest) -> str:
@@ -177,15 +163,3 @@ def _why_apart(root: Node, nodes: set[Node], in_step: dict[Value, bool], source:
     if len(source.nodes | nodes) > _MAX_NEST:
         return f"One nest for both would have more than {_MAX_NEST} operations."
     return "The reader must also wait for a later kernel, so it cannot run in this one."
-
-
-def group_node(
-    primitive: ir.Primitive, region: Region, results: list[Value], **attributes: object
-) -> Node:
-    """A node that takes over `results`, so that their readers need no change."""
-    node = Node(primitive, [], attributes, [], [region])
-    node.origin = region.nodes[-1].origin
-    node.results = results
-    for x in results:
-        x.node = node
-    return node

@@ -10,16 +10,16 @@ from collections import Counter
 
 from graphc import ir
 from graphc.ir import Node, Region, Shape, Size, sizes
-from graphc.passes.fuse import REDUCTIONS, STANDALONE, squeezed
-from graphc.passes.stage import Stage, is_literal
+from graphc.passes.grouping import regions_of_nests
+from graphc.passes.stage import REDUCTIONS, STANDALONE, Stage, is_literal, squeezed
 
 
 def _reduces(fused: Node) -> bool:
     return any(node.primitive in REDUCTIONS for node in fused.regions[0].nodes)
 
 
-def _last(node: Node) -> ir.Primitive | None:
-    return node.regions[0].nodes[-1].primitive if node.primitive is ir.FUSED else None
+def _root_kind(node: Node) -> ir.Primitive | None:
+    return node.root.primitive if node.primitive is ir.FUSED else None
 
 
 def has_margins(node: Node) -> bool:
@@ -50,21 +50,24 @@ def _is_plain(pad: Node) -> bool:
     )
 
 
-def fuse_into_pads(region: Region) -> None:
-    readers = Counter([*(x for node in region.nodes for x in node.inputs), *region.results])
+def fuse_into_pads(function: ir.Function) -> None:
+    for region in regions_of_nests(function):
+        _merge_producers(region)
+
+
+def _merge_producers(region: Region) -> None:
+    readers = region.readers() + Counter(region.results)
     producers = {
         node.result: node
         for node in region.nodes
-        if _last(node) not in (None, *STANDALONE) and len(node.results) == 1 and _reduces(node)
+        if _root_kind(node) not in (None, *STANDALONE) and len(node.results) == 1 and _reduces(node)
     }
     merged = set()
     for node in region.nodes:
-        for inner in node.regions if node.primitive is not ir.FUSED else ():
-            fuse_into_pads(inner)
-        if _last(node) is not ir.PAD or len(node.results) > 1 or _reduces(node):
+        if _root_kind(node) is not ir.PAD or len(node.results) > 1 or _reduces(node):
             continue
         (body,) = node.regions
-        if not _is_plain(pad := body.nodes[-1]):
+        if not _is_plain(pad := node.root):
             continue
         stage = Stage(body, pad.operands[:1])
         for x in stage.inputs:

@@ -13,11 +13,14 @@ from dataclasses import dataclass, field
 
 from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
-from graphc.ir.core import clone
-from graphc.passes.fuse import STANDALONE, group_node, squeezed
-from graphc.passes.grouping import Group, Timeline, is_fence
-from graphc.passes.plan_memory import Heap
-from graphc.passes.stage import Stage
+from graphc.passes.grouping import (
+    Timeline,
+    group_node,
+    latest_first,
+    regions_of_nests,
+)
+from graphc.passes.heap import Heap
+from graphc.passes.stage import STANDALONE, Stage, squeezed
 from graphc.passes.tuning import ceil_div, nominal, round_up
 
 # Shared memory for a chain's tensors. A product's panels take most of the rest.
@@ -47,10 +50,7 @@ def product_axes(stage: Stage) -> list[list[int]]:
 
 def matrix_sizes(stage: Stage) -> tuple[int, int] | None:
     """About how many terms and columns a stage has, if it is worth treating as a matrix product."""
-    node = stage.reduction
-    if node is None or node.primitive is not ir.DOT or node.result.dtype not in ir.FLOATS:
-        return None
-    if stage.words is not None:
+    if not stage.is_product or stage.reduced_dtype not in ir.FLOATS or stage.words is not None:
         return None
     groups = sorted(product_axes(stage)[1:], key=lambda axes: axes[-1:])
     rows, columns = (nominal(sizes.product(stage.shape[axis] for axis in x)) for x in groups)
@@ -67,53 +67,43 @@ class _Chain:
 
 
 def group_rows(function: ir.Function) -> None:
-    _group(function, set(function.updates.values()))
+    for region in regions_of_nests(function):
+        _group(region, set(function.updates.values()))
 
 
 def _group(region: Region, updates: set[Value]) -> None:
     timeline: Timeline[_Chain] = Timeline()
-    groups: dict[Value, Group[_Chain]] = {}
     for node in region.nodes:
-        for inner in node.regions if node.primitive is not ir.FUSED else ():
-            _group(inner, updates)
-        needs = {groups[x] for x in node.inputs if x in groups}
         is_update = not updates.isdisjoint(node.results)
-        stage = None if is_update else _stage_of(node)
-        for group in sorted(needs, key=lambda g: g.place, reverse=True) if stage else ():
-            assert stage is not None
-            chain = group.content
-            depth = _depth_with(chain, stage, {x for x in stage.inputs if groups.get(x) is group})
-            if depth != _CLOSED and timeline.join(
-                group, needs, is_fixed=False, has_symbols=bool(node.symbols())
-            ):
-                chain.nodes.append(node)
-                chain.stages.append(stage)
-                chain.depth = depth
-                break
-        else:
-            chain = _Chain([node], [stage], _own_depth(stage)) if stage else _Chain([node])
-            is_fixed = is_update or (
-                node.primitive.type_rule is None and node.primitive is not ir.FUSED
-            )
-            group = timeline.start(chain, needs, is_fixed=is_fixed, is_fence=is_fence(node))
-        groups.update(dict.fromkeys(node.results, group))
-    chains, escaping = timeline.in_order(), set(region.results)
-    for chain in chains:
-        used = (x for node in chain.nodes for x in node.inputs if x in groups)
-        escaping.update(x for x in used if groups[x].content is not chain)
-    region.nodes = [_build(x, escaping) if x.nodes[1:] else x.nodes[0] for x in chains]
+        if is_update or (stage := _stage_of(node)) is None:
+            timeline.start_with(_Chain([node]), node, is_update)
+        elif not _join(timeline, node, stage):
+            timeline.start_with(_Chain([node], [stage], _own_depth(stage)), node, is_update)
+    escaping = timeline.crossing(lambda chain: chain.nodes).union(region.results)
+    region.nodes = [_build(x, escaping) if x.nodes[1:] else x.nodes[0] for x in timeline.in_order()]
+
+
+def _join(timeline: Timeline[_Chain], node: Node, stage: Stage) -> bool:
+    needs, has_symbols = timeline.makers_of(node.inputs), bool(node.symbols())
+    for group in latest_first(needs):
+        chain, passed = group.content, {x for x in stage.inputs if timeline.makers.get(x) is group}
+        depth = _depth_with(chain, stage, passed)
+        if depth != _CLOSED and timeline.join(group, needs, has_symbols=has_symbols):
+            chain.nodes.append(node)
+            chain.stages.append(stage)
+            chain.depth = depth
+            timeline.credit(group, node.results)
+            return True
+    return False
 
 
 def _stage_of(node: Node) -> Stage | None:
-    if node.primitive is not ir.FUSED or node.regions[0].nodes[-1].primitive in STANDALONE:
+    if node.primitive is not ir.FUSED or node.root.primitive in STANDALONE:
         return None
     # The host may follow a counter or a condition, but only if that has a nest of its own.
     is_control = any(x.dtype in ir.BITS and not x.rank for x in node.results)
-    return (
-        None
-        if is_control or node.result.size == 0
-        else Stage(node.regions[0], node.regions[0].results)
-    )
+    (body,) = node.regions
+    return None if is_control or node.result.size == 0 else Stage(body, body.results)
 
 
 def _own_depth(stage: Stage) -> int:
@@ -128,13 +118,10 @@ def _depth_with(chain: _Chain, stage: Stage, passed: set[Value]) -> int:
     tensors = sum(len(x.inputs) + len(x.outputs) for x in stages)
     if depth == _CLOSED or len(stages) > _MAX_NESTS or tensors > _MAX_TENSORS:
         return _CLOSED
+    own = list(zip(stage.kept, stage.shape, strict=True))
     for read in stage.reads:
-        if read.source in passed:
-            assert read.source is not None
-            axes = [
-                pair for pair in zip(read.index, read.source.shape, strict=True) if pair[1] != 1
-            ]
-            own = list(zip(stage.kept, stage.shape, strict=True))
+        if read.source is not None and read.source in passed:
+            axes = [(i, n) for i, n in zip(read.index, read.source.shape, strict=True) if n != 1]
             depth = next((at for at in range(depth) if axes[at] != own[at]), depth)
     return depth if all(_suits(x, depth) for x in stages) else _CLOSED
 
@@ -143,9 +130,8 @@ def _suits(stage: Stage, depth: int) -> bool:
     """Whether a row has a fixed size, and is not too much for one block."""
     row, rows = sizes.product(stage.shape[depth:]), nominal(sizes.product(stage.shape[:depth]))
     work = row * sizes.product(stage.reduced_shape)
-    return isinstance(row, int) and sizes.at_most(
-        work, _LONG_ROW if rows >= _ENOUGH_ROWS else _SHORT_ROW
-    )
+    most = _LONG_ROW if rows >= _ENOUGH_ROWS else _SHORT_ROW
+    return isinstance(row, int) and sizes.at_most(work, most)
 
 
 def _row_elements(stage: Stage, depth: int) -> int:
@@ -210,14 +196,8 @@ def _build(chain: _Chain, escaping: set[Value]) -> Node:
         if len(taller) == len(held) and nominal(sizes.product(rows)) >= 2 * tile * _ENOUGH_BLOCKS:
             held, tile = taller, 2 * tile
     results = [x for node in chain.nodes for x in node.results if x not in held]
-    copies: dict[Value, Value] = {}
-    region = Region([], [clone(x, copies, {}) for x in chain.nodes], [copies[x] for x in results])
+    places = tuple(start for start, _ in held.values())
+    room = max(map(sum, held.values()), default=0)
     return group_node(
-        ir.TILED,
-        region,
-        results,
-        rows=rows,
-        tile=tile,
-        places=tuple(start for start, _ in held.values()),
-        bytes=max(map(sum, held.values()), default=0),
+        ir.TILED, chain.nodes, results, rows=rows, tile=tile, places=places, bytes=room
     )

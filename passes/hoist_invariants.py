@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from graphc import ir
 from graphc.ir import Node, Region, sizes
+from graphc.passes.rewrite import move_out_of_loops
 
 
 def hoist_invariants(region: Region) -> None:
     """A node whose size is symbolic stays if it may count on a check inside the loop."""
-    nodes: list[Node] = []
-    for node in region.nodes:
-        for inner in node.regions:
-            hoist_invariants(inner)
-        if node.primitive is ir.WHILE:
-            nodes += _take_invariants(node)
-        nodes.append(node)
-    region.nodes = nodes
+    move_out_of_loops(region, _take_invariants)
 
 
 def _is_safe_at_any_size(node: Node) -> bool:
@@ -32,14 +26,9 @@ def _take_invariants(loop: Node) -> list[Node]:
     varying, unsteady = set(body.parameters), {*loop.binds, *ir.control.bound_in(body)}
     hoisted, kept = [], []
     for node in body.nodes:
-        if (
-            node.primitive.type_rule
-            and varying.isdisjoint(node.operands)
-            and (
-                not node.symbols()
-                or (_is_safe_at_any_size(node) and unsteady.isdisjoint(node.symbols()))
-            )
-        ):
+        symbols = node.symbols()
+        is_safe = not symbols or (_is_safe_at_any_size(node) and unsteady.isdisjoint(symbols))
+        if node.is_plain and is_safe and varying.isdisjoint(node.operands):
             hoisted.append(node)
         else:
             kept.append(node)

@@ -10,7 +10,7 @@ import functools
 
 from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
-from graphc.passes.rewrite import Rules
+from graphc.passes.rewrite import Rules, move_out_of_loops
 from graphc.passes.tuning import nominal
 
 # From so many rows on, a trip's product is bound by its arithmetic, and moving it gains nothing.
@@ -21,14 +21,7 @@ _MANY_WEIGHTS = 4096
 
 def hoist_products(region: Region) -> None:
     """Needs invariants hoisted, and leaves dead code."""
-    nodes: list[Node] = []
-    for node in region.nodes:
-        for inner in node.regions:
-            hoist_products(inner)
-        if node.primitive is ir.WHILE:
-            nodes += _take_products(node)
-        nodes.append(node)
-    region.nodes = nodes
+    move_out_of_loops(region, _take_products)
 
 
 def _counted(loop: Node) -> tuple[Value, Value] | None:
@@ -67,9 +60,8 @@ def _take_products(loop: Node) -> list[Node]:
         with ir.building(before):
             # A loop that starts at all takes one trip, whatever its limit.
             count = sizes.minimum(sizes.maximum(ir.to_integer(limit), 1), sequence.shape[0])
-            rows = ir.reshape(
-                ir.slice_axis(sequence, 0, 0, count), (count * row.shape[0], row.shape[1])
-            )
+            used = ir.slice_axis(sequence, 0, 0, count)
+            rows = ir.reshape(used, (count * row.shape[0], row.shape[1]))
             products = ir.reshape(ir.matmul(rows, weights), (count, row.shape[0], weights.shape[1]))
         return ir.gather(products, [index])
 

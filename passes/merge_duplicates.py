@@ -18,11 +18,15 @@ def merge_duplicates(function: ir.Function) -> None:
 
 def constant_key(array: ir.Array) -> Any:
     """Bytes, not values, so that 0.0 and -0.0 differ and NaN equals itself."""
-    return (
-        array.dtype,
-        array.shape,
-        tuple(array.flat) if array.dtype == ir.STRING else array.tobytes(),
-    )
+    elements = tuple(array.flat) if array.dtype == ir.STRING else array.tobytes()
+    return array.dtype, array.shape, elements
+
+
+def _work_of(node: Node) -> Any:
+    """Equal for nodes of which the later is not needed. None for one that always is."""
+    if node.primitive is ir.CHECK:  # Of two checks of one condition, the second can never fail.
+        return node.primitive, node.operands[0], "guards_sizes" in node.attributes
+    return (node.primitive, *node.operands, *node.attributes.values()) if node.is_plain else None
 
 
 class _Merger:
@@ -33,11 +37,8 @@ class _Merger:
 
     def canonical(self, x: Value) -> Value:
         if x.constant is not None and x not in self.replaced:
-            key = (
-                constant_key(x.constant)
-                if x.constant.size <= _COMPARED_ELEMENTS
-                else id(x.constant)
-            )
+            is_small = x.constant.size <= _COMPARED_ELEMENTS
+            key = constant_key(x.constant) if is_small else id(x.constant)
             self.replaced[x] = self.constants.setdefault(key, x)
         return self.replaced.get(x, x)
 
@@ -47,14 +48,7 @@ class _Merger:
             node.operands = list(map(self.canonical, node.operands))
             for inner in node.regions:
                 self.region(inner)
-            # Of two checks of one condition, the second can never fail.
-            if node.primitive.type_rule is not None or node.primitive is ir.CHECK:
-                details = (
-                    [node.operands[0], "guards_sizes" in node.attributes]
-                    if node.primitive is ir.CHECK
-                    else [*node.operands, *node.attributes.values()]
-                )
-                key = (node.primitive, *details)
+            if (key := _work_of(node)) is not None:
                 if (twin := self.earlier.setdefault(key, node)) is not node:
                     self.replaced.update(zip(node.results, twin.results, strict=True))
                     continue

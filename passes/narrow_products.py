@@ -22,9 +22,8 @@ def narrow_products(function: ir.Function) -> None:
         if dot is None or readers[dot.result] != 1:
             return None
         *terms, result = dot_labels(dot["spec"])
-        cuts = dict(
-            zip(result, zip(node["starts"], node["shape"], node["steps"], strict=True), strict=True)
-        )
+        by_axis = zip(node["starts"], node["shape"], node["steps"], strict=True)
+        cuts = dict(zip(result, by_axis, strict=True))
         operands = []
         ir.core.cursor.origin = dot.origin  # Profiles must still charge the product for this.
         for x, term in zip(dot.operands, terms, strict=True):

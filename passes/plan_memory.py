@@ -7,22 +7,22 @@ Elsewhere a copy follows. Buffers that are never alive together share memory.
 
 from __future__ import annotations
 
-import bisect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
-from graphc.passes.stage import is_literal
+from graphc.ir.core import symbols_of
+from graphc.passes.fuse_into_pads import has_margins
+from graphc.passes.heap import Heap
+from graphc.passes.stage import Stage, is_literal, squeezed
 from graphc.passes.storage import ALIASES, updated_operand
 from graphc.passes.tuning import nominal, round_up
 
 # Buffers start on cache lines, which vectors then never straddle and threads never share.
 LINE = 64
-# Whether a fused node's result, by position, can take the memory of one of its inputs.
-CanOverwrite = Callable[[Node, Value, int], bool]
 
 
 @dataclass(eq=False)
@@ -73,27 +73,19 @@ def base(x: Value) -> Value:
 
 
 def _new_buffer(x: Value) -> Buffer:
-    size = x.size
-    return (
-        Buffer("arena", size=round_up(size * x.dtype.itemsize, LINE))
-        if isinstance(size, int)
-        else Buffer("growing", size=1)
-    )
+    if isinstance(size := x.nbytes, int):
+        return Buffer("arena", size=round_up(size, LINE))
+    return Buffer("growing", size=1)
 
 
-def plan_memory(function: ir.Function, can_overwrite: CanOverwrite) -> MemoryPlan:
-    plan = MemoryPlan()
-    plan.buffers = {
-        x: Buffer("argument", position) for position, x in enumerate(function.parameters)
-    }
-    given = sizes.symbols_in(tuple(x.shape for x in function.parameters))
-    for position, x in enumerate(function.outputs):
-        foreseeable = sizes.symbols_in(x.shape) <= given
-        plan.outputs.append(
-            Buffer("output", position) if foreseeable else Buffer("growing", size=1)
-        )
+def plan_memory(function: ir.Function) -> MemoryPlan:
+    plan = MemoryPlan({x: Buffer("argument", at) for at, x in enumerate(function.parameters)})
+    given = symbols_of(function.parameters)
+    for at, x in enumerate(function.outputs):
+        is_foreseeable = sizes.symbols_in(x.shape) <= given
+        plan.outputs.append(Buffer("output", at) if is_foreseeable else Buffer("growing", size=1))
     variables = [plan.buffers[x] for x in function.updates]
-    _Placer(plan, can_overwrite, function, plan.outputs + variables)
+    _Placer(plan, function, {}).place(plan.outputs + variables)
     _share_memory(function, plan)
     return plan
 
@@ -107,23 +99,19 @@ def continued_operand(node: Node, position: int) -> Value | None:
         return next((x for r in node.regions if (x := base(r.results[position])) in outer), None)
     if node.primitive is ir.FUSED:
         (body,) = node.regions
-        if (updated := updated_operand(body.nodes[-1])) and base(updated).node not in body.nodes:
+        if (updated := updated_operand(node.root)) and base(updated).node not in body.nodes:
             return base(updated)
     return None
 
 
 class _Placer:
-    """Chooses buffers for the values of one region, whose results go to `destinations`."""
+    """Chooses buffers for the values of one region."""
 
-    def __init__(
-        self,
-        plan: MemoryPlan,
-        can_overwrite: CanOverwrite,
-        region: Region,
-        destinations: Sequence[Buffer],
-    ) -> None:
+    def __init__(self, plan: MemoryPlan, region: Region, overwrites: dict[Any, bool]) -> None:
         self.plan = plan
-        self.can_overwrite = can_overwrite
+        self.region = region
+        # The answers of `Stage.can_overwrite` so far. Most stages of a long function are alike.
+        self.overwrites = overwrites
         self.times = {node: time for time, node in enumerate(region.nodes)}
         self.last_use = {base(x): time for node, time in self.times.items() for x in node.inputs}
         self.last_use.update(dict.fromkeys(map(base, region.results), len(region.nodes)))
@@ -131,6 +119,10 @@ class _Placer:
         for x in self.last_use:
             if x in plan.buffers:
                 self.tenants[plan.buffers[x]].append(x)
+
+    def place(self, destinations: Sequence[Buffer]) -> None:
+        """The region's results go to `destinations`."""
+        plan, region = self.plan, self.region
         # Variables come last among a function's results, and gain most from being in place.
         for x, destination in reversed(list(zip(region.results, destinations, strict=True))):
             self._place_chain(x, destination)
@@ -145,18 +137,12 @@ class _Placer:
 
     def _place_pieces(self, node: Node) -> None:
         """Have a concatenation's pieces made right where they belong, if that is one run of bytes."""
-        concat = node.regions[0].nodes[-1] if node.primitive is ir.FUSED else node
-        if (
-            concat.primitive is not ir.CONCAT
-            or sizes.product(concat.result.shape[: concat["axis"]]) != 1
-        ):
+        concat = node.root if node.primitive is ir.FUSED else node
+        if concat.primitive is not ir.CONCAT or squeezed(concat.result.shape[: concat["axis"]]):
             return
         whole = self.plan.buffers[node.result]
-        if (
-            whole.kind != "arena"
-            or len(self.tenants[whole]) > 1
-            or self.last_use.get(node.result) == len(self.times)
-        ):
+        is_result = self.last_use.get(node.result) == len(self.times)
+        if whole.kind != "arena" or len(self.tenants[whole]) > 1 or is_result:
             return
         position = 0
         for piece in concat.operands:
@@ -173,7 +159,7 @@ class _Placer:
                 self.plan.conditions[node] = Buffer("arena", size=LINE)
                 destinations = [self.plan.conditions[node], *destinations]
             for inner in node.regions:
-                _Placer(self.plan, self.can_overwrite, inner, destinations)
+                _Placer(self.plan, inner, self.overwrites).place(destinations)
 
     def _span(self, x: Value) -> tuple[int, int]:
         born = self.times.get(x.node, -1) if x.node else -1
@@ -216,13 +202,26 @@ class _Placer:
         assert node is not None
         position = node.results.index(new)
         if node.primitive is ir.WHILE:
-            return (
-                base(node.operands[position + 1]) is old
-                and [*map(base, node.inputs)].count(old) == 1
-            )
-        return node.primitive is ir.IF or (
-            node.primitive is ir.FUSED and self.can_overwrite(node, old, position)
-        )
+            starts_as_old = base(node.operands[position + 1]) is old
+            return starts_as_old and [*map(base, node.inputs)].count(old) == 1
+        if node.primitive is ir.FUSED:
+            return self._can_overwrite(node, old, position)
+        return node.primitive is ir.IF
+
+    def _can_overwrite(self, node: Node, source: Value, position: int) -> bool:
+        """Whether a fused node's result can take the memory of an input that nothing else needs."""
+        (body,), root = node.regions, node.root
+        if root.primitive is ir.SCATTER and source in Stage(body, root.operands[1:]).inputs:
+            return False
+        if root.primitive in (ir.CONCAT, ir.SCATTER):
+            return source is continued_operand(node, position)
+        if root.primitive in (ir.SCAN, ir.ARGSORT) or has_margins(node):
+            return False
+        stage = Stage(body, body.results)
+        key = (stage.key, stage.inputs.index(source), position)
+        if key not in self.overwrites:
+            self.overwrites[key] = stage.can_overwrite(source, position)
+        return self.overwrites[key]
 
     def _moves(self, region: Region, destinations: Sequence[Buffer]) -> list[Move]:
         moves = [
@@ -278,34 +277,3 @@ def _share_memory(function: ir.Function, plan: MemoryPlan) -> None:
         elif buffer.kind in heaps:
             buffer.position = heaps[buffer.kind].take(buffer.size)
     plan.arena_bytes, plan.growing_count = heaps["arena"].top, heaps["growing"].top
-
-
-class Heap:
-    """First fit, over a sorted list of free ranges."""
-
-    # Past this many ranges a search gives up and takes new memory, so planning stays linear.
-    _SEARCHED = 256
-
-    def __init__(self) -> None:
-        self.top = 0
-        self._free: list[tuple[int, int]] = []
-
-    def take(self, size: int) -> int:
-        for at, (start, end) in enumerate(self._free[: self._SEARCHED]):
-            if end - start >= size or end == self.top:
-                self._free[at : at + 1] = [(start + size, end)] if start + size < end else []
-                self.top = max(self.top, start + size)
-                return start
-        self.top += size
-        return self.top - size
-
-    def release(self, start: int, size: int) -> None:
-        end, at = start + size, bisect.bisect(self._free, (start, start))
-        if not size:
-            return
-        if at < len(self._free) and self._free[at][0] == end:
-            end = self._free.pop(at)[1]
-        if at and self._free[at - 1][1] == start:
-            at -= 1
-            start = self._free.pop(at)[0]
-        self._free.insert(at, (start, end))

@@ -17,9 +17,21 @@ _MAX_DEPTH = 100
 def count_readers(function: ir.Function) -> Counter[Value]:
     """How many operands and results each value is."""
     readers = Counter(x for node in function.walk() for x in node.operands)
-    for region in (function, *(region for node in function.walk() for region in node.regions)):
+    for region in function.walk_regions():
         readers.update(region.results)
     return readers
+
+
+def move_out_of_loops(region: Region, take: Callable[[Node], list[Node]]) -> None:
+    """Put what `take` gives for each loop just before it. Inner loops go first."""
+    nodes: list[Node] = []
+    for node in region.nodes:
+        for inner in node.regions:
+            move_out_of_loops(inner, take)
+        if node.primitive is ir.WHILE:
+            nodes += take(node)
+        nodes.append(node)
+    region.nodes = nodes
 
 
 class Rules:
@@ -43,9 +55,8 @@ class Rules:
 
     def _region(self, region: Region, replaced: dict[Value, Value], fired: tuple[str, ...]) -> None:
         if len(fired) > _MAX_DEPTH:
-            raise ir.InvalidIRError(
-                f"these rules never settle: {', '.join(sorted(set(fired[-10:])))}"
-            )
+            names = ", ".join(sorted(set(fired[-10:])))
+            raise ir.InvalidIRError(f"these rules never settle: {names}")
         kept: list[Node] = []
         new = Region()
         for node in region.nodes:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Symbol, Value, sizes
-from graphc.ir.core import append, clone
+from graphc.ir.core import append, clone, symbols_of
 from graphc.passes.grouping import is_fence
 from graphc.passes.remove_dead_code import remove_dead_code
 
@@ -108,7 +108,7 @@ def _outline(
     with ir.building(region):
         region.results = [ir.from_size(x) if isinstance(x, Symbol) else x for x in gives]
     tensors = list(dict.fromkeys(variables + [x for x in region.captures() if x.constant is None]))
-    symbols = sizes.in_order(region.symbols() | sizes.symbols_in(tuple(x.shape for x in tensors)))
+    symbols = sizes.in_order(region.symbols() | symbols_of(tensors))
     function, copies, renewed = ir.Function(), dict[Value, Value](), dict[Symbol, ir.Size]()
     signed = frozenset(x for x in symbols if x.bounds[0] < 0)
 

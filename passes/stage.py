@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,14 @@ from graphc import ir
 from graphc.ir import Node, Region, Shape, Size, Symbol, Value, sizes
 from graphc.ir.core import clone
 from graphc.ir.reductions import dot_labels
-from graphc.passes.fuse import REDUCTIONS, squeezed
+from graphc.ir.views import element_behind_views
 from graphc.passes.merge_duplicates import constant_key
 from graphc.passes.tuning import nominal
 
 Index = tuple[Size, ...]
+REDUCTIONS = (ir.REDUCE, ir.DOT)
+# These have loops of their own. Their operands fuse into them, but no reader does.
+STANDALONE = (ir.CONCAT, ir.SCATTER, ir.SCAN, ir.ARGSORT)
 # A shorter axis is more likely coordinates or channels than the steps of a sequence.
 _MIN_STEPS = 5
 
@@ -24,6 +27,10 @@ _MIN_STEPS = 5
 def is_literal(x: Value) -> bool:
     """A scalar constant is spelt in the code, not read from memory."""
     return x.constant is not None and not x.rank
+
+
+def squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
 
 
 def unsqueezed(index: Sequence[Size], shape: Shape) -> Index:
@@ -72,20 +79,13 @@ class Stage:
             if x in numbers:
                 continue
             if x.node is None or x.node not in inside:
-                structure.append(
-                    constant_key(x.constant) if x.constant is not None and not x.rank else x.type
-                )
-                self.inputs += [] if is_literal(x) else [x]
+                literal = x.constant if is_literal(x) else None
+                structure.append(x.type if literal is None else constant_key(literal))
+                self.inputs += [x] if literal is None else []
             elif is_ready:
-                attributes = x.node.attributes
-                if picked := _picked_axes(x.node):
-                    starts = attributes["starts"]
-                    self.picks += [starts[axis] for axis in picked]
-                    attributes = attributes | {
-                        "starts": tuple(None if a in picked else s for a, s in enumerate(starts))
-                    }
+                attributes = self._without_picks(x.node)
                 structure.append(
-                    (x.node.primitive, *map(numbers.get, x.node.operands), *attributes.values())
+                    (x.node.primitive, *map(numbers.get, x.node.operands), *attributes)
                 )
                 self.nodes.append(x.node)
             else:
@@ -95,6 +95,14 @@ class Stage:
         # Stages with equal keys do the same to their inputs, so they can share one procedure.
         self.key = (*structure, *map(numbers.get, outputs))
         self.reduction = next((node for node in self.nodes if node.primitive in REDUCTIONS), None)
+
+    def _without_picks(self, node: Node) -> Iterable[Any]:
+        """A node's attributes, less the positions that this adds to `picks`."""
+        if not (picked := _picked_axes(node)):
+            return node.attributes.values()
+        self.picks += [node["starts"][axis] for axis in picked]
+        starts = tuple(None if axis in picked else at for axis, at in enumerate(node["starts"]))
+        return (node.attributes | {"starts": starts}).values()
 
     def generalized(self) -> tuple[Stage, list[Symbol]]:
         """The same stage with a symbol for each of `picks`."""
@@ -120,6 +128,15 @@ class Stage:
     @functools.cached_property
     def reduced(self) -> list[Symbol]:
         return [Symbol("k", size) for size in self.reduced_shape]
+
+    @property
+    def is_product(self) -> bool:
+        return self.reduction is not None and self.reduction.primitive is ir.DOT
+
+    @property
+    def reduced_dtype(self) -> ir.DType:
+        assert self.reduction is not None
+        return self.reduction.result.dtype
 
     @property
     def combine(self) -> str:
@@ -161,19 +178,23 @@ class Stage:
                 found += [Read(None, (at,), in_reduction, at, is_rare) for at in positions]
         return found
 
+    def reads_of(self, source: Value) -> list[Read]:
+        return [read for read in self.reads if read.source is source]
+
+    @functools.cached_property
+    def _term_nodes(self) -> set[Node]:
+        """Those that compute the reduction's first operand."""
+        if self.reduction is None:
+            return set()
+        return set(Stage(Region([], self.nodes), self.reduction.operands[:1]).nodes)
+
     def cost(self, in_reduction: bool) -> int:
         """About how many instructions one term of the reduction, or else one result, takes."""
-        count = self.nodes.index(self.reduction) if self.reduction else 0
-        below = (
-            set(Stage(Region([], self.nodes[:count]), self.reduction.operands[:1]).nodes)
-            if self.reduction and count
-            else set()
-        )
         return 1 + sum(
             node.primitive.cost
             for node in self.nodes
             if isinstance(node.primitive, ir.Elementwise)
-            and (node in below) == in_reduction
+            and (node in self._term_nodes) == in_reduction
             and node.result.rank
         )
 
@@ -185,31 +206,24 @@ class Stage:
             if not (read.in_reduction or read.is_rare)
         )
         each: Size = self.cost(False) + 2 * (loads + len(self.outputs))
-        if self.reduction is not None:
-            each += sizes.product(self.reduced_shape) * (
-                self.cost(True) + 2 * (self.reduction.primitive is ir.REDUCE)
-            )
-        *others, last = self.shape or (1,)
-        used = min(
-            lanes,
-            nominal(
-                last * sizes.product(self.reduced_shape)
-                if self.reduction and self.reduction.primitive is ir.REDUCE
-                else sizes.product(self.shape)
-                if not self.reduction
-                else last
-            ),
-        )
-        return sizes.product(others) * last * each // max(used, 1)
+        results, terms = sizes.product(self.shape), sizes.product(self.reduced_shape)
+        columns = self.shape[-1] if self.shape else 1
+        # `run` is how many neighbouring elements there are to fill a vector.
+        if self.reduction is None:
+            run = results
+        elif self.is_product:
+            run, each = columns, each + terms * self.cost(True)
+        else:
+            run, each = columns * terms, each + terms * (self.cost(True) + 2)
+        return results * each // min(lanes, nominal(run))
 
     def can_overwrite(self, source: Value, output: int) -> bool:
         """Whether an output can take an input's memory: each element is read just before it goes."""
         x = self.outputs[output]
         place = sizes.linearize(self.kept, self.shape)
         same_size = (source.size, source.dtype.itemsize) == (x.size, x.dtype.itemsize)
-        return same_size and all(
-            not r.in_reduction and r.offset == place for r in self.reads if r.source is source
-        )
+        reads = self.reads_of(source)
+        return same_size and all(not read.in_reduction and read.offset == place for read in reads)
 
 
 def _labelled(node: Node) -> tuple[list[tuple[Value, Sequence[Any]]], Sequence[Any]]:
@@ -260,8 +274,7 @@ def _operand_indices(node: Node, index: Index) -> tuple[list[tuple[Value, Index]
     """Where `node` reads its operands, and the positions that it also needs as numbers."""
     primitive = node.primitive
     if primitive.reindex:
-        (x,) = node.operands
-        return [(x, tuple(primitive.reindex(index, x.shape, **node.attributes)))], ()
+        return [(node.operands[0], node.source_index(index))], ()
     if primitive is ir.PAD:
         x, fill = node.operands
         guarded = [
@@ -286,7 +299,5 @@ def _operand_indices(node: Node, index: Index) -> tuple[list[tuple[Value, Index]
 
 def position_in(x: Value, index: Index) -> Size | None:
     """The element of `x` as an index expression, if `x` is just a view of an iota."""
-    while (node := x.node) is not None and node.primitive.reindex:
-        x = node.operands[0]
-        index = tuple(node.primitive.reindex(index, x.shape, **node.attributes))
-    return index[0] if x.made_by(ir.IOTA) else None
+    source, position = element_behind_views(x, index)
+    return position[0] if source.made_by(ir.IOTA) else None

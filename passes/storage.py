@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from graphc import ir, trail
 from graphc.ir import Node, Region, Value, sizes
+from graphc.ir.views import behind_views
 from graphc.passes.tuning import nominal
 
 # The same bytes under another type. Left outside a nest, such a node costs nothing.
@@ -74,11 +75,9 @@ def _why_stored(reads: float, is_wasteful: bool, is_too_long: bool) -> str:
 
 
 def _cost(node: Node) -> int:
-    return (
-        node.primitive.cost
-        if isinstance(node.primitive, ir.Elementwise)
-        else int(node.primitive in (ir.GATHER, ir.MEND))
-    )
+    if isinstance(node.primitive, ir.Elementwise):
+        return node.primitive.cost
+    return int(node.primitive in (ir.GATHER, ir.MEND))
 
 
 def _picks_rows(node: Node) -> bool:
@@ -99,38 +98,24 @@ def _count_reads(
                 reads.update(dict.fromkeys(inner.captures(), math.inf))
         if not is_recomputable(node):
             stored.update(node.results)
-        if node.primitive.type_rule is None or (
-            node.primitive in ALIASES and node.result in stored
-        ):
+        if not node.is_plain or (node.primitive in ALIASES and node.result in stored):
             stored.update(node.operands)
-        if node.primitive.type_rule is not None:
-            is_looked_through = node.primitive.reindex and node.result not in stored
-            for x in set(node.operands):
-                reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
-                if (
-                    stores_pads
-                    and node.primitive is ir.DOT
-                    and (source := _behind_views(x)).made_by(ir.PAD)
-                ):
-                    stored.add(source)  # A micro-kernel has no time for guards.
-                    trail.remark(source, lambda: "A product's inner loop cannot test for padding.")
+        if not node.is_plain:
+            continue
+        is_looked_through = node.primitive.reindex and node.result not in stored
+        for x in set(node.operands):
+            reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
+            if stores_pads and node.primitive is ir.DOT and behind_views(x).made_by(ir.PAD):
+                stored.add(padded := behind_views(x))  # A micro-kernel has no time for guards.
+                trail.remark(padded, lambda: "A product's inner loop cannot test for padding.")
 
 
 def _reads_of(node: Node, x: Value) -> float:
     """How often computing all of `node` reads an element of its operand `x`, on average."""
     primitive = node.primitive
     overlaps = primitive is ir.WINDOW and not sizes.at_most(node["width"], node["stride"])
-    if (
-        overlaps
-        or primitive in (ir.DOT, ir.BROADCAST)
-        or (primitive is ir.GATHER and x is node.operands[0])
-    ):
+    is_gathered = primitive is ir.GATHER and x is node.operands[0]
+    if overlaps or is_gathered or primitive in (ir.DOT, ir.BROADCAST):
         return math.inf
     # The slices of a split read each element once between them.
     return min(1, nominal(node.result.size) / nominal(x.size)) if primitive is ir.SLICE else 1
-
-
-def _behind_views(x: Value) -> Value:
-    while x.node is not None and x.node.primitive.reindex:
-        x = x.node.operands[0]
-    return x

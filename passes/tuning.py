@@ -39,6 +39,17 @@ def round_up(a: int, step: int) -> int:
     return ceil_div(a, step) * step
 
 
+def evened(count: int, most: int) -> int:
+    """The size of the fewest equal pieces, of at most `most`, that cover `count`."""
+    return ceil_div(count, ceil_div(count, most))
+
+
+def power_of_two(size: Size, most: int) -> int:
+    """The least power of two that covers `size`, up to `most`."""
+    high = sizes.bounds(size)[1]
+    return most if high >= most else 1 << (max(int(high), 1) - 1).bit_length()
+
+
 def full_lanes(target: Target, dtype: ir.DType) -> int:
     """Narrow types get float32's lanes, since kernels mix them with it."""
     return target.vector_bytes // max(4, dtype.itemsize)
@@ -46,9 +57,7 @@ def full_lanes(target: Target, dtype: ir.DType) -> int:
 
 def lanes_for(target: Target, dtype: ir.DType, count: Size) -> int:
     """The width of the vectors that cover `count` elements."""
-    full = full_lanes(target, dtype)
-    most = sizes.bounds(count)[1]
-    return full if most >= full else 1 << math.ceil(math.log2(max(most, 1)))
+    return power_of_two(count, full_lanes(target, dtype))
 
 
 def register_tile(
@@ -62,10 +71,8 @@ def register_tile(
 
     def cycles(tile: tuple[int, int]) -> float:
         height, width = tile
-        step = (
-            max(height * width * cost / 2, (height + width) / 2, _LATENCY)
-            + (height + 2 * width) / 8
-        )
+        busiest = max(height * width * cost / 2, (height + width) / 2, _LATENCY)
+        step = busiest + (height + 2 * width) / 8
         return ceil_div(rows, height) * ceil_div(vectors, width) * step
 
     spare = 1 if cost == 1 else 3

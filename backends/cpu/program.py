@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 from graphc import ir
 from graphc.backends.cpu.frame import Frame
-from graphc.backends.cpu.main import (
-    Main,
-)
+from graphc.backends.cpu.main import Main
 from graphc.backends.cpu.timing import Timer
 from graphc.ir import Node, Region, Symbol
 from graphc.ir.loops import Procedure
@@ -44,7 +42,7 @@ def lower_to_loops(
     """
     kernels = shared or Kernels(target)
     launches = {node: kernels.launches(node) for node in launched_nodes(function)}
-    memory = plan_memory(function, kernels.can_overwrite)
+    memory = plan_memory(function)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
     if scratch_bytes and target.threads > 1:
         scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
@@ -64,9 +62,4 @@ def lower_to_loops(
 
 
 def launched_nodes(region: Region) -> Iterable[Node]:
-    for node in region.nodes:
-        if node.primitive in (ir.FUSED, ir.TILED):
-            yield node
-        else:
-            for inner in node.regions:
-                yield from launched_nodes(inner)
+    return region.outermost(ir.FUSED, ir.TILED)

@@ -21,13 +21,7 @@ MAX_EVENTS = 100_000
 
 def timed_nodes(region: Region) -> list[Node]:
     """The kernels and host calls, in the log's order."""
-    nodes = []
-    for node in region.nodes:
-        if node.primitive in (ir.FUSED, ir.TILED, ir.HOST_CALL):
-            nodes.append(node)
-        else:
-            nodes += [x for inner in node.regions for x in timed_nodes(inner)]
-    return nodes
+    return list(region.outermost(ir.FUSED, ir.TILED, ir.HOST_CALL))
 
 
 def first_event(node_count: int) -> int:

@@ -25,7 +25,6 @@ from graphc.backends.ptx.scalars import HostScalars
 from graphc.backends.ptx.target import GpuTarget
 from graphc.ir import Node, Region, Size, Symbol, Value, sizes
 from graphc.ir.loops import Procedure, Var
-from graphc.passes.lower import kernels as cpu_kernels
 from graphc.passes.lower.arithmetic import from_memory, memory_dtype
 from graphc.passes.lower.elements import Elements
 from graphc.passes.lower.launch import Kernel, Launch
@@ -97,11 +96,11 @@ class _GpuMain(Main):
         self.loops = {x.regions[0]: x for x in function.walk() if x.primitive is ir.WHILE}
         # The frame words in which a loop's condition and its host scalars go from trip to trip.
         self.carried: dict[Node | Value, int] = {}
-        memory = plan_memory(function, cpu_kernels.Kernels(target).can_overwrite)
+        memory = plan_memory(function)
         records = [
             len(x.operands)
             for x in function.walk()
-            if x.primitive is ir.checks.CHECK and x.operands[0] not in on_host
+            if x.primitive is ir.CHECK and x.operands[0] not in on_host
         ]
         self.record_words = max(records, default=0)
         self.kernels = Kernels(target, memory, can_fail=bool(records))

@@ -8,9 +8,8 @@ from graphc import ir
 from graphc.backends.ptx.block import BlockBuilder
 from graphc.backends.ptx.nests import Nest, Schedule
 from graphc.ir import Node, Shape, Size, Value, sizes
-from graphc.passes.fuse import squeezed
 from graphc.passes.lower.elements import Place
-from graphc.passes.stage import Stage, unsqueezed
+from graphc.passes.stage import Stage, squeezed, unsqueezed
 
 
 class _Tile:

@@ -10,9 +10,8 @@ import numpy as np
 from graphc import ir
 from graphc.ir.core import Value
 from graphc.ir.elementwise import Elementwise, common_dtype
-from graphc.ir.types import C64, C128, COMPLEX, F32, F64, Array, DType, TensorType
+from graphc.ir.types import COMPLEX, PART_OF, Array, DType, TensorType
 
-PART_OF: dict[DType, DType] = {C64: F32, C128: F64}
 COMPLEX_OF: dict[DType, DType] = {part: whole for whole, part in PART_OF.items()}
 
 

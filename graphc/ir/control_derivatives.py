@@ -16,7 +16,7 @@ from graphc.ir.control_products import Product, over_all_trips, split_products
 from graphc.ir.control_sums import rebased
 from graphc.ir.control_tapes import Tapes
 from graphc.ir.core import Node, Region, Value, append, clone, cursor
-from graphc.ir.derivatives import CUSTOM_DERIVATIVE, gradients, stand_in
+from graphc.ir.derivatives import differentiable_inputs, gradients, stand_in
 from graphc.ir.sizes import Shape, Size, Symbol
 from graphc.ir.types import I64, INEXACT
 
@@ -91,9 +91,8 @@ def _reached(region: Region, positions: Sequence[int]) -> set[Value]:
     """The values that the gradients of these results can flow to."""
     reached = {region.results[at] for at in positions}
     for node in reversed(region.nodes):
-        if node.primitive.vjp is not None and not reached.isdisjoint(node.results):
-            skipped = len(node.results) if node.primitive is CUSTOM_DERIVATIVE else 0
-            reached.update(x for x in node.inputs[skipped:] if x.dtype in INEXACT)
+        if not reached.isdisjoint(node.results):
+            reached.update(differentiable_inputs(node))
     return {x for x in reached if x.constant is None}
 
 
@@ -107,9 +106,8 @@ def if_vjp(node: Node, grads: Grads) -> list[Value | None]:
     captures = [x for x in node.inputs[1:] if x in reached]
 
     def backward(branch: Region) -> list[Value]:
-        return list(
-            map(_or_zeros, _backward_through_copy(branch, {}, {}, given, captures), captures)
-        )
+        found = _backward_through_copy(branch, {}, {}, given, captures)
+        return list(map(_or_zeros, found, captures))
 
     if_true, if_false = node.regions
     results = ir.cond(node.operands[0], lambda: backward(if_true), lambda: backward(if_false))

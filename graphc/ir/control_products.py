@@ -36,9 +36,8 @@ def _count(x: Value) -> Size:
 
 
 def _is_linear(node: Node) -> bool:
-    if node.primitive is ir.PAD:
-        return node.operands[1].constant is not None and ir.splat_of(node.operands[1]) == 0
-    return node.primitive in (ir.RESHAPE, ir.TRANSPOSE, ir.ASSUME_SHAPE)
+    is_view = node.primitive in (ir.RESHAPE, ir.TRANSPOSE, ir.ASSUME_SHAPE)
+    return is_view or ir.pieces.zero_padding(node.result) is not None
 
 
 def _as_product(x: Value, unsteady: Collection[Symbol]) -> Product | None:
@@ -60,9 +59,8 @@ def split_products(grad: Value, unsteady: Collection[Symbol]) -> tuple[Value | N
     pending, seen = [grad], set()
     while pending:
         x = pending.pop()
-        node = (
-            None if x in seen else x.made_by(ir.add)
-        )  # Opening a shared sum twice could take forever.
+        # Opening a shared sum twice could take forever.
+        node = None if x in seen else x.made_by(ir.add)
         seen.add(x)
         if node is not None and all(term.rank for term in node.operands):
             pending += node.operands

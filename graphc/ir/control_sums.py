@@ -27,18 +27,14 @@ class _Rows(NamedTuple):
 
 def _padded_rows(x: Value) -> _Rows | None:
     """Zeros around a piece that is small, or whose place is known only at run time, as a scatter."""
-    node = x.made_by(ir.PAD)
-    if node is None or ir.splat_of(node.operands[1]) != 0:
+    if (node := ir.pieces.zero_padding(x)) is None:
         return None
     piece = node.operands[0]
-    if not (
-        sizes.symbols_in(node["low"] + node["high"])
-        or sizes.at_most(piece.size * _SPARSITY, x.size)
-    ):
+    is_small = sizes.at_most(piece.size * _SPARSITY, x.size)
+    if not (is_small or sizes.symbols_in(node["low"] + node["high"])):
         return None
-    count = 1 + max(
-        axis for axis in range(x.rank) if not axis or piece.shape[axis] != x.shape[axis]
-    )
+    padded = [axis for axis in range(x.rank) if piece.shape[axis] != x.shape[axis]]
+    count = 1 + max(padded, default=0)
     indices = [
         ir.iota(piece.shape[:count], axis) * (node["interior"][axis] + 1) + node["low"][axis]
         for axis in range(count)
@@ -58,7 +54,7 @@ def _terms(x: Value) -> tuple[list[Value], list[_Rows]]:
         if ir.splat_of(x) == 0:
             continue
         if (
-            node is not None
+            node
             and node.primitive in (ir.add, ir.ASSUME_SHAPE)
             and all(y.rank for y in node.operands)
         ):

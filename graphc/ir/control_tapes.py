@@ -64,9 +64,8 @@ def _from_branches(
             if unsteady.isdisjoint(sizes.symbols_in(value.shape)):
                 with building(other):
                     unused = ir.zeros_like(value)
-                found[key] = add_result(
-                    node, [value if x is taken else unused for x in node.regions]
-                )
+                values = [value if x is taken else unused for x in node.regions]
+                found[key] = add_result(node, values)
         whole.update(x for x, y in zip(node.results, taken.results, strict=True) if y in whole)
     return found
 

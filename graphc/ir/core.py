@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -64,6 +65,10 @@ class Value:
     @property
     def size(self) -> Size:
         return self.type.size
+
+    @property
+    def nbytes(self) -> Size:
+        return self.type.size * self.type.dtype.itemsize
 
     def made_by(self, primitive: Primitive) -> Node | None:
         return self.node if self.node is not None and self.node.primitive is primitive else None
@@ -133,6 +138,11 @@ class Value:
 
     def __ge__(self, other: Operand) -> Value:
         return ir.less_equal(other, self)
+
+
+def symbols_of(values: Iterable[Value]) -> frozenset[Symbol]:
+    """The symbols in their shapes."""
+    return sizes.symbols_in(tuple(x.shape for x in values))
 
 
 def constant(data: Any, dtype: DType | None = None) -> Value:
@@ -220,6 +230,21 @@ class Node:
         return self.operands + list(dict.fromkeys(x for r in self.regions for x in r.captures()))
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it only computes one result from its operands: no regions, symbols or effects."""
+        return self.primitive.type_rule is not None
+
+    @property
+    def root(self) -> Node:
+        """Of a `fused` node, the last one inside. It says what kind of loops the nest has."""
+        return self.regions[0].nodes[-1]
+
+    def source_index(self, index: Sequence[Size]) -> tuple[Size, ...]:
+        """Of a view, where in its operand the element at `index` is."""
+        assert self.primitive.reindex is not None
+        return tuple(self.primitive.reindex(index, self.operands[0].shape, **self.attributes))
+
+    @property
     def has_effect(self) -> bool:
         if self.regions:
             return any(node.has_effect for region in self.regions for node in region.nodes)
@@ -248,11 +273,15 @@ class Region:
 
     def symbols(self) -> frozenset[Symbol]:
         """The outer symbols used here."""
-        used = set(sizes.symbols_in(tuple(x.shape for x in self.results)))
+        used = set(symbols_of(self.results))
         for node in reversed(self.nodes):
             used.difference_update(node.binds)
             used.update(node.symbols())
         return frozenset(used)
+
+    def readers(self) -> Counter[Value]:
+        """How often this region's own nodes take each value. A node's regions count once."""
+        return Counter(x for node in self.nodes for x in node.inputs)
 
     def walk(self) -> Iterator[Node]:
         """Every node, each before those of its own regions."""
@@ -260,6 +289,19 @@ class Region:
             yield node
             for region in node.regions:
                 yield from region.walk()
+
+    def walk_regions(self) -> list[Region]:
+        """This region, and all that are inside it."""
+        return [self, *(region for node in self.walk() for region in node.regions)]
+
+    def outermost(self, *primitives: Primitive) -> Iterator[Node]:
+        """The nodes that apply one of `primitives`, but for those inside another that does."""
+        for node in self.nodes:
+            if node.primitive in primitives:
+                yield node
+            else:
+                for region in node.regions:
+                    yield from region.outermost(*primitives)
 
 
 @dataclass(eq=False)

@@ -78,7 +78,7 @@ def erase_custom_derivatives(region: Region, plain: dict[Value, Value] | None = 
     region.results = [plain.get(x, x) for x in region.results]
 
 
-def _differentiable_inputs(node: Node) -> list[Value]:
+def differentiable_inputs(node: Node) -> list[Value]:
     skipped = len(node.results) if node.primitive is CUSTOM_DERIVATIVE else 0
     return [x for x in node.inputs[skipped:] if x.dtype in INEXACT] if node.primitive.vjp else []
 
@@ -90,23 +90,20 @@ def _nodes_between(
     order: list[Node] = []
     active = set(inputs)
     seen: set[Node] = set()
-    pending: list[tuple[Node, bool]] = [
-        (x.node, False) for x in outputs if x.node and x not in stop
-    ]
+
+    def unvisited(values: Iterable[Value]) -> list[tuple[Node, bool]]:
+        return [(x.node, False) for x in values if x.node and x not in stop]
+
+    pending = unvisited(outputs)
     while pending:
         node, inputs_done = pending.pop()
         if inputs_done:
-            if not active.isdisjoint(_differentiable_inputs(node)):
+            if not active.isdisjoint(differentiable_inputs(node)):
                 active.update(x for x in node.results if x.dtype in INEXACT and x not in stop)
                 order.append(node)
         elif node not in seen:
             seen.add(node)
-            pending.append((node, True))
-            pending += [
-                (x.node, False)
-                for x in reversed(_differentiable_inputs(node))
-                if x.node and x not in stop
-            ]
+            pending += [(node, True), *unvisited(reversed(differentiable_inputs(node)))]
     return order, active
 
 
@@ -144,10 +141,10 @@ def gradients(
 def _pull_back(node: Node, grads: Sequence[Value | None]) -> Iterable[tuple[Value, Value | None]]:
     vjp = node.primitive.vjp
     assert vjp is not None
-    if node.primitive.type_rule is None:
-        parts = vjp(node, grads)
-    else:
+    if node.is_plain:
         parts = vjp(grads[0], node.result, *node.operands, **node.attributes)
+    else:
+        parts = vjp(node, grads)
     return zip(node.inputs, parts, strict=True)
 
 
@@ -172,8 +169,8 @@ def _join_slices(parts: list[Value]) -> list[Value]:
     """The gradients of a tensor's slices along an axis, concatenated where they tile it."""
     pieces: dict[int, dict[Size, tuple[Value, Value]]] = defaultdict(dict)
     for part in parts:
-        node = part.made_by(ir.PAD)
-        if node is not None and not any(node["interior"]) and ir.splat_of(node.operands[1]) == 0:
+        node = ir.pieces.zero_padding(part)
+        if node is not None and not any(node["interior"]):
             piece = node.operands[0]
             axes = [a for a in range(part.rank) if piece.shape[a] != part.shape[a]]
             if len(axes) == 1:
@@ -195,15 +192,12 @@ def _summed_axes(node: Node) -> list[int]:
     """For a product or a sum that is large beside its operands, an axis of each that it sums over."""
     if node.primitive is ir.REDUCE and node["combine"] == "add":
         return [0] if node["axes"][0] == 0 and node.result.rank else []
-    if node.primitive is not ir.DOT or any(
-        x.node and x.node.primitive is ir.WINDOW for x in node.operands
-    ):
+    if node.primitive is not ir.DOT or any(x.made_by(ir.WINDOW) for x in node.operands):
         return []
     left, right, result = dot_labels(node["spec"])
     label = next((label for label in left if label not in result), None)
-    copied = sizes.substitute(
-        sizes.total(x.size for x in node.operands), dict.fromkeys(node.symbols(), _USUAL_BATCH)
-    )
+    usual = dict.fromkeys(node.symbols(), _USUAL_BATCH)
+    copied = sizes.substitute(sizes.total(x.size for x in node.operands), usual)
     is_worth_it = label is not None and sizes.at_most(copied, 4 * node.result.size)
     return [left.index(label), right.index(label)] if label and is_worth_it else []
 
@@ -216,9 +210,8 @@ def _join_sums(parts: list[Value]) -> list[Value]:
         while node is not None and node.primitive is ir.RESHAPE:
             node = node.operands[0].node
         if node is not None and _summed_axes(node):
-            alike[
-                node.primitive, *node.attributes.values(), *(x.type for x in node.operands)
-            ].append((part, node))
+            key = node.primitive, *node.attributes.values(), *(x.type for x in node.operands)
+            alike[key].append((part, node))
     has_products = any(key[0] is ir.DOT for key in alike)
     for members in alike.values():
         first = members[0][1]
@@ -226,9 +219,8 @@ def _join_sums(parts: list[Value]) -> list[Value]:
         is_small = has_products or sizes.at_most(first.operands[0].size, _SMALL_SUM)
         if len(members) >= _MIN_STEPS and is_small:
             columns = zip(*(node.operands for _, node in members), strict=True)
-            joined = first.primitive.emit(
-                *map(ir.concat, columns, _summed_axes(first)), **first.attributes
-            )
+            operands = map(ir.concat, columns, _summed_axes(first))
+            joined = first.primitive.emit(*operands, **first.attributes)
             replaced = {part for part, _ in members}
             parts = [ir.reshape(joined, parts[0].shape), *(x for x in parts if x not in replaced)]
     return parts

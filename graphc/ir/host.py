@@ -40,13 +40,10 @@ def host_call(
     binds: list[Symbol] = []
     types = []
     for dtype, shape in results:
-        sized = tuple(Symbol("h") if size is None else size for size in shape)
-        binds += [
-            new
-            for old, new in zip(shape, sized, strict=True)
-            if old is None and isinstance(new, Symbol)
-        ]
-        types.append(TensorType(dtype, sized))
+        chosen = {axis: Symbol("h") for axis, size in enumerate(shape) if size is None}
+        binds += chosen.values()
+        sized = (chosen[axis] if size is None else size for axis, size in enumerate(shape))
+        types.append(TensorType(dtype, tuple(sized)))
     trips = cursor.trips if effect else ()
     attributes = {
         "function": HostFunction(name, call),

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.ir import sizes
-from graphc.ir.core import Function, Node, Region, Value
+from graphc.ir.core import Function, Node, Region, Value, symbols_of
 from graphc.ir.errors import CheckError
 from graphc.ir.host import HostCaller
 from graphc.ir.sizes import Size, Symbol
@@ -21,12 +21,9 @@ def evaluate(node: Node, operands: Sequence[Any], attributes: Mapping[str, Any])
     assert node.primitive.numpy is not None
     with np.errstate(all="ignore"):
         result = node.primitive.numpy(*operands, **attributes)
-        dtype = node.result.dtype
-        return (
-            np.asarray(result, dtype)
-            if dtype == ir.STRING
-            else np.asarray(result).astype(dtype, copy=False)
-        )
+        if node.result.dtype == ir.STRING:
+            return np.asarray(result, ir.STRING)
+        return np.asarray(result).astype(node.result.dtype, copy=False)
 
 
 def interpret(function: Function, *arguments: Array) -> list[Array]:
@@ -55,8 +52,7 @@ class Run:
             assert (array.dtype, array.shape) == (value.dtype, expected), (value, array.shape)
 
     def function(self, function: Function, arguments: Sequence[Array]) -> list[Array]:
-        given = sizes.symbols_in(tuple(x.shape for x in function.parameters))
-        self.define(function.parameters, arguments, given)
+        self.define(function.parameters, arguments, symbols_of(function.parameters))
         return self.region(function)
 
     def region(self, region: Region) -> list[Array]:

@@ -7,19 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from graphc.ir.types import BOOL, COMPLEX, FLOATS, INTEGERS, STRING, DType
-
-
-def part_type(dtype: DType) -> DType:
-    """The type of each half of a complex number."""
-    return np.dtype(f"f{dtype.itemsize // 2}")
+from graphc.ir.types import BOOL, COMPLEX, FLOATS, INTEGERS, PART_OF, STRING, DType
 
 
 def show_element(element: Any, dtype: DType) -> str:
     if dtype in FLOATS:
         return _show_float(element, dtype)
     if dtype in COMPLEX:
-        part = part_type(dtype)
+        part = PART_OF[dtype]
         return f"({_show_float(element.real, part)}, {_show_float(element.imag, part)})"
     if dtype == STRING:
         return json.dumps(element.decode("latin-1"))

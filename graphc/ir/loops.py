@@ -170,9 +170,8 @@ class _Printer:
                 words.append(f"[{DTYPE_NAMES.get(item.attribute, 'ptr')}]")
             elif item.attribute is not None:
                 words.append(f"[{item.attribute}]")
-            head = (f"{self.declare(item.results)} = " if item.results else "") + " ".join(
-                filter(None, words)
-            )
+            defined = f"{self.declare(item.results)} =" if item.results else ""
+            head = " ".join(filter(None, [defined, *words]))
             for inner in item.blocks:
                 parameters = f" ({self.declare(inner.parameters)})" if inner.parameters else ""
                 yield f"{indent}{head}{parameters} {{"

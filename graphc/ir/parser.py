@@ -14,10 +14,10 @@ from graphc.ir import sizes
 from graphc.ir.core import PRIMITIVES, Function, Node, Origin, Region, Value, constant
 from graphc.ir.errors import InvalidIRError
 from graphc.ir.host import HostFunction
-from graphc.ir.literals import part_type, read_element
+from graphc.ir.literals import read_element
 from graphc.ir.sizes import Size, Symbol
 from graphc.ir.text import HEADER, RESERVED, WORDS, Listing
-from graphc.ir.types import COMPLEX, DTYPE_NAMES, Array, DType, TensorType
+from graphc.ir.types import COMPLEX, DTYPE_NAMES, PART_OF, Array, DType, TensorType
 from graphc.ir.verifier import verify
 
 T = TypeVar("T")
@@ -102,9 +102,8 @@ class _Tokens:
 
     def fail(self, message: str, back: int = 0) -> NoReturn:
         """Blame the next token, or one that many before it."""
-        columns = [x.start() for x in self.matches] + [
-            self.matches[-1].end() if self.matches else 0
-        ]
+        end = self.matches[-1].end() if self.matches else 0
+        columns = [*(x.start() for x in self.matches), end]
         column = columns[min(self.at - back, len(self.matches))]
         raise InvalidIRError(self.listing.quote(message, self.row, column)) from None
 
@@ -251,7 +250,7 @@ class _Parser(_Tokens):
         if self.token == "...":
             self.fail("this constant was shortened: print the function with --full or full=True")
         if dtype in COMPLEX:
-            parts = self.enclosed("()", lambda: self.element(part_type(dtype)))
+            parts = self.enclosed("()", lambda: self.element(PART_OF[dtype]))
             if len(parts) != 2:
                 self.fail("a complex number has two parts", back=1)
             return np.array(parts).view(dtype)[0]

@@ -10,11 +10,11 @@ import numpy as np
 
 from graphc import ir
 from graphc.ir import sizes
-from graphc.ir.core import Operand, Primitive, Value
+from graphc.ir.core import Node, Operand, Primitive, Value
 from graphc.ir.errors import ShapeError
 from graphc.ir.sizes import Shape, Size
 from graphc.ir.types import Array, TensorType
-from graphc.ir.views import expand_dims, normalize_axis, replaced, reshape, view, zeros
+from graphc.ir.views import expand_dims, normalize_axis, replaced, reshape, splat_of, view, zeros
 
 
 def _slice_type(x: TensorType, starts: Shape, shape: Shape, steps: tuple[int, ...]) -> TensorType:
@@ -29,9 +29,8 @@ def _slice_type(x: TensorType, starts: Shape, shape: Shape, steps: tuple[int, ..
 
 
 def _slice(x: Array, starts: Sequence[int], shape: Sequence[int], steps: Sequence[int]) -> Array:
-    _slice_type(
-        TensorType(x.dtype, x.shape), tuple(starts), tuple(shape), tuple(steps)
-    )  # in bounds
+    # NumPy would cut short a slice that is out of bounds. The type rule refuses it.
+    _slice_type(TensorType(x.dtype, x.shape), tuple(starts), tuple(shape), tuple(steps))
     ranges = [builtins.slice(start, None, step) for start, step in zip(starts, steps, strict=True)]
     tails: Any = (*ranges, ...)
     heads: Any = (*map(builtins.slice, shape), ...)
@@ -99,9 +98,8 @@ def dilated(count: Size, step: int) -> Size:
 def _pad_type(
     x: TensorType, fill: TensorType, low: Shape, high: Shape, interior: tuple[int, ...]
 ) -> TensorType:
-    if fill != TensorType(x.dtype, ()) or not len(x.shape) == len(low) == len(high) == len(
-        interior
-    ):
+    has_each_axis = len(x.shape) == len(low) == len(high) == len(interior)
+    if fill != TensorType(x.dtype, ()) or not has_each_axis:
         raise ShapeError(f"padding {x} needs a scalar of its dtype and three amounts for each axis")
     if any(isinstance(amount, int) and amount < 0 for amount in (*low, *high, *interior)):
         raise ShapeError(f"{x} cannot be padded by a negative amount")
@@ -112,9 +110,8 @@ def _pad_type(
 
 
 def _pad(x: Array, fill: Array, low: Any, high: Any, interior: Any) -> Array:
-    shape: Any = _pad_type(
-        TensorType(x.dtype, x.shape), TensorType(x.dtype, ()), low, high, interior
-    ).shape
+    types = TensorType(x.dtype, x.shape), TensorType(x.dtype, ())
+    shape: Any = _pad_type(*types, low, high, interior).shape
     result = np.full(shape, fill, x.dtype)
     _slice(result, low, x.shape, [gap + 1 for gap in interior])[...] = x
     return result
@@ -158,13 +155,14 @@ def pad_axis(
     x: Value, axis: int, low: Size, high: Size, fill: Operand | None = None, interior: int = 0
 ) -> Value:
     axis, none = normalize_axis(axis, x.rank), [0] * x.rank
-    return pad(
-        x,
-        replaced(none, axis, low),
-        replaced(none, axis, high),
-        fill,
-        replaced(none, axis, interior),
-    )
+    lows, highs, gaps = (replaced(none, axis, amount) for amount in (low, high, interior))
+    return pad(x, lows, highs, fill, gaps)
+
+
+def zero_padding(x: Value) -> Node | None:
+    """The `pad` that makes `x`, if it fills with zeros."""
+    node = x.made_by(PAD)
+    return node if node is not None and splat_of(node.operands[1]) == 0 else None
 
 
 def _concat_type(*parts: TensorType, axis: int) -> TensorType:

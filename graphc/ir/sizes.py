@@ -41,11 +41,8 @@ class Expr:
         low: float = 0  # Finite bounds stay integers, which do not round.
         high: float = 0
         for atoms, coefficient in self.coefficients.items():
-            least, most = (
-                functools.reduce(_multiply_intervals, [a.bounds for a in atoms])
-                if atoms
-                else (1, 1)
-            )
+            factors = [atom.bounds for atom in atoms] or [(1, 1)]
+            least, most = functools.reduce(_multiply_intervals, factors)
             low += coefficient * (least if coefficient > 0 else most)
             high += coefficient * (most if coefficient > 0 else least)
         return low, high
@@ -316,8 +313,10 @@ def ceil_div(a: Size, b: Size) -> Size:
 def _flatten(function: str, sizes: Iterable[Size]) -> list[Size]:
     flat: set[Size] = set()
     for size in sizes:
-        nested = isinstance(size, Call) and size.function == function
-        flat.update(size.arguments if nested and isinstance(size, Call) else [size])
+        if isinstance(size, Call) and size.function == function:
+            flat.update(size.arguments)
+        else:
+            flat.add(size)
     return sorted(flat, key=_key)
 
 

@@ -44,6 +44,8 @@ NUMBERS = REALS | COMPLEX
 BITS = INTEGERS | {BOOL}
 ANY = NUMBERS | {BOOL, STRING}
 
+# The type of each half of a complex number.
+PART_OF: dict[DType, DType] = {C64: F32, C128: F64}
 DTYPE_NAMES: dict[DType, str] = {
     BOOL: "bool",
     BF16: "bf16",

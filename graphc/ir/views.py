@@ -62,9 +62,8 @@ def reshape_index(index: Sequence[Size], source: Shape, shape: Shape) -> list[Si
     result: list[Size] = [0] * len(source)
     for old, new in matching_runs(source, shape):
         offset = sizes.linearize([index[a] for a in new], [shape[a] for a in new])
-        for axis, position in zip(
-            old, sizes.delinearize(offset, [source[a] for a in old]), strict=True
-        ):
+        positions = sizes.delinearize(offset, [source[a] for a in old])
+        for axis, position in zip(old, positions, strict=True):
             result[axis] = position
     return result
 
@@ -215,6 +214,19 @@ def move_axis(x: Value, source: int, destination: int) -> Value:
     moved = order.pop(normalize_axis(source, x.rank))
     order.insert(normalize_axis(destination, x.rank), moved)
     return transpose(x, order)
+
+
+def behind_views(x: Value) -> Value:
+    while x.node is not None and x.node.primitive.reindex:
+        x = x.node.operands[0]
+    return x
+
+
+def element_behind_views(x: Value, index: Sequence[Size]) -> tuple[Value, Sequence[Size]]:
+    """What `x` is a view of, and where in that the element at `index` is."""
+    while x.node is not None and x.node.primitive.reindex:
+        index, x = x.node.source_index(index), x.node.operands[0]
+    return x, index
 
 
 def splat_of(x: Value) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from graphc import ir
 from graphc.ir import Node, Origin
-from graphc.passes.fuse import REDUCTIONS, STANDALONE
+from graphc.passes.stage import REDUCTIONS, STANDALONE
 
 
 def op_name(origin: Origin) -> str:

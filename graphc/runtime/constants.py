@@ -9,7 +9,7 @@ from graphc import ir
 
 def replace_constants(function: ir.Function, replace: Callable[[ir.Value], ir.Value]) -> None:
     """`replace` sees every use of every value, and gives back those that it leaves alone."""
-    for region in [function, *(region for node in function.walk() for region in node.regions)]:
+    for region in function.walk_regions():
         region.results = list(map(replace, region.results))
         for node in region.nodes:
             node.operands = list(map(replace, node.operands))

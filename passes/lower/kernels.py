@@ -10,7 +10,6 @@ from graphc import ir
 from graphc.ir import Node, Shape, Size, Value, sizes
 from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
-from graphc.passes.fuse import squeezed
 from graphc.passes.fuse_into_pads import has_margins, margins
 from graphc.passes.lower import indexed
 from graphc.passes.lower.elements import Place
@@ -18,8 +17,8 @@ from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
 from graphc.passes.lower.nest import Nest
 from graphc.passes.lower.schedule import Extent, Schedule
 from graphc.passes.lower.tiles import TiledLoop, row_axis, tile_shape
-from graphc.passes.plan_memory import base, continued_operand
-from graphc.passes.stage import Stage, unsqueezed
+from graphc.passes.plan_memory import base
+from graphc.passes.stage import Stage, squeezed, unsqueezed
 
 
 class _Tiling(NamedTuple):
@@ -78,7 +77,6 @@ class Kernels:
         self.built: dict[Any, Kernel] = {}
         self._ready, self._suffix, self._on_built = ready or {}, suffix, on_built
         self._by_key: dict[Any, Kernel] = {}
-        self._overwrites: dict[Any, bool] = {}
 
     def __iter__(self) -> Iterator[Kernel]:
         return iter(self._by_key.values())
@@ -266,20 +264,3 @@ class Kernels:
         )
         workspace = node.result.size * indexed.SORT_WORDS * 8 * is_sort
         return Launch(self._kernel(key, build), example.inputs, fused.results, workspace=workspace)
-
-    def can_overwrite(self, node: Node, source: Value, position: int) -> bool:
-        """Whether a fused node's result can take the memory of an input that nothing else needs."""
-        (body,) = node.regions
-        last = body.nodes[-1]
-        if last.primitive in (ir.CONCAT, ir.SCATTER):
-            is_reread = (
-                last.primitive is ir.SCATTER and source in Stage(body, last.operands[1:]).inputs
-            )
-            return source is continued_operand(node, position) and not is_reread
-        if last.primitive in (ir.SCAN, ir.ARGSORT) or has_margins(node):
-            return False
-        stage = Stage(body, body.results)
-        key = (stage.key, stage.inputs.index(source), position)
-        if key not in self._overwrites:
-            self._overwrites[key] = stage.can_overwrite(source, position)
-        return self._overwrites[key]

@@ -10,11 +10,12 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.ir.reductions import identity_of
 from graphc.ir.target import Target
-from graphc.passes.fuse import squeezed
+from graphc.passes.heap import Heap
 from graphc.passes.lower.arithmetic import memory_dtype, register_dtype, to_memory
 from graphc.passes.lower.launch import Launch
 from graphc.passes.lower.nest import vector_loop
-from graphc.passes.plan_memory import LINE, Heap
+from graphc.passes.plan_memory import LINE
+from graphc.passes.stage import squeezed
 from graphc.passes.tuning import lanes_for, nominal, round_up
 
 _LONG_ROW = 48

@@ -4,22 +4,14 @@ import dataclasses
 
 from graphc import compiler
 from graphc.backends.cpu import main
-from graphc.passes import pack_operands, tile_rows
+from graphc.passes import pack_operands, row_chains, tile_rows
 from graphc.passes.lower import schedule, tiles
 
 THRESHOLDS = [
     (main, {"TASK_WORK": 4}),
     (pack_operands, {"_REUSE_TO_TRANSPOSE": 1, "_REUSE_FOR_PANELS": 2}),
-    (
-        tile_rows,
-        {
-            "TASK_WORK": 1,
-            "_MIN_ELEMENTS": 4,
-            "_LONG_SUM": 4,
-            "_MIN_PRODUCT_ROWS": 2,
-            "_NARROW_VECTORS": 1,
-        },
-    ),
+    (tile_rows, {"TASK_WORK": 1, "_MIN_ELEMENTS": 4, "_LONG_SUM": 4}),
+    (row_chains, {"TASK_WORK": 1, "_MIN_PRODUCT_ROWS": 2, "_NARROW_VECTORS": 1}),
     (tiles, {"_LONG_ROW": 5}),
     (schedule, {"TASK_WORK": 4, "_ACROSS_DEPTH": 3, "_SHALLOW_DEPTH": 2, "_ALONG_DEPTH": 16}),
     (

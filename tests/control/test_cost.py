@@ -8,7 +8,6 @@ from graphc import compiler, ir
 from graphc.backends.cpu.host import host_target
 from graphc.ir import interpreter
 from graphc.ir.verifier import verify
-from graphc.passes.lower.kernels import Kernels
 from graphc.passes.plan_memory import plan_memory
 from graphc.passes.remove_dead_code import remove_dead_code
 
@@ -154,7 +153,7 @@ def test_cost_is_linear(sess, monkeypatch, build, order):
 def test_no_trip_copies_a_large_tensor(sess, build):
     function, target = lowered_gradient(sess, build, 1, 1000), host_target(1)
     compiler.optimize(function, target)
-    plan = plan_memory(function, Kernels(target).can_overwrite)
+    plan = plan_memory(function)
     bodies = [node.regions[0] for node in function.walk() if node.primitive is ir.WHILE]
     branches = [
         x

@@ -51,7 +51,7 @@ def test_a_value_is_not_made_in_the_room_of_a_size_it_is_only_checked_to_have(ma
     types = ir.TensorType(ir.F32, (ir.Symbol(),)), ir.TensorType(ir.I64, ())
     function = ir.trace(lambda x, limit: [use(ir.expect_shape(make(x, limit), [4], "y"))], *types)
     compiler.optimize(function, host_target(1))
-    plan = plan_memory(function, lambda *_: True)
+    plan = plan_memory(function)
     assert all(
         b.kind == "growing" for x, b in plan.buffers.items() if x.node and not x.type.is_static
     )

@@ -59,5 +59,5 @@ def Bitcast(input: Value, *, type: ir.DType) -> Value:
         input = ir.stack([cx.real(input), cx.imag(input)], -1)
     if type not in ir.COMPLEX:
         return _reinterpret(input, type, shape)
-    parts = _reinterpret(input, cx.PART_OF[type], (*shape, 2))
+    parts = _reinterpret(input, ir.types.PART_OF[type], (*shape, 2))
     return cx.complex(ir.index_axis(parts, -1, 0), ir.index_axis(parts, -1, 1))
