@@ -32,12 +32,6 @@ Combiner = Callable[[Var, Var], Var]
 REMAINDERS = {ir.F32: "remainder_f32", ir.F64: "remainder_f64"}
 
 
-def power_of_two(size: Size, most: int) -> int:
-    """The least power of two that covers `size`, up to `most`."""
-    high = sizes.bounds(size)[1]
-    return most if high >= most else 1 << (max(int(high), 1) - 1).bit_length()
-
-
 def dividing(size: Size, most: int) -> int:
     """The largest power of two, up to `most`, that is sure to divide `size`."""
     return math.gcd(most, *(coefficient for _, coefficient in sizes.terms_of(size)))
@@ -75,12 +69,6 @@ class BlockBuilder(Builder):
         """Loops over this thread's share of the block's items. Neighbours take neighbouring ones."""
         for turn in self.loop(0, sizes.ceil_div(count - self.thread, THREADS), name="turn"):
             yield self.below(turn * THREADS + self.thread, count)
-
-    def clamped(self, position: Size, count: Size) -> Size:
-        """For a thread that is past the end but must keep up with the others: the last position."""
-        if sizes.at_most(position + 1, count):
-            return position
-        return self.symbol(self.index(sizes.minimum(position, count - 1)), count)
 
     def lanes(self, x: Var) -> list[Var]:
         return [x] if x.lanes == 1 else [self.shuffle(x, x, [at]) for at in range(x.lanes)]
@@ -139,9 +127,9 @@ class BlockBuilder(Builder):
     ) -> bool:
         """Copy a vector to shared memory in the background, or zeros. False if that cannot be."""
         run = self._run_of(offset)
-        if run is None or run[2] != 1 or place.pointer in self.in_shared_memory:
+        if run is None or run.is_reversed or place.pointer in self.in_shared_memory:
             return False
-        size, source = run[1] * dtype.itemsize, self.address(place.pointer, dtype, run[0])
+        size, source = run.lanes * dtype.itemsize, self.address(place.pointer, dtype, run.first)
         if not 4 <= size <= self.alignments[source]:
             return False
         taken = self.constant(size, ir.I32)
@@ -149,13 +137,13 @@ class BlockBuilder(Builder):
             # No byte is read then, but the address is kept a valid one all the same.
             zeros = self.pure("zeros", POINTER, 1)
             taken, source = self.select(valid, taken, 0), self.select(valid, source, zeros)
-        self.emit("copy_async", None, 1, destination, source, taken, attribute=size)
+        self.effect("copy_async", destination, source, taken, attribute=size)
         return True
 
     # Working together. Every thread of the block must get to each of these.
 
     def barrier(self) -> None:
-        self.emit("barrier", None, 1)
+        self.effect("barrier")
         self.memory_changed()
 
     def exchange(self, x: Var, source: Var) -> Var:

@@ -6,15 +6,14 @@ import itertools
 from collections.abc import Mapping
 
 from graphc import ir
-from graphc.backends.ptx.block import BlockBuilder, dividing, power_of_two
+from graphc.backends.ptx.block import BlockBuilder, dividing
 from graphc.backends.ptx.target import THREADS, VECTOR_BYTES, WARP
 from graphc.ir import Node, Size, Value, sizes
 from graphc.ir.loops import Var
-from graphc.ir.reductions import identity_of
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place, all_of
-from graphc.passes.lower.indexed import sort_key
-from graphc.passes.tuning import nominal
+from graphc.passes.lower.indexed import scan_line, scan_start, sort_key, update
+from graphc.passes.tuning import nominal, power_of_two
 
 Places = Mapping[Value, Place]
 # A sort merges back and forth between two arrays of keys, each with one of positions.
@@ -55,20 +54,11 @@ def scatter(b: BlockBuilder, node: Node, places: Places, output: Place) -> Size:
             with b.repeat():
                 at = b.symbol(b.load(cursor, ir.I64), count)
                 value = Elements(b, places).at(updates, (*source(at), *inner))
-                if node["combine"] != "set":
-                    old = output.load(x.dtype, (*picked, *inner), None)
-                    value = arithmetic.COMBINERS[node["combine"]](value, old)
-                output.store(x.dtype, (*picked, *inner), value, None)
-                b.break_if(
-                    (b.index(at + 1) >= b.index(count)) | destination(at + 1)[1].differs(own)
-                )
+                update(node, output, (*picked, *inner), value, None)
+                is_last = b.index(at + 1) >= b.index(count)
+                b.break_if(is_last | destination(at + 1)[1].differs(own))
                 b.store(cursor, 0, b.index(at + 1))
     return b.blocks_for(sizes.product(grid))
-
-
-def _neutral(b: BlockBuilder, node: Node) -> Var:
-    dtype, combine = arithmetic.register_dtype(node.result.dtype), node["combine"]
-    return b.constant(-0.0 if combine == "add" else identity_of(combine, dtype), dtype)
 
 
 def scan(b: BlockBuilder, node: Node, places: Places, output: Place) -> Size:
@@ -80,19 +70,13 @@ def scan(b: BlockBuilder, node: Node, places: Places, output: Place) -> Size:
     if not (are_many or sizes.at_most(x.shape[axis], WARP) or x.dtype in (ir.F16, ir.BF16)):
         return _scan_together(b, node, places, output)
     for line in b.each_thread(others):
-        total = [_neutral(b, node)]
-        for position in b.loop(0, x.shape[axis], total, name="k"):
-            index = (*line[:axis], position, *line[axis:])
-            term = Elements(b, places).at(x, index)
-            combined = arithmetic.COMBINERS[node["combine"]](term, total[0])
-            total[0] = arithmetic.rounded(combined, x.dtype)
-            output.store(x.dtype, index, total[0], None)
+        scan_line(b, node, places, output, line)
     return b.blocks_for(sizes.product(others))
 
 
 def _scan_together(b: BlockBuilder, node: Node, places: Places, output: Place) -> Size:
     (x,), axis, combine = node.operands, node["axis"], arithmetic.COMBINERS[node["combine"]]
-    others, length, neutral = ir.replaced(x.shape, axis), x.shape[axis], _neutral(b, node)
+    others, length, neutral = ir.replaced(x.shape, axis), x.shape[axis], scan_start(b, node)
     line = sizes.delinearize(b.block_number(sizes.product(others)), others)
     each = power_of_two(sizes.ceil_div(length, THREADS), _SCANNED)
     warp, lane = sizes.delinearize(b.thread, (THREADS // WARP, WARP))
@@ -146,9 +130,8 @@ def sort_runs(b: BlockBuilder, node: Node, places: Places, output: Place, worksp
     valid = all_of([b.is_below(run, sizes.product(grid)), b.is_below(position, count)])
     index = (*sizes.delinearize(row, outer), b.clamped(position, count))
     key, keys = sort_key(Elements(b, places).at(x, index)), b.shared_tensor(ir.I64, THREADS)
-    keys.store(
-        ir.I64, (b.thread,), key if valid is None else b.select(valid, key, _LARGEST_KEY), None
-    )
+    padded_key = key if valid is None else b.select(valid, key, _LARGEST_KEY)
+    keys.store(ir.I64, (b.thread,), padded_key, None)
     b.barrier()
     with b.when(valid):
         rank = [b.constant(0, ir.I32)]

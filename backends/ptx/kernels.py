@@ -16,14 +16,15 @@ from graphc.backends.ptx import indexed
 from graphc.backends.ptx.block import BlockBuilder, dividing
 from graphc.backends.ptx.nests import Map, Nest, Schedule, Transposition, transposed_axis
 from graphc.backends.ptx.products import Product
-from graphc.backends.ptx.reductions import Partials, Reduction, accumulator_of
+from graphc.backends.ptx.reductions import Partials, Reduction
 from graphc.backends.ptx.rows import emit_rows
 from graphc.backends.ptx.target import VECTOR_BYTES, GpuTarget
 from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loops import POINTER
 from graphc.passes.group_rows import matrix_sizes
 from graphc.passes.lower.elements import Place
-from graphc.passes.lower.launch import Kernel, Launch
+from graphc.passes.lower.launch import Kernel, Launch, op_names, pieces_of, symbols_to_pass
+from graphc.passes.lower.terms import accumulator_of
 from graphc.passes.plan_memory import MemoryPlan, base
 from graphc.passes.stage import Stage
 
@@ -65,21 +66,19 @@ class Kernels:
         if key in self._by_key:
             return self._by_key[key]
         tensors = [*tensors, *[((), VECTOR_BYTES)] * self.can_fail]
-        used = sizes.symbols_in(tuple(tensors)).union(*(node.symbols() for node in nodes))
-        symbols = sizes.in_order(used.difference(picks))
+        symbols = symbols_to_pass(nodes, [shape for shape, _ in tensors], picks)
         numbers = [*picks, *symbols]
         parameters = {f"tensor{at}": POINTER for at in range(len(tensors))}
         parameters |= {f"{x.name}_{at}": ir.I64 for at, x in enumerate(numbers)}
         b = BlockBuilder(f"{name}_{len(self._by_key)}", parameters)
-        b.procedure.comment = ", ".join(dict.fromkeys(x.origin.op for x in nodes if x.origin))
+        b.procedure.comment = op_names(nodes)
         b.symbols.update(zip(numbers, b.parameters[len(tensors) :], strict=True))
         places = []
         for pointer, (shape, alignment) in zip(b.parameters, tensors, strict=False):
             places.append(Place(pointer, shape))
             b.alignments[pointer] = alignment
         if self.can_fail:
-            with b.when(b.load(places[-1].pointer, ir.I64).differs(0)):
-                b.leave()
+            b.leave_if(b.load(places[-1].pointer, ir.I64).differs(0))
         blocks = body(b, places)
         self._by_key[key] = Kernel(b.procedure, symbols, blocks, 0, b.shared_bytes)
         return self._by_key[key]
@@ -95,12 +94,7 @@ class Kernels:
         (body,) = node.regions
         last = body.nodes[-1]
         if last.primitive is ir.CONCAT:
-            launches: list[Launch] = []
-            offset: Size = 0
-            for piece in last.operands:
-                launches += self._write(node, piece, offset)
-                offset += sizes.product(piece.shape[last["axis"] :])
-            return launches
+            return [x for piece, at in pieces_of(last) for x in self._write(node, piece, at)]
         if last.primitive is ir.SCATTER:
             return [*self._write(node, last.operands[0], 0), self._indexed(node, last.operands[1:])]
         if last.primitive is ir.SCAN:
@@ -168,17 +162,15 @@ class Kernels:
 
         def body(b: BlockBuilder, places: list[Place]) -> Size:
             given = dict(zip([*inputs, *region.results], places, strict=False))
-            return emit_rows(
-                b, node, stages, given, functools.partial(self._schedule, is_alone=False)
-            )
+            schedule_for = functools.partial(self._schedule, is_alone=False)
+            return emit_rows(b, node, stages, given, schedule_for)
 
         numbers = {x: at for at, x in enumerate(inputs + made)}
         wiring = [(x.key, *x.picks, *map(numbers.get, x.inputs)) for x in stages]
         key = (*wiring, *map(numbers.get, region.results), *node.attributes.values())
         tensors = [self._tensor(x) for x in (*inputs, *node.results)]
-        return Launch(
-            self.kernel("rows", key, body, tensors, list(region.walk())), inputs, node.results
-        )
+        kernel = self.kernel("rows", key, body, tensors, list(region.walk()))
+        return Launch(kernel, inputs, node.results)
 
     def _indexed(self, fused: Node, operands: Sequence[Value], workspace: Size = 0) -> Launch:
         (region,) = fused.regions
@@ -203,7 +195,7 @@ class Kernels:
         return Launch(kernel, stage.inputs, fused.results, workspace=workspace)
 
     def _sort(self, fused: Node) -> list[Launch]:
-        node, level = fused.regions[0].nodes[-1], Symbol("level")
+        node, level = fused.root, Symbol("level")
         length = node.result.shape[-1]
         if sizes.at_most(length, indexed.RUN) or node.result.size == 0:
             return [self._indexed(fused, node.operands)]

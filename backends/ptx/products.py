@@ -10,18 +10,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphc import ir
-from graphc.backends.ptx.block import dividing, power_of_two
+from graphc.backends.ptx.block import dividing
 from graphc.backends.ptx.multipliers import Panel, Scalars, TensorCores
 from graphc.backends.ptx.nests import Nest, Schedule, volume_along
-from graphc.backends.ptx.reductions import accumulator_of, splits_for
+from graphc.backends.ptx.reductions import splits_for
 from graphc.backends.ptx.target import BUSY_BLOCKS, THREADS, VECTOR_BYTES
 from graphc.ir import Node, Shape, Size, Value, sizes
 from graphc.ir.loops import Var
 from graphc.passes.group_rows import product_axes
 from graphc.passes.lower.arithmetic import memory_dtype, to_memory
 from graphc.passes.lower.elements import all_of, is_zero
+from graphc.passes.lower.terms import accumulator_of
 from graphc.passes.stage import Index, Stage
-from graphc.passes.tuning import ceil_div, nominal
+from graphc.passes.tuning import ceil_div, nominal, power_of_two
 
 _SLOTS = 3
 # The rows of tiles that successive blocks go down, before they move one column on.
@@ -85,33 +86,12 @@ class Product(Schedule):
 
     def emit(self, nest: Nest, task: Size) -> None:
         b, (height, width), dtype = nest.b, self.tile, accumulator_of(self.stage)
-        split, batch, band, across, down = map(
-            b.below, sizes.delinearize(task, self.grid), self.grid
-        )
+        spot = sizes.delinearize(task, self.grid)
+        split, batch, band, across, down = map(b.below, spot, self.grid)
         corner = (band * self.band + down) * height, across * width
         b.resident_blocks = self.resident_blocks
         with b.borrowing():
-            panels = [self._panel(nest, side) for side in (0, 1)]
-            multiplier = (TensorCores if self.uses_tensor_cores else Scalars)(b, *panels)
-            share = sizes.ceil_div(self.steps, self.splits)
-            first = split * share
-            count = share if self.splits == 1 else sizes.minimum(share, self.steps - first)
-
-            def start_loading(step: Size) -> None:
-                with b.when(b.is_below(step, count)):
-                    for side, panel in enumerate(panels):
-                        start = corner[side], (first + step) * self.depth
-                        self._load(nest, side, panel, step % _SLOTS, batch, start)
-                b.emit("commit", None, 1)
-
-            for step in b.loop(0, _SLOTS - 1, name="step"):
-                start_loading(step)
-            for step in b.loop(0, count, multiplier.totals, name="step"):
-                b.emit("await", None, 1, attribute=_SLOTS - 2)
-                # Now this step's slot is full, and no thread still reads the last step's.
-                b.barrier()
-                start_loading(step + _SLOTS - 1)
-                multiplier.multiply(step % _SLOTS)
+            multiplier = self._multiply(nest, split, batch, corner)
         b.barrier()
         tile = b.shared_tensor(dtype, height, width + VECTOR_BYTES // dtype.itemsize)
         multiplier.set_aside(tile)
@@ -128,6 +108,33 @@ class Product(Schedule):
                     (columns, b.below(column, vectors) * lanes + b.lane(lanes)),
                 )
                 nest.deliver(index, tile.load(dtype, (i, j * lanes + b.lane(lanes)), None), split)
+
+    def _multiply(
+        self, nest: Nest, split: Size, batch: Size, corner: Sequence[Size]
+    ) -> Scalars | TensorCores:
+        """Take one split of the terms through the ring. The sums are left in registers."""
+        b, panels = nest.b, [self._panel(nest, side) for side in (0, 1)]
+        multiplier = (TensorCores if self.uses_tensor_cores else Scalars)(b, *panels)
+        share = sizes.ceil_div(self.steps, self.splits)
+        first = split * share
+        count = share if self.splits == 1 else sizes.minimum(share, self.steps - first)
+
+        def start_loading(step: Size) -> None:
+            with b.when(b.is_below(step, count)):
+                for side, panel in enumerate(panels):
+                    start = corner[side], (first + step) * self.depth
+                    self._load(nest, side, panel, step % _SLOTS, batch, start)
+            b.effect("commit")
+
+        for step in b.loop(0, _SLOTS - 1, name="step"):
+            start_loading(step)
+        for step in b.loop(0, count, multiplier.totals, name="step"):
+            b.effect("await", attribute=_SLOTS - 2)
+            # Now this step's slot is full, and no thread still reads the last step's.
+            b.barrier()
+            start_loading(step + _SLOTS - 1)
+            multiplier.multiply(step % _SLOTS)
+        return multiplier
 
     def _panel(self, nest: Nest, side: int) -> Panel:
         """A panel runs the way that its operand does in memory, so that it can be copied as it is."""
@@ -180,7 +187,7 @@ def _start_copy(
     while x not in nest.places and (node := x.node) is not None and _is_copy(node):
         x = node.operands[0]
         if node.primitive.reindex:
-            index = tuple(node.primitive.reindex(index, x.shape, **node.attributes))
+            index = node.source_index(index)
         else:
             index, inside = nest.elements().within_pad(node, index)
             valid = all_of([valid, inside])

@@ -8,28 +8,20 @@ from __future__ import annotations
 
 import functools
 
-from graphc import ir
-from graphc.backends.ptx.block import power_of_two
 from graphc.backends.ptx.nests import Nest, Schedule, volume_along
 from graphc.backends.ptx.target import BUSY_BLOCKS, THREADS, WARP, gpu_target
 from graphc.ir import Shape, Size, sizes
 from graphc.ir.loops import Var
-from graphc.ir.reductions import identity_of
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Place, all_of
-from graphc.passes.lower.words import add_word_products
+from graphc.passes.lower.terms import add_term, empty_total
 from graphc.passes.stage import Index, Stage
-from graphc.passes.tuning import nominal
+from graphc.passes.tuning import nominal, power_of_two
 
 # The vectors that a thread takes before its team gets more members, and before it gets a second block.
 _TURNS, _TURNS_OF_A_SPLIT = 4, 16
 # Fewer terms than this for each result are not worth a team.
 _SHORT = 8
-
-
-def accumulator_of(stage: Stage) -> ir.DType:
-    assert stage.reduction is not None
-    return arithmetic.register_dtype(stage.reduction.result.dtype)
 
 
 def splits_for(blocks: Size, parts: Size) -> Size:
@@ -83,10 +75,9 @@ class Reduction(Schedule):
             member, team = sizes.delinearize(b.thread, (self.team, teams))
         vector = block * teams + team
         position = b.clamped(vector, self.vectors) * self.result_lanes + b.lane(self.result_lanes)
-        index, dtype = nest.index((self.results, position)), accumulator_of(self.stage)
+        index = nest.index((self.results, position))
         combine = arithmetic.COMBINERS[self.stage.combine]
-        lanes = self.term_lanes * self.result_lanes
-        totals = [b.constant(identity_of(self.stage.combine, dtype), dtype, lanes)]
+        totals = [empty_total(b, self.stage, self.term_lanes * self.result_lanes)]
         first, stride = split * self.team + member, self.splits * self.team
         for turn in b.loop(0, sizes.ceil_div(self.steps - first, stride), totals, name="turn"):
             step = b.below(turn * stride + first, self.steps)
@@ -100,13 +91,7 @@ class Reduction(Schedule):
     def _accumulate(self, nest: Nest, total: Var, index: Index, term: Size) -> Var:
         elements, reduced = nest.elements(), sizes.delinearize(term, self.stage.reduced_shape)
         factors = [elements.at(*factor) for factor in self.stage.terms(index, reduced)]
-        if self.stage.words is not None:
-            return add_word_products(gpu_target(), self.stage.words, total, *factors)
-        if len(factors) == 2 and total.dtype.kind == "f":
-            return nest.b.fma(factors[0], factors[1], total)
-        return arithmetic.COMBINERS[self.stage.combine](
-            functools.reduce(Var.__mul__, factors), total
-        )
+        return add_term(gpu_target(), self.stage, total, factors)
 
 
 class Partials(Reduction):

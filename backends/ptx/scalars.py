@@ -53,9 +53,8 @@ class HostScalars:
         """The scalars from before a loop that its condition follows from, if it needs no others."""
         (body,) = loop.regions
         inside = {x for node in body.nodes for x in node.results}
-        carried = dict(
-            zip(body.parameters, zip(loop.operands[1:], body.results[1:], strict=True), strict=True)
-        )
+        sources = zip(loop.operands[1:], body.results[1:], strict=True)
+        carried = dict(zip(body.parameters, sources, strict=True))
         pending, seen = [body.results[0]], set[Value]()
         while pending:
             if (x := pending.pop()) in seen:
@@ -106,5 +105,5 @@ class HostScalars:
                 self._on_device.update(node.operands[1:])
                 for inner in node.regions:
                     self._trace_uses(inner)
-            elif node.primitive not in (ir.checks.CHECK, ir.BIND):
+            elif node.primitive not in (ir.CHECK, ir.BIND):
                 self._on_device.update(node.inputs)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphc.ir import sizes
 from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Scalar, Var
@@ -17,6 +17,14 @@ from graphc.ir.sizes import Atom, Call, Expr, Size, Symbol
 from graphc.ir.types import BOOL, FLOATS, I32, I64, U32, U64, DType
 
 _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
+
+
+class Run(NamedTuple):
+    """Lanes that are adjacent in memory. `first` is the lowest of their offsets."""
+
+    first: Size
+    lanes: int
+    is_reversed: bool = False
 
 
 class Builder:
@@ -63,10 +71,13 @@ class Builder:
     ) -> Var:
         """An instruction that stays where it is. Without a dtype, what comes back is no value."""
         result = Var(self, I64 if dtype is None else dtype, lanes, self.block)
-        self.block.instructions.append(
-            Instruction(op, () if dtype is None else (result,), operands, attribute)
-        )
+        results = () if dtype is None else (result,)
+        self.block.instructions.append(Instruction(op, results, operands, attribute))
         return result
+
+    def effect(self, op: str, *operands: Var, attribute: Any = None) -> None:
+        """An instruction without a result."""
+        self.emit(op, None, 1, *operands, attribute=attribute)
 
     def pure(
         self,
@@ -110,9 +121,8 @@ class Builder:
     def apply(self, op: str, *operands: Scalar) -> Var:
         """Arithmetic by name: `Var`'s operators, and sqrt, floor, ceil, round, fma and remainder."""
         aligned = self._aligned(operands)
-        return self.pure(
-            op, BOOL if op in _COMPARISONS else aligned[0].dtype, aligned[0].lanes, *aligned
-        )
+        dtype = BOOL if op in _COMPARISONS else aligned[0].dtype
+        return self.pure(op, dtype, aligned[0].lanes, *aligned)
 
     def fma(self, a: Scalar, b: Scalar, c: Scalar) -> Var:
         """`a * b + c`, rounded once where the target can."""
@@ -180,6 +190,12 @@ class Builder:
         """`size`, known to be in `[0, limit)`, in a form that lets simplification see that."""
         return size if sizes.at_most(size + 1, limit) else self.symbol(self.index(size), limit)
 
+    def clamped(self, position: Size, count: Size) -> Size:
+        """For work past the end that is done all the same, and goes unused: the last position."""
+        if sizes.at_most(position + 1, count):
+            return position
+        return self.symbol(self.index(sizes.minimum(position, count - 1)), count)
+
     def lanes_of(self, size: Size) -> int:
         return max((self.symbols[symbol].lanes for symbol in sizes.symbols_in(size)), default=1)
 
@@ -206,36 +222,32 @@ class Builder:
     def _compute(self, size: Expr) -> Var:
         if len(size.symbols) == 1 and (lane := next(iter(size.symbols))) in self._lanes.values():
             width = self.symbols[lane].lanes
-            return self.constant(
-                tuple(sizes.substitute(size, {lane: n}) for n in range(width)), I64, width
-            )
-        if isinstance(size, Call):
-            result = self._call(size)
-        else:
-            *outer, (atoms, coefficient) = sorted(
-                sizes.terms_of(size),
-                key=lambda term: (self._depth_of(term[0]), [x.order for x in term[0]]),
-            )
-            if outer:
-                result = self.index(sizes.from_terms(outer)) + self.index(
-                    sizes.from_terms([(atoms, coefficient)])
-                )
-            elif coefficient != 1:
-                result = self.index(sizes.product(atoms)) * coefficient
-            else:
-                result = self.index(sizes.product(atoms[:-1])) * self.index(atoms[-1])
+            by_lane = tuple(sizes.substitute(size, {lane: n}) for n in range(width))
+            return self.constant(by_lane, I64, width)
+        result = self._call(size) if isinstance(size, Call) else self._polynomial(size)
         if result.expression is None and not result.name:
             result.expression = size
         return result
+
+    def _polynomial(self, size: Expr) -> Var:
+        *outer, innermost = sorted(
+            sizes.terms_of(size),
+            key=lambda term: (self._depth_of(term[0]), [x.order for x in term[0]]),
+        )
+        if outer:
+            return self.index(sizes.from_terms(outer)) + self.index(sizes.from_terms([innermost]))
+        atoms, coefficient = innermost
+        if coefficient != 1:
+            return self.index(sizes.product(atoms)) * coefficient
+        return self.index(sizes.product(atoms[:-1])) * self.index(atoms[-1])
 
     def _call(self, call: Call) -> Var:
         arguments = [self.index(argument) for argument in call.arguments]
         if call.function == "stretch":
             return functools.reduce(lambda a, b: self.select(a.equals(1), b, a), arguments)
         if call.function in ("max", "min"):
-            return functools.reduce(
-                self.maximum if call.function == "max" else self.minimum, arguments
-            )
+            pick = self.maximum if call.function == "max" else self.minimum
+            return functools.reduce(pick, arguments)
         (low, high), (least_divisor, largest_divisor) = map(sizes.bounds, call.arguments)
         if low < 0 or least_divisor < 1:
             return self.floor_divide(*self._aligned(arguments))[call.function == "mod"]
@@ -274,15 +286,14 @@ class Builder:
             pointer = self.pure("offset", POINTER, step.lanes, pointer, step, attribute=dtype)
         return pointer
 
-    def _run_of(self, offset: Size) -> tuple[Size, int, int] | None:
-        """`(lowest offset, lanes, direction)` if the lanes of `offset` are adjacent in memory."""
+    def _run_of(self, offset: Size) -> Run | None:
         width = self.lanes_of(offset)
         lane = self._lanes.get(width)
         if lane is not None and (stride := sizes.stride_of(offset, lane)) in (1, -1):
             first = sizes.substitute(offset, {lane: 0 if stride == 1 else width - 1})
             if self.lanes_of(first) == 1:
-                return first, width, 1 if stride == 1 else -1
-        return (offset, 1, 1) if width == 1 else None
+                return Run(first, width, is_reversed=stride == -1)
+        return Run(offset, 1) if width == 1 else None
 
     def _reversed(self, x: Var) -> Var:
         return x if x.lanes == 1 else self.shuffle(x, x, range(x.lanes)[::-1])
@@ -301,16 +312,14 @@ class Builder:
         A `shared` load reads memory that stays as it is until the next `memory_changed`.
         """
         run = self._run_of(offset)
-        if run is None and (
-            stretched := self._load_stretched(pointer, dtype, offset, mask, shared)
-        ):
+        if not run and (stretched := self._load_stretched(pointer, dtype, offset, mask, shared)):
             return stretched
-        first, lanes, direction = run or (offset, self.lanes_of(offset), 1)
+        first, lanes, is_reversed = run or (offset, self.lanes_of(offset), False)
         operands = [self.address(pointer, dtype, first)]
         if mask is not None and run and (mask.lanes == 1 or lanes == 1):
             operands = [self.select(self.any(mask), operands[0], self.pure("zeros", POINTER, 1))]
         elif mask is not None:
-            operands.append(self.splat(mask if direction == 1 else self._reversed(mask), lanes))
+            operands.append(self.splat(self._reversed(mask) if is_reversed else mask, lanes))
         op = "load" if run else "gather"
         if shared:
             block = self.block
@@ -319,7 +328,7 @@ class Builder:
             result = self.pure(op, dtype, lanes, *operands, within=block)
         else:
             result = self.emit(op, dtype, lanes, *operands)
-        return result if direction == 1 else self._reversed(result)
+        return self._reversed(result) if is_reversed else result
 
     def _load_stretched(
         self, pointer: Var, dtype: DType, offset: Size, mask: Var | None, shared: bool
@@ -342,19 +351,24 @@ class Builder:
 
     def store(self, pointer: Var, offset: Size, value: Var, mask: Var | None = None) -> None:
         run = self._run_of(offset)
-        adjacent = run is not None and run[2] == 1
+        op, first = ("store", run.first) if run and not run.is_reversed else ("scatter", offset)
         lanes = self.lanes_of(offset)
-        operands = [
-            self.address(pointer, value.dtype, run[0] if run and adjacent else offset),
-            self.splat(value, lanes),
-        ]
-        if mask is not None and mask.lanes == 1:
-            with self.when(mask):
-                self.emit("store" if adjacent else "scatter", None, 1, *operands)
+        operands = [self.address(pointer, value.dtype, first), self.splat(value, lanes)]
+        if mask is not None and mask.lanes > 1:
+            self.effect(op, *operands, mask)
         else:
-            self.emit(
-                "store" if adjacent else "scatter", None, 1, *operands, *([mask] if mask else [])
-            )
+            with self.when(mask):
+                self.effect(op, *operands)
+
+    def copy(self, destination: Var, source: Var, size: Var) -> None:
+        self.effect("copy", destination, source, size)
+
+    def atomic(self, op: str, pointer: Var, *values: Var | int) -> Var:
+        """On an i64. Gives its old value."""
+        return self.emit("atomic", I64, 1, pointer, *map(self._word, values), attribute=op)
+
+    def _word(self, x: Var | int) -> Var:
+        return x if isinstance(x, Var) else self.constant(x, I64)
 
     def memory_changed(self) -> None:
         """Shared loads from here on are not moved before this point."""
@@ -368,7 +382,7 @@ class Builder:
 
     def call(self, callee: str | Var, returns: DType | None, *arguments: Var | int) -> Var:
         """Python integers are passed as i64."""
-        operands = [x if isinstance(x, Var) else self.constant(x, I64) for x in arguments]
+        operands = map(self._word, arguments)
         if isinstance(callee, str):
             return self.emit("call", returns, 1, *operands, attribute=callee)
         return self.emit("call", returns, 1, callee, *operands)
@@ -381,7 +395,11 @@ class Builder:
         returns = self.procedure.returns
         if isinstance(value, int) and returns is not None:
             value = self.constant(value, returns)
-        self.emit("return", None, 1, *([value] if isinstance(value, Var) else []))
+        self.effect("return", *([value] if isinstance(value, Var) else []))
+
+    def leave_if(self, condition: Var, value: Var | int | None = None) -> None:
+        with self.when(condition):
+            self.leave(value)
 
     # Control
 
@@ -450,4 +468,4 @@ class Builder:
         self.block.instructions.append(Instruction("repeat", (), (), None, [block]))
 
     def break_if(self, condition: Var) -> None:
-        self.emit("break", None, 1, condition)
+        self.effect("break", condition)

@@ -103,14 +103,10 @@ def apply(node: Node, operands: list[Var]) -> Var:
     """An elementwise node's result."""
     name, dtype = node.primitive.name, node.result.dtype
     if name == "bitcast":
-        return from_memory(
-            to_memory(operands[0], node.operands[0].dtype).bitcast(memory_dtype(dtype)), dtype
-        )
+        bits = to_memory(operands[0], node.operands[0].dtype)
+        return from_memory(bits.bitcast(memory_dtype(dtype)), dtype)
     if name == "convert":
         return rounded(_convert(operands[0], dtype), dtype)
-    result = (
-        _COMPOSED[name](*operands)
-        if name in _COMPOSED
-        else operands[0].builder.apply(name, *operands)
-    )
-    return rounded(result, dtype)
+    if name in _COMPOSED:
+        return rounded(_COMPOSED[name](*operands), dtype)
+    return rounded(operands[0].builder.apply(name, *operands), dtype)

@@ -39,16 +39,17 @@ class Place:
         order = slice(None, None, -1 if self.is_flipped else 1)
         return sizes.linearize(index[order], self.shape[order])
 
+    def surely_holds(self, offset: Size) -> bool:
+        return sizes.at_most(0, offset) and sizes.at_most(offset + 1, sizes.product(self.shape))
+
     def load(self, dtype: ir.DType, index: Index, mask: Var | None) -> Var:
-        stored = self.pointer.builder.load(
-            self.pointer, arithmetic.memory_dtype(dtype), self.offset(index), mask
-        )
+        b, offset = self.pointer.builder, self.offset(index)
+        stored = b.load(self.pointer, arithmetic.memory_dtype(dtype), offset, mask)
         return arithmetic.from_memory(stored, dtype)
 
     def store(self, dtype: ir.DType, index: Index, value: Var, mask: Var | None) -> None:
-        self.pointer.builder.store(
-            self.pointer, self.offset(index), arithmetic.to_memory(value, dtype), mask
-        )
+        b, offset = self.pointer.builder, self.offset(index)
+        b.store(self.pointer, offset, arithmetic.to_memory(value, dtype), mask)
 
 
 def all_of(conditions: Iterable[Var | None]) -> Var | None:
@@ -114,27 +115,18 @@ class Elements:
         """With `keeps_guard`, the result is zero where the guard is false."""
         place = self.places[x]
         offset = place.offset(index)
-        if self.b.lanes_of(offset) > 1 or not self.tail_symbols.isdisjoint(
-            sizes.symbols_in(offset)
-        ):
+        if self.b.lanes_of(offset) > 1 or self.tail_symbols & sizes.symbols_in(offset):
             guard = all_of([guard, self.tail])
-        if (
-            guard is not None
-            and not keeps_guard
-            and sizes.at_most(0, offset)
-            and sizes.at_most(offset + 1, sizes.product(place.shape))
-        ):
+        if guard is not None and not keeps_guard and place.surely_holds(offset):
             guard = None  # What the extra lanes read is never used.
-        stored = self.b.load(
-            place.pointer, arithmetic.memory_dtype(x.dtype), offset, guard, shared=True
-        )
+        dtype = arithmetic.memory_dtype(x.dtype)
+        stored = self.b.load(place.pointer, dtype, offset, guard, shared=True)
         return arithmetic.from_memory(stored, x.dtype)
 
     def _indexed(self, node: Node, index: Index, guard: Var | None) -> Var:
         primitive = node.primitive
         if primitive.reindex:
-            (x,) = node.operands
-            return self.at(x, tuple(primitive.reindex(index, x.shape, **node.attributes)), guard)
+            return self.at(node.operands[0], node.source_index(index), guard)
         if primitive is ir.PAD:
             return self._pad(node, index, guard)
         if primitive is ir.GATHER:
@@ -180,9 +172,8 @@ class Elements:
         """Where in its operand an element of a `pad` would be, and whether it is there."""
         x, source = node.operands[0], pad_source(node, index)
         conditions: list[Var | None] = []
-        for axis, (low, high, gap) in enumerate(
-            zip(node["low"], node["high"], node["interior"], strict=True)
-        ):
+        amounts = zip(node["low"], node["high"], node["interior"], strict=True)
+        for axis, (low, high, gap) in enumerate(amounts):
             before, after = self._inside(source[axis], x.shape[axis])
             conditions += [None if low == 0 else before, None if high == 0 else after]
             conditions.append(self.b.is_below((index[axis] - low) % (gap + 1), 1))
@@ -208,11 +199,6 @@ class Elements:
                 continue
             value = self.at(tensor, index, guard).convert(ir.I64)
             conditions.append(valid := value.bitcast(ir.U64) < self.b.index(size).bitcast(ir.U64))
-            picked.append(
-                self.b.symbol(
-                    self.b.select(valid, value, 0),
-                    size if sizes.at_most(1, size) else None,
-                    "picked",
-                )
-            )
+            limit = size if sizes.at_most(1, size) else None
+            picked.append(self.b.symbol(self.b.select(valid, value, 0), limit, "picked"))
         return picked, all_of(conditions)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from graphc import ir
 from graphc.ir import Node, Size, Value, sizes
@@ -12,7 +12,8 @@ from graphc.ir.reductions import identity_of
 from graphc.ir.target import Target
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place
-from graphc.passes.lower.nest import vector_loop
+from graphc.passes.lower.vectors import vector_loop
+from graphc.passes.stage import Index
 from graphc.passes.tuning import lanes_for
 
 # Updates to one place must stay in order, so a scatter's tasks are bands of this many vectors.
@@ -49,11 +50,14 @@ def scatter(
             for column, mask in vector_loop(b, band, count, lanes, always_masked=False):
                 inner = sizes.delinearize(column, trailing)
                 value = Elements(b, places, mask).at(updates, (*outer, *inner))
-                if node["combine"] != "set":
-                    value = arithmetic.COMBINERS[node["combine"]](
-                        value, output.load(x.dtype, (*picked, *inner), mask)
-                    )
-                output.store(x.dtype, (*picked, *inner), value, mask)
+                update(node, output, (*picked, *inner), value, mask)
+
+
+def update(scatter: Node, output: Place, index: Index, value: Var, mask: Var | None) -> None:
+    dtype, combine = scatter.result.dtype, scatter["combine"]
+    if combine != "set":
+        value = arithmetic.COMBINERS[combine](value, output.load(dtype, index, mask))
+    output.store(dtype, index, value, mask)
 
 
 def scan_tasks(node: Node, target: Target) -> Size:
@@ -68,18 +72,32 @@ def scan(
     trailing, count, lanes = _split(node, axis + 1, target)
     *outer, vector = sizes.delinearize(task, (*x.shape[:axis], sizes.ceil_div(count, lanes)))
     column = b.below(vector, sizes.ceil_div(count, lanes)) * lanes + b.lane(lanes)
-    mask, dtype = b.is_below(column, count), arithmetic.register_dtype(x.dtype)
-    total = [
-        b.constant(
-            -0.0 if node["combine"] == "add" else identity_of(node["combine"], dtype), dtype, lanes
-        )
-    ]
+    line = (*outer, *sizes.delinearize(column, trailing))
+    scan_line(b, node, places, output, line, b.is_below(column, count), lanes)
+
+
+def scan_start(b: Builder, node: Node, lanes: int = 1) -> Var:
+    """Adding -0.0 leaves even the sign of a zero as it is."""
+    dtype, combine = arithmetic.register_dtype(node.result.dtype), node["combine"]
+    return b.constant(-0.0 if combine == "add" else identity_of(combine, dtype), dtype, lanes)
+
+
+def scan_line(
+    b: Builder,
+    node: Node,
+    places: Mapping[Value, Place],
+    output: Place,
+    line: Sequence[Size],
+    mask: Var | None = None,
+    lanes: int = 1,
+) -> None:
+    """`line` is an index without the scanned axis."""
+    (x,), axis, total = node.operands, node["axis"], [scan_start(b, node, lanes)]
     for position in b.loop(0, x.shape[axis], total, name="k"):
-        index = (*outer, position, *sizes.delinearize(column, trailing))
+        index = (*line[:axis], position, *line[axis:])
         term = Elements(b, places, mask).at(x, index)
-        total[0] = arithmetic.rounded(
-            arithmetic.COMBINERS[node["combine"]](term, total[0]), x.dtype
-        )
+        combined = arithmetic.COMBINERS[node["combine"]](term, total[0])
+        total[0] = arithmetic.rounded(combined, x.dtype)
         output.store(x.dtype, index, total[0], mask)
 
 
@@ -109,21 +127,14 @@ def argsort(
         b.address(workspace, ir.I64, (row * SORT_WORDS + part) * count)
         for part in range(SORT_WORDS)
     )
-    passes: Size = (
-        ((count - 1) // _RUN).bit_length() if isinstance(count, int) else _count_passes(b, count)
-    )
+    passes = _count_passes(b, count)
     # The passes alternate between two arrays. Start so that the last one fills the result.
     odd = b.index(passes % 2).differs(0)
-    arrays = [
-        keys,
-        b.select(odd, other_order, result),
-        other_keys,
-        b.select(odd, result, other_order),
-    ]
+    order, spare_order = b.select(odd, other_order, result), b.select(odd, result, other_order)
+    arrays = [keys, order, other_keys, spare_order]
     lanes = lanes_for(target, ir.I64, count)
-    for i, mask in vector_loop(
-        b, (0, sizes.ceil_div(count, lanes)), count, lanes, always_masked=True
-    ):
+    vectors = 0, sizes.ceil_div(count, lanes)
+    for i, mask in vector_loop(b, vectors, count, lanes, always_masked=True):
         b.store(other_keys, i, sort_key(Elements(b, places, mask).at(x, (*outer, i))), mask)
     for run in b.loop(0, sizes.ceil_div(count, _RUN)):
         _sort_run(b, arrays, run * _RUN, sizes.minimum(run * _RUN + _RUN, count), lanes)
@@ -135,6 +146,8 @@ def argsort(
 
 
 def _count_passes(b: Builder, count: Size) -> Size:
+    if isinstance(count, int):
+        return ((count - 1) // _RUN).bit_length()
     passes = [b.constant(0, ir.I64)]
     for level in b.loop(0, 48, passes):
         passes[0] += (b.apply("shift_left", _RUN, b.index(level)) < b.index(count)).convert(ir.I64)

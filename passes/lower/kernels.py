@@ -13,9 +13,10 @@ from graphc.ir.target import Target
 from graphc.passes.fuse_into_pads import has_margins, margins
 from graphc.passes.lower import indexed
 from graphc.passes.lower.elements import Place
-from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch
+from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch, pieces_of
 from graphc.passes.lower.nest import Nest
 from graphc.passes.lower.schedule import Extent, Schedule
+from graphc.passes.lower.task import Task
 from graphc.passes.lower.tiles import TiledLoop, row_axis, tile_shape
 from graphc.passes.plan_memory import base
 from graphc.passes.stage import Stage, squeezed, unsqueezed
@@ -56,7 +57,7 @@ def _restrict_to_tile(
 
 def _pads_rows(node: Node) -> bool:
     """Then its margins belong to no tile."""
-    pad = node.regions[0].nodes[-1]
+    pad = node.root
     return squeezed(pad.operands[0].shape)[0] != squeezed(pad.result.shape)[0]
 
 
@@ -98,27 +99,19 @@ class Kernels:
         (body,) = node.regions
         last, inside = body.nodes[-1], set(body.nodes)
         if last.primitive is ir.CONCAT:
-            launches = []
-            offset: Size = 0
-            for piece in last.operands:
-                launches.append(self._write(node, piece, inside, offset, tiling))
-                offset += sizes.product(piece.shape[last["axis"] :])
-            return launches
+            return [self._write(node, x, inside, offset, tiling) for x, offset in pieces_of(last)]
         if has_margins(node):
             offset = sizes.linearize(last["low"], last.result.shape)
             inner = self._write(node, last.operands[0], inside, offset, tiling)
             is_apart = tiling is not None and _pads_rows(node)
             return [inner] if is_apart else [inner, *self._margins(last, node.results, tiling)]
         if last.primitive is ir.SCATTER:
-            return [
-                self._write(node, last.operands[0], inside, 0, None),
-                self._indexed(node, last.operands[1:]),
-            ]
+            copy = self._write(node, last.operands[0], inside, 0, None)
+            return [copy, self._indexed(node, last.operands[1:])]
         if last.primitive in (ir.SCAN, ir.ARGSORT):
             return [self._indexed(node, last.operands)]
-        stage = Stage(
-            body, last.operands if last.primitive is ir.PARTIALS else body.results, inside
-        )
+        outputs = last.operands if last.primitive is ir.PARTIALS else body.results
+        stage = Stage(body, outputs, inside)
         return [self._nest(stage, node.results, [x.shape for x in stage.outputs], tiling)]
 
     def _write(
@@ -149,9 +142,7 @@ class Kernels:
         tiling: _Tiling | None,
     ) -> Launch:
         """`containers` are the shapes of the tensors that the stage writes into."""
-        is_local = tuple(
-            tiling is not None and x in tiling.local for x in (*stage.inputs, *outputs)
-        )
+        is_local = tuple(x in (tiling.local if tiling else ()) for x in (*stage.inputs, *outputs))
         key = (stage.key, *containers, tiling and tiling[:-1], is_local)
         kernel = self._kernel(key, lambda: self._build_nest(stage, containers, tiling, is_local))
         return Launch(kernel, stage.inputs, outputs, stage.picks)
@@ -165,12 +156,8 @@ class Kernels:
     ) -> Kernel:
         stage, picks = example.generalized()
         shapes = [*(x.shape for x in stage.inputs), *containers]
-        k = KernelBuilder(
-            self._name(stage.reduction.primitive.name if stage.reduction else "map"),
-            stage.nodes,
-            shapes,
-            picks,
-        )
+        stem = stage.reduction.primitive.name if stage.reduction else "map"
+        k = KernelBuilder(self._name(stem), stage.nodes, shapes, picks)
         k.b.converts_float16 = self.target.converts_float16
         places = list(map(Place, k.pointers, shapes))
         extent = Extent.whole(stage)
@@ -187,45 +174,35 @@ class Kernels:
             place.offset(unsqueezed(stage.kept, x.shape))
             for x, place in zip(stage.outputs, outputs, strict=True)
         ]
-        schedule = Schedule(
-            stage, self.target, extent, reads, written, 1 if tiling else self.target.threads
-        )
-        nest = Nest(k.b, schedule, inputs, outputs, k.scratch)
-        for task in (
-            k.b.loop(0, schedule.tasks, name="block") if tiling else k.tasks(schedule.tasks)
-        ):
-            nest.emit(task)
+        threads = 1 if tiling else self.target.threads
+        schedule = Schedule(stage, self.target, extent, reads, written, threads)
+        numbers = k.b.loop(0, schedule.tasks, name="block") if tiling else k.tasks(schedule.tasks)
+        for number in numbers:
+            Nest(k.b, Task(k.b, schedule, number), inputs, outputs, k.scratch).emit()
         return k.finish(schedule.tasks, schedule.work, schedule.scratch_bytes)
 
     def _tiled(self, node: Node) -> list[Launch]:
         (region,) = node.regions
-        local = frozenset(x for member in region.nodes for x in member.results).difference(
-            region.results
+        made = frozenset(x for member in region.nodes for x in member.results)
+        local = made.difference(region.results)
+        tilings = (
+            _Tiling(node["rows"], node["tile"], summed, node["rows_in_lanes"], local)
+            for summed in node["summed"]
         )
-        loop = TiledLoop(
-            node,
-            [
-                self.launches(
-                    member,
-                    _Tiling(node["rows"], node["tile"], summed, node["rows_in_lanes"], local),
-                )
-                for member, summed in zip(region.nodes, node["summed"], strict=True)
-            ],
-        )
+        loop = TiledLoop(node, list(map(self.launches, region.nodes, tilings)))
 
         def build() -> Kernel:
             tensors = [*loop.inputs, *loop.outputs]
             k = KernelBuilder(self._name("rows"), [node], [x.shape for x in tensors], straight=True)
+            pointers = dict(zip(tensors, k.pointers, strict=True))
             for task in k.tasks(loop.tasks):
-                loop.emit(
-                    k.b, self.target, dict(zip(tensors, k.pointers, strict=True)), k.scratch, task
-                )
+                loop.emit(k.b, self.target, pointers, k.scratch, task)
             return k.finish(loop.tasks, loop.work, loop.scratch_bytes)
 
         launches = [Launch(self._kernel(loop.key, build), loop.inputs, node.results)]
         for inner, result in zip(region.results, node.results, strict=True):
             if inner.node is not None and has_margins(inner.node) and _pads_rows(inner.node):
-                launches += self._margins(inner.node.regions[0].nodes[-1], [result], None)
+                launches += self._margins(inner.node.root, [result], None)
         return launches
 
     def _indexed(self, fused: Node, operands: Sequence[Value]) -> Launch:
@@ -237,10 +214,8 @@ class Kernels:
             shapes = [*(x.shape for x in example.inputs), node.result.shape, *[()] * is_sort]
             k = KernelBuilder(self._name(node.primitive.name), [*example.nodes, node], shapes)
             places = list(map(Place, k.pointers, shapes))
-            inputs, output = (
-                dict(zip(example.inputs, places, strict=False)),
-                places[len(example.inputs)],
-            )
+            inputs = dict(zip(example.inputs, places, strict=False))
+            output = places[len(example.inputs)]
             if is_sort:
                 rows = sizes.product(node.result.shape[:-1])
                 for row in k.tasks(rows):
@@ -255,12 +230,7 @@ class Kernels:
                 emit(k.b, node, self.target, inputs, output, task)
             return k.finish(count(node, self.target), operands[0].size)
 
-        key = (
-            node.primitive,
-            *node.attributes.values(),
-            node.result.type,
-            example.key,
-            *example.picks,
-        )
+        work = node.primitive, *node.attributes.values(), node.result.type
+        key = (*work, example.key, *example.picks)
         workspace = node.result.size * indexed.SORT_WORDS * 8 * is_sort
         return Launch(self._kernel(key, build), example.inputs, fused.results, workspace=workspace)

@@ -56,6 +56,25 @@ class Launch:
             b.store(arguments, at, word)
 
 
+def pieces_of(concat: Node) -> Iterator[tuple[Value, Size]]:
+    """Each operand, with the offset of its first element in the result."""
+    offset: Size = 0
+    for piece in concat.operands:
+        yield piece, offset
+        offset += sizes.product(piece.shape[concat["axis"] :])
+
+
+def symbols_to_pass(
+    nodes: Sequence[Node], shapes: Sequence[ir.Shape], picks: Sequence[Symbol]
+) -> list[Symbol]:
+    used = sizes.symbols_in(tuple(shapes)).union(*(node.symbols() for node in nodes))
+    return sizes.in_order(used.difference(picks))
+
+
+def op_names(nodes: Sequence[Node]) -> str:
+    return ", ".join(dict.fromkeys(x.origin.op for x in nodes if x.origin))
+
+
 class KernelBuilder:
     """A kernel being built from `nodes`, with its arguments loaded."""
 
@@ -71,12 +90,11 @@ class KernelBuilder:
         self.b = b = Builder(name, parameters, straight=straight)
         arguments, self.first, self.end, self.scratch = b.parameters
         self.pointers = [b.load(arguments, POINTER, at) for at in range(len(shapes))]
-        used = sizes.symbols_in(tuple(shapes)).union(*(node.symbols() for node in nodes))
-        self.symbols = sizes.in_order(used.difference(picks))
+        self.symbols = symbols_to_pass(nodes, shapes, picks)
         for at, symbol in enumerate([*picks, *self.symbols], len(shapes)):
             b.symbols[symbol] = b.load(arguments, ir.I64, at)
             b.symbols[symbol].name = symbol.name
-        b.procedure.comment = ", ".join(dict.fromkeys(x.origin.op for x in nodes if x.origin))
+        b.procedure.comment = op_names(nodes)
 
     def tasks(self, count: Size) -> Iterator[Size]:
         if count == 1:

@@ -2,43 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
 
-from graphc.ir import Size, sizes
+from graphc.ir import Size, Value, sizes
+from graphc.ir.loop_builder import Builder
 from graphc.passes.lower import arithmetic
+from graphc.passes.lower.elements import Place
+from graphc.passes.lower.task import Task
+from graphc.passes.lower.vectors import Range
 from graphc.passes.plan_memory import LINE
 from graphc.passes.tuning import ceil_div
 
-if TYPE_CHECKING:
-    from graphc.passes.lower.nest import Nest, Range
-
 
 def prefetcher(
-    nest: Nest, tile: Size, panel: Size, part: Range
+    b: Builder, task: Task, places: Mapping[Value, Place], tile: Size, panel: Size, part: Range
 ) -> Callable[[Sequence[Size]], None]:
     """What to emit at each step of the reduction over `part`, given that step's positions."""
-    b, s, read = nest.b, nest.schedule, nest.schedule.panels
+    s, read = task.schedule, task.schedule.panels
     if read is None or read.source is None or s.goes_by_rows or s.block_rows == s.tile[0]:
         return lambda positions: None
-    symbols = [*nest.stage.kept, *nest.stage.reduced]
+    symbols = [*s.stage.kept, *s.stage.reduced]
     if not sizes.symbols_in(read.offset) <= {*symbols, *b.symbols}:
         return lambda positions: None  # Where a gathered panel lies is not known ahead.
-    dtype, pointer = (
-        arithmetic.memory_dtype(read.source.dtype),
-        nest.places[read.source].pointer,
-    )
+    dtype, pointer = arithmetic.memory_dtype(read.source.dtype), places[read.source].pointer
     (height, vectors), line = s.tile, LINE // dtype.itemsize
     width = vectors * s.lanes
 
     def offset(panel: Size, *positions: Size) -> Size:
-        index = [*nest.index(0, panel * width), *nest.reduced_index(positions)]
+        index = [*task.index(0, panel * width), *task.reduced_index(positions)]
         found: Size = sizes.substitute(read.offset, dict(zip(symbols, index, strict=True)))
         return found
 
     following = b.index(offset(panel + 1, part[0]))
     if s.reduction_step() is not None:
-        first, end = (sizes.ceil_div(at, vectors) for at in nest.vectors)
+        first, end = (sizes.ceil_div(at, vectors) for at in task.vectors)
         after_block = b.select(
             b.index(part[1]) < b.index(s.reduced[0].count),
             b.index(offset(first, part[1])),
@@ -48,13 +45,13 @@ def prefetcher(
     lines = ceil_div(width, line)
     each = ceil_div(lines, s.block_rows // height)
     steps = (part[1] - part[0]) * sizes.product(axes.count for axes in s.reduced[1:])
-    share = sizes.minimum(tile - nest.row_tiles()[0], ceil_div(lines, each) - 1)
+    share = sizes.minimum(tile - task.row_tiles()[0], ceil_div(lines, each) - 1)
     start = b.symbol(following, signed=True) + share * steps * each * line
 
     def prefetch(positions: Sequence[Size]) -> None:
         step = (offset(panel, *positions) - offset(panel, part[0])) // width
         for at in range(each):
             address = b.address(pointer, dtype, start + (step * each + at) * line)
-            b.emit("prefetch", None, 1, address)
+            b.effect("prefetch", address)
 
     return prefetch

@@ -13,7 +13,7 @@ from graphc.ir.target import Target
 from graphc.passes.heap import Heap
 from graphc.passes.lower.arithmetic import memory_dtype, register_dtype, to_memory
 from graphc.passes.lower.launch import Launch
-from graphc.passes.lower.nest import vector_loop
+from graphc.passes.lower.vectors import vector_loop
 from graphc.passes.plan_memory import LINE
 from graphc.passes.stage import squeezed
 from graphc.passes.tuning import lanes_for, nominal, round_up
@@ -47,7 +47,7 @@ class TiledLoop:
         self.inputs = [x for x in dict.fromkeys(read) if x.node not in members]
         self.outputs = region.results
         self.partials = {
-            m.result: m.regions[0].nodes[-1]
+            m.result: m.root
             for m, axis in zip(region.nodes, node["summed"], strict=True)
             if axis is not None
         }
@@ -73,10 +73,8 @@ class TiledLoop:
         for launch in self.launches:
             for x in launch.outputs:
                 if x in local and x not in self.held:
-                    size = round_up(
-                        nominal(sizes.product(tile_shape(x.shape, self.tile))) * x.dtype.itemsize,
-                        LINE,
-                    )
+                    elements = nominal(sizes.product(tile_shape(x.shape, self.tile)))
+                    size = round_up(elements * x.dtype.itemsize, LINE)
                     self.held[x] = heap.take(size), size
             for x in dict.fromkeys((*launch.inputs, *launch.outputs)):
                 if x in local and last_use[x] is launch:
@@ -88,9 +86,8 @@ class TiledLoop:
     ) -> None:
         pointers = dict(given)
         for x, node in self.partials.items():
-            pointers[x] = b.address(
-                given[x], memory_dtype(x.dtype), task * sizes.product(x.shape[1:])
-            )
+            own = task * sizes.product(x.shape[1:])
+            pointers[x] = b.address(given[x], memory_dtype(x.dtype), own)
             _clear(b, target, pointers[x], node)
         arguments = b.local(max(launch.word_count for launch in self.launches))
 
@@ -111,7 +108,6 @@ def _clear(b: Builder, target: Target, pointer: Var, partials: Node) -> None:
     (x,) = partials.operands
     identity = b.constant(identity_of(partials["combine"], x.dtype), register_dtype(x.dtype))
     lanes = lanes_for(target, x.dtype, x.size)
-    for index, mask in vector_loop(
-        b, (0, sizes.ceil_div(x.size, lanes)), x.size, lanes, target.cheap_masks
-    ):
+    vectors = 0, sizes.ceil_div(x.size, lanes)
+    for index, mask in vector_loop(b, vectors, x.size, lanes, target.cheap_masks):
         b.store(pointer, index, to_memory(identity, x.dtype), mask)
