@@ -15,15 +15,16 @@ from graphc.ops.data.blocks import (
     Element,
     Stream,
     alone,
+    block_of,
     each_block,
     elements,
-    elements_of,
+    evenly,
     held,
     part,
 )
 from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, tuning
 from graphc.ops.input.hosting import Site
-from graphc.ops.input.stacking import padded
+from graphc.ops.input.stacking import Ragged, padded, rows_of
 
 _PARALLEL_COPY = tuning(parallel_copy=False)
 
@@ -97,11 +98,17 @@ def BatchDataset(site: Site, input_dataset: Dataset, batch_size: int) -> Dataset
 def batched(site: Site, input_dataset: Dataset, batch_size: int, drop_remainder: bool) -> Dataset:
     length = _batch_count(input_dataset.length, positive("batch_size", batch_size), drop_remainder)
     return Dataset(
-        lambda: _batches(site, input_dataset.start(), batch_size, drop_remainder),
+        lambda: _batches(site, evenly(input_dataset.start()), batch_size, drop_remainder),
         input_dataset.table,
         length,
         is_flat=False,
     )
+
+
+def _padded(pieces: Sequence[Any], sizes: Sequence[int | None], fill: Any) -> Any:
+    if all(not isinstance(x, Ragged) and x.shape[1:] == tuple(sizes) for x in pieces):
+        return np.concatenate(pieces)
+    return padded([row for x in pieces for row in rows_of(x)], sizes, fill)
 
 
 @dataset_op("variant, int64, N*int64, *Toutput_types, bool", SHAPES, *_PARALLEL_COPY)
@@ -118,8 +125,8 @@ def PaddedBatchDatasetV2(
         raise ValueError("All padding values must be scalars")
 
     def join(pieces: Sequence[Block]) -> Block:
-        columns = zip(*(x for piece in pieces for x in elements_of(piece)), strict=True)
-        return list(map(padded, columns, shapes, [x.item() for x in padding_values]))
+        columns = zip(*pieces, strict=True)
+        return list(map(_padded, columns, shapes, [x.item() for x in padding_values]))
 
     length = _batch_count(input_dataset.length, positive("batch_size", batch_size), drop_remainder)
     return Dataset(
@@ -136,11 +143,11 @@ def UnbatchDataset(site: Site, input_dataset: Dataset) -> Dataset:
         elif count := block[0].shape[0] * block[0].shape[1]:
             yield [x.reshape(count, *x.shape[2:]) for x in block]
 
-    return Dataset(lambda: each_block(input_dataset.open(), split))
+    return Dataset(lambda: each_block(evenly(input_dataset.open()), split))
 
 
 def of_elements(window: Sequence[Element]) -> Dataset:
-    return Dataset(lambda: map(alone, window), length=len(window))
+    return Dataset(lambda: iter([block_of(window)]), length=len(window))
 
 
 @dataset_op("variant, int64, int64, int64, bool", TYPES, SHAPES)

@@ -1,7 +1,7 @@
 """What a dataset is while a session runs: something that gives streams of blocks.
 
-A block is some elements of one shape: an array for each component, with the elements along axis 0.
-A failure is an item of the stream too, since a dataset goes on after one.
+A block is some elements: an array for each component, with the elements along axis 0, or a `Ragged`
+where their shapes differ. A failure is an item of the stream too, since a dataset goes on after one.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph.errors import OpError
+from graphc.ops.input.stacking import Ragged, column_of, rows_of
 
-Block = list[ir.Array]
+Block = list[Any]
 Element = list[ir.Array]
 Stream = Iterator[Block | OpError]
 
@@ -40,6 +41,10 @@ def alone(element: Sequence[ir.Array]) -> Block:
     return [x[None] for x in element]
 
 
+def block_of(some: Sequence[Element]) -> Block:
+    return [column_of([x[()] for x in rows], rows[0].dtype) for rows in zip(*some, strict=True)]
+
+
 def held(value: Any) -> ir.Array:
     """A Python object as a scalar."""
     array = np.empty((), object)
@@ -48,7 +53,7 @@ def held(value: Any) -> ir.Array:
 
 
 def elements_of(block: Block) -> Iterator[Element]:
-    return ([x[at, ...] for x in block] for at in range(len(block[0])))
+    return map(list, zip(*map(rows_of, block), strict=True))
 
 
 def elements(stream: Stream) -> Iterator[Element | OpError]:
@@ -60,6 +65,15 @@ def each_block(stream: Stream, change: Callable[[Block], Any]) -> Stream:
     """`change` gives a stream for a block. Failures go past it."""
     for block in stream:
         yield from [block] if isinstance(block, OpError) else change(block)
+
+
+def is_ragged(block: Block) -> bool:
+    return Ragged in map(type, block)
+
+
+def evenly(stream: Stream) -> Stream:
+    """The same elements, in blocks that hold arrays alone."""
+    return each_block(stream, lambda x: map(alone, elements_of(x)) if is_ragged(x) else [x])
 
 
 @dataclass(eq=False)
@@ -80,7 +94,8 @@ class Dataset:
         return Dataset(start, self.table, length, self.is_flat)
 
     def open(self) -> Stream:
-        return self.start() if self.table is None else each_block(self.start(), self._look_up)
+        stream = self.start()
+        return stream if self.table is None else each_block(evenly(stream), self._look_up)
 
     def _look_up(self, block: Block) -> Stream:
         assert self.table is not None

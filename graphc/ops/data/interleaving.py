@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphc.graph.errors import OpError
-from graphc.ops.data.blocks import Block, Cursor, Dataset, Stream
+from graphc.ops.data.blocks import Block, Cursor, Dataset, Stream, evenly
 from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, positive, thread_count, tuning
 from graphc.ops.data.functions import Function
 from graphc.ops.data.prefetching import prefetched
@@ -50,7 +50,7 @@ def _interleave(
                 if at not in cycle and has_input:
                     element = inputs.next()
                     if has_input := element is not None:
-                        cycle[at] = Cursor(make(*element).open())
+                        cycle[at] = Cursor(evenly(make(*element).open()))
                 if at not in cycle or not cycle[at].available():
                     cycle.pop(at, None)
                     left = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -20,6 +20,7 @@ from graphc.ops.data.blocks import (
     alone,
     each_block,
     elements,
+    elements_of,
     held,
     part,
 )
@@ -36,6 +37,7 @@ from graphc.ops.data.functions import Function
 from graphc.ops.data.prefetching import Prefetcher
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site
+from graphc.ops.input.stacking import Ragged
 
 _WITH_FUNCTION = "variant, *Targuments"
 _MAP_TUNING = tuning(use_inter_op_parallelism=True, preserve_cardinality=False)
@@ -55,7 +57,7 @@ def _parallel_map(site: Site, source: Dataset, f: Function, calls: int) -> Datas
         started = each_block(source.open(), lambda block: f.over(block, pool))
         try:
             for item in Prefetcher(site, started, 2 * threads).blocks():
-                yield f.finish(item) if isinstance(item, Future) else item
+                yield f.finish(item.result) if isinstance(item, Future) else item
                 while os.getpid() != process:  # The threads, and their elements, stayed behind.
                     message = "A parallel map cannot go on after a fork. Start its iterator again."
                     yield site.failure(HostError("FAILED_PRECONDITION", message))
@@ -111,9 +113,9 @@ def _judged(source: Dataset, predicate: Function, site: Site) -> Any:
             if isinstance(answers, OpError):
                 start += 1
                 yield answers
-            elif answers[0].ndim != 1:
+            elif isinstance(answers[0], Ragged) or answers[0].ndim != 1:
                 start += len(answers[0])
-                yield site.failure(ValueError("The predicate must return a scalar bool."))
+                yield site.failure(ValueError("The function must return a scalar."))
             else:
                 assert not isinstance(block, OpError)
                 start += len(answers[0])
@@ -150,9 +152,9 @@ def TakeWhileDataset(
     return Dataset(start)
 
 
-def _each_element(source: Dataset, handle: Callable[[Element], Any]) -> Stream:
+def _each_element(items: Iterable[Any], handle: Callable[[Any], Any]) -> Stream:
     """`handle` gives a stream for an element, or raises."""
-    for element in elements(source.open()):
+    for element in items:
         try:
             stream = [element] if isinstance(element, OpError) else handle(element)
         except OpError as error:
@@ -164,7 +166,9 @@ def _each_element(source: Dataset, handle: Callable[[Element], Any]) -> Stream:
 def FlatMapDataset(
     site: Site, input_dataset: Dataset, other_arguments: Any, *, f: Function
 ) -> Dataset:
-    return Dataset(lambda: _each_element(input_dataset, lambda x: f(*x)[0].item().open()))
+    return Dataset(
+        lambda: _each_element(elements(input_dataset.open()), lambda x: f(*x)[0].item().open())
+    )
 
 
 @dataset_op(
@@ -181,7 +185,7 @@ def ScanDataset(
             state[:] = results[: len(state)]
             return [alone(results[len(state) :])]
 
-        return _each_element(input_dataset, advance)
+        return _each_element(elements(input_dataset.open()), advance)
 
     return Dataset(start, length=input_dataset.length)
 
@@ -204,6 +208,13 @@ def GroupByWindowDataset(
     reduce_func: Function,
     window_size_func: Function,
 ) -> Dataset:
+    def with_keys() -> Iterator[Any]:
+        for item in _judged(input_dataset, key_func, site):
+            if isinstance(item, OpError):
+                yield item
+            else:
+                yield from zip(elements_of(item[0]), item[1].tolist(), strict=True)
+
     def start() -> Stream:
         groups: dict[int, list[Element]] = collections.defaultdict(list)
         sizes: dict[int, int] = {}
@@ -212,14 +223,15 @@ def GroupByWindowDataset(
             window = held(of_elements(groups.pop(key)))
             return reduce_func(np.array(key, np.int64), window)[0].item().open()
 
-        def add(element: Element) -> Any:
-            (key,) = key_func(*element)
-            if int(key) not in sizes:
-                sizes[int(key)] = positive("window_size", int(window_size_func(key)[0]))
-            groups[int(key)].append(element)
-            return flush(int(key)) if len(groups[int(key)]) == sizes[int(key)] else ()
+        def add(keyed: tuple[Element, int]) -> Any:
+            element, key = keyed
+            if key not in sizes:
+                size = window_size_func(np.array(key, np.int64))[0]
+                sizes[key] = positive("window_size", int(size))
+            groups[key].append(element)
+            return flush(key) if len(groups[key]) == sizes[key] else ()
 
-        yield from _each_element(input_dataset, add)
+        yield from _each_element(with_keys(), add)
         for key in sorted(groups):
             yield from flush(key)
 

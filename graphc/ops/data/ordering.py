@@ -10,7 +10,17 @@ import numpy as np
 
 from graphc.graph.errors import CancelledError, DeadlineExceededError, OpError
 from graphc.graph.shapes import TensorShape
-from graphc.ops.data.blocks import Block, Dataset, Stream, alone, each_block, elements_of, part
+from graphc.ops.data.blocks import (
+    Block,
+    Dataset,
+    Stream,
+    block_length,
+    block_of,
+    each_block,
+    elements_of,
+    evenly,
+    part,
+)
 from graphc.ops.data.definition import SHAPES, TYPES, dataset_op, guarded, positive, tuning
 from graphc.ops.data.shuffling import shuffled
 from graphc.ops.data.spool import Spool
@@ -23,15 +33,22 @@ def _boxed(block: Block) -> Stream:
     yield [np.fromiter(elements_of(block), object, len(block[0]))]
 
 
+def _unboxed(block: Block) -> Stream:
+    """A few at a time, because elements of one shape are copied."""
+    (boxes,) = block
+    count = block_length(sum(x.nbytes for x in boxes[0]))
+    return (block_of(boxes[at : at + count]) for at in range(0, len(boxes), count))
+
+
 def _shuffle(site: Site, source: Dataset, size: int, words: Callable[[], Words]) -> Dataset:
     positive("buffer_size", size)
     is_even = all(TensorShape(x).is_fully_defined() for x in site.op.attributes["output_shapes"])
 
     def start() -> Stream:
         if is_even or (source.table is not None and source.is_flat):
-            return shuffled(source.start(), size, words())
+            return shuffled(evenly(source.start()), size, words())
         boxes = shuffled(each_block(source.start(), _boxed), size, words())
-        return each_block(boxes, lambda block: map(alone, block[0]))
+        return each_block(boxes, _unboxed)
 
     return source.rearranged(start, source.length)
 
@@ -179,6 +196,6 @@ def UniqueDataset(site: Site, input_dataset: Dataset) -> Dataset:
                 seen.update(new)
                 yield [np.array(new, block[0].dtype)]
 
-        return each_block(input_dataset.open(), unseen)
+        return each_block(evenly(input_dataset.open()), unseen)
 
     return Dataset(start)

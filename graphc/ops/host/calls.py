@@ -57,6 +57,12 @@ def map_elements(
     return call(name, apply, operands, [(dtype, shape)])[0]
 
 
+def places_in(counts: ir.Array) -> tuple[ir.Array, ir.Array]:
+    """For each item of some lists, its list and its place in that."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
 def as_text(data: bytes) -> str:
     """Bytes that are not UTF-8 survive the way back through `as_bytes`."""
     return data.decode(errors="surrogateescape")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import re
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +14,9 @@ from graphc import ir
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.creation import scalar
-from graphc.ops.host.calls import as_bytes, as_text, call, map_elements
+from graphc.ops.host.calls import as_bytes, as_text, call, map_elements, places_in
+
+Split = Callable[[bytes], list[bytes]]
 
 
 def join(parts: list[Value], separator: str = "") -> Value:
@@ -46,16 +50,14 @@ def ReduceJoin(
     return ir.expand_dims(ir.reshape(joined, shape), *(axes if keep_dims else []))
 
 
-def _split(
-    input: Value, separator: Value, split: Callable[[bytes, bytes], list[bytes]]
-) -> list[Value]:
+def _split(input: Value, separator: Value, splitter: Callable[[bytes], Split]) -> list[Value]:
     """The pieces of each string, as the rows of a sparse matrix."""
 
     def pieces(texts: ir.Array, between: ir.Array) -> list[Any]:
-        rows = [split(text, between.item()) for text in texts]
-        places = [(i, j) for i, row in enumerate(rows) for j in range(len(row))]
-        values = [piece for row in rows for piece in row]
-        return [np.reshape(places, (-1, 2)), values, [len(rows), max(map(len, rows), default=0)]]
+        rows = list(map(splitter(between.item()), texts.tolist()))
+        counts = np.fromiter(map(len, rows), ir.I64, len(rows))
+        values = np.fromiter(itertools.chain.from_iterable(rows), object, counts.sum())
+        return [np.stack(places_in(counts), 1), values, [len(rows), counts.max(initial=0)]]
 
     operands = [ir.expect_rank(input, 1, "input"), scalar(separator, "the separator")]
     return call(
@@ -70,19 +72,23 @@ _SPLIT = "string, string -> int64, string, int64"
 def StringSplit(input: Value, delimiter: Value, *, skip_empty: bool = True) -> list[Value]:
     """Splits at any one of the delimiter's bytes; into single bytes if it has none."""
 
-    def split(text: bytes, delimiters: bytes) -> list[bytes]:
-        if not delimiters or not text:
-            return [bytes([byte]) for byte in text]
-        pieces = re.split(b"[%s]" % re.escape(delimiters), text)
-        return [piece for piece in pieces if piece or not skip_empty]
+    def splitter(delimiters: bytes) -> Split:
+        if not delimiters:
+            return re.compile(b"(?s).").findall
+        if skip_empty:
+            return re.compile(b"[^%s]+" % re.escape(delimiters)).findall
+        split = re.compile(b"[%s]" % re.escape(delimiters)).split
+        return lambda text: split(text) if text else []
 
-    return _split(input, delimiter, split)
+    return _split(input, delimiter, splitter)
 
 
 @op("StringSplitV2", _SPLIT, ranks={"input": 1, "sep": 0})
 def StringSplitV2(input: Value, sep: Value, *, maxsplit: int = -1) -> list[Value]:
     limit = maxsplit if maxsplit > 0 else -1
-    return _split(input, sep, lambda text, between: text.split(between or None, limit))
+    return _split(
+        input, sep, lambda between: operator.methodcaller("split", between or None, limit)
+    )
 
 
 def _units(unit: str) -> Callable[[bytes], bytes | str]:

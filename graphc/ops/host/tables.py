@@ -206,6 +206,8 @@ def LookupTableFindV2(
 @op("LookupTableSizeV2", "resource -> int64", shapes=lambda op: [()])
 def LookupTableSizeV2(table_handle: Value, *, context: Context) -> Value:
     table = _table(context)
+    if table.size() and not table.is_mutable:  # It has been filled, once and for all.
+        return ir.constant(table.size(), ir.I64)
     return call("table size", lambda: [table.size()], [], [(ir.I64, ())], effect=True)[0]
 
 

@@ -72,7 +72,7 @@ def _items(keys: Sequence[ir.Array]) -> list[bytes]:
 def _parse(
     context: Context, serialized: Value, sparse_keys: Any, dense_keys: Any, defaults: list[Value]
 ) -> list[Value]:
-    """Where all shapes are fixed, `serialized` may have a block of a dataset's elements in front."""
+    """In place of one Example, `serialized` may be those of a block of a dataset's elements."""
     features, op = _features(context.op, sparse_keys, dense_keys), context.op
     rank = serialized.rank if op.inputs[0].shape.rank is None else op.inputs[0].shape.rank
     if rank not in _RANKS[op.type]:
@@ -80,10 +80,11 @@ def _parse(
 
     def parse(texts: ir.Array, *defaults: ir.Array) -> list[Any]:
         sparse, dense = features.parse(_examples(texts), defaults)
-        parts = _by_part(sparse) if rank else _of_one(sparse)
+        parts = _by_part(sparse) if texts.ndim else _of_one(sparse)
         return parts + [x.reshape(texts.shape + x.shape[1:]) for x in dense]
 
-    shapes: list[Any] = _by_part([([None, rank + 1], [None], [rank + 1])] * len(features.sparse))
+    axes = serialized.rank + 1
+    shapes: list[Any] = _by_part([([None, axes], [None], [axes])] * len(features.sparse))
     shapes += [[*serialized.shape, *(x.shape or ())] for x in features.dense]
     results = [(x.dtype.numpy, shape) for x, shape in zip(op.outputs, shapes, strict=True)]
     return call("parse_example", parse, [serialized, *defaults], results)

@@ -11,22 +11,16 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph.shapes import TensorShape
-from graphc.ops.host.calls import as_bytes
+from graphc.ops.host.calls import as_bytes, places_in
 from graphc.ops.input.stacking import zero_of
 
 if TYPE_CHECKING:
     from graphc.formats.examples import Examples
 
 
-def _places(counts: ir.Array) -> tuple[ir.Array, ir.Array]:
-    """For each item of some lists, its list and its place in that."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-
-
 def _padded(rows: ir.Array, counts: ir.Array, fill: Any) -> ir.Array:
     dense = np.full((len(counts), counts.max(initial=0), *rows.shape[1:]), fill, rows.dtype)
-    dense[_places(counts)] = rows
+    dense[places_in(counts)] = rows
     return dense
 
 
@@ -68,7 +62,11 @@ class Feature:
     def sparse(self, examples: Examples, spans: ir.Array) -> list[Any]:
         items, counts = examples.lists(spans, self.dtype)
         counts = np.maximum(counts, 0)
-        return [np.stack(_places(counts), 1), items, np.array([len(spans), counts.max(initial=0)])]
+        return [
+            np.stack(places_in(counts), 1),
+            items,
+            np.array([len(spans), counts.max(initial=0)]),
+        ]
 
     def dense_steps(self, examples: Examples, spans: ir.Array, may_lack: bool) -> list[ir.Array]:
         """The padded steps of a feature list, and how many there are."""
@@ -83,7 +81,7 @@ class Feature:
     def sparse_steps(self, examples: Examples, spans: ir.Array) -> list[Any]:
         steps, lengths = examples.steps(spans)
         indices, items, (_, width) = self.sparse(examples, steps)
-        places = np.stack(_places(lengths), 1)[indices[:, 0]]
+        places = np.stack(places_in(lengths), 1)[indices[:, 0]]
         shape = np.array([len(spans), lengths.max(initial=0), width])
         return [np.concatenate([places, indices[:, 1:]], 1), items, shape]
 

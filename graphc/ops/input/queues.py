@@ -5,7 +5,9 @@ from __future__ import annotations
 import collections
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,13 +22,26 @@ from graphc.graph.tensor import Operation
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, handle_ops, host_ops, keyword, resource_before_step
 from graphc.ops.input.randomness import Words
-from graphc.ops.input.stacking import padded, zero_of
+from graphc.ops.input.stacking import column_of, padded, zero_of
 
-Element = Sequence[ir.Array]
+# A value for each component. A scalar is not an array here, because those stack slowly.
+Element = Sequence[Any]
+Arrays = Sequence[ir.Array]
+
+
+@dataclass(eq=False)
+class _Offer:
+    """What an enqueue has still to add."""
+
+    elements: Iterator[Element]
+    count: int
 
 
 class Queue:
-    """First in, first out. Other orders replace `_add` and `_remove`."""
+    """First in, first out. Other orders replace `_add` and `_remove`.
+
+    Whoever makes room admits the elements that wait for it, so no thread has to wake for that.
+    """
 
     # How many elements a dequeue must leave behind, while the queue is open.
     reserve = 0
@@ -35,19 +50,24 @@ class Queue:
         self.name = f"{site.op.type.removesuffix('V2')} '{site.op.name}'"
         self.types = [x.held_as for x in types]
         self.shapes = [TensorShape(x) for x in shapes]
-        self.capacity = capacity if capacity >= 0 else float("inf")
+        self.capacity = capacity if capacity >= 0 else sys.maxsize
         self.is_closed = self._refuses_waiting = False
         self._elements: Any = collections.deque()
         self._monitor = site.store.monitor()
-        # The enqueues under way, in order of arrival. A closed queue is not over until they are.
-        self._producers: collections.deque[object] = collections.deque()
-        self._has_consumer = False
+        # In order of arrival. A closed queue is not over until they are.
+        self._offers: collections.deque[_Offer] = collections.deque()
+        # How many dequeues have begun, and how many elements the one that waits for some lacks.
+        self._consumers = self._lacking = 0
 
     def __len__(self) -> int:
         return len(self._elements)
 
-    def _add(self, element: Element) -> None:
-        self._elements.append(element)
+    def room(self) -> int:
+        """How many elements could be added now without waiting."""
+        return max(self.capacity - len(self) + self._lacking, 0)
+
+    def _add(self, elements: Iterable[Element]) -> None:
+        self._elements.extend(elements)
 
     def _remove(self) -> Element:
         return self._elements.popleft()  # type: ignore[no-any-return]
@@ -55,63 +75,86 @@ class Queue:
     def _restore(self, elements: list[Element]) -> None:
         self._elements.extendleft(reversed(elements))
 
-    def _stack(self, rows: Sequence[ir.Array], shape: TensorShape) -> ir.Array:
-        return np.concatenate([row[None] for row in rows])
+    def _stack(self, rows: Sequence[Any], dtype: ir.DType, shape: TensorShape) -> ir.Array:
+        return np.array(rows, dtype)
 
-    def check(self, components: Element, leading: int) -> None:
-        if [x.dtype for x in components] != self.types:
+    def _check(self, block: Arrays) -> None:
+        if [x.dtype for x in block] != self.types:
             raise ValueError(f"{self.name} holds {self.types}, but was given other types")
-        if leading and (len({x.shape[:1] for x in components}) > 1 or not components[0].ndim):
+        if len({x.shape[:1] for x in block}) > 1 or not block[0].ndim:
             raise ValueError("The components of enqueue_many must have one size along axis 0")
-        for at, (x, shape) in enumerate(zip(components, self.shapes, strict=False)):
-            if x.shape[leading:] != shape.sizes and not shape.is_compatible_with(x.shape[leading:]):
-                got = list(x.shape[leading:])
+        for at, (x, shape) in enumerate(zip(block, self.shapes, strict=False)):
+            if x.shape[1:] != shape.sizes and not shape.is_compatible_with(x.shape[1:]):
+                got = list(x.shape[1:])
                 raise ValueError(f"Shape mismatch in component {at}. Expected {shape}, got {got}")
 
-    def put(self, elements: Sequence[Element], overfill: bool = False) -> None:
-        def may_go_on() -> bool:
-            has_room = self._producers[0] is turn and len(self._elements) < self.capacity
-            return has_room or overfill or self._refuses_waiting
+    def _admit(self) -> None:
+        while self._offers and not self._refuses_waiting:
+            offer = self._offers[0]
+            count = max(min(offer.count, self.capacity - len(self)), 0)
+            self._add(itertools.islice(offer.elements, count))
+            offer.count -= count
+            if offer.count:
+                return
+            self._offers.popleft()
+            self._monitor.notify_all()
 
+    def put(self, block: Arrays, overfill: bool = False) -> None:
+        """`block` has the elements along axis 0."""
+        self._check(block)
+        offer = _Offer(zip(*block, strict=True), len(block[0]))
         with self._monitor:
             if self.is_closed:
                 raise HostError("CANCELLED", f"{self.name} is closed.")
-            self._producers.append(turn := object())
+            self._monitor.notify_all()
+            if overfill or not offer.count:
+                self._add(offer.elements)
+                return
+            self._offers.append(offer)
             try:
-                for element in elements:
-                    if not may_go_on():
-                        self._monitor.notify_all()
-                        self._monitor.wait_until(may_go_on)
-                    if self._refuses_waiting:
-                        raise HostError("CANCELLED", "Enqueue operation was cancelled")
-                    self._add(element)
+                self._admit()
+                self._monitor.wait_until(lambda: not offer.count or self._refuses_waiting)
+                if offer.count:
+                    raise HostError("CANCELLED", "Enqueue operation was cancelled")
             finally:
-                self._producers.remove(turn)
-                self._monitor.notify_all()
+                if offer.count:
+                    self._offers.remove(offer)
+                    self._monitor.notify_all()
 
     def _is_over(self) -> bool:
-        return self.is_closed and not self._producers
+        return self.is_closed and not self._offers
 
     def _available(self) -> int:
         return len(self._elements) - (0 if self.is_closed else self.reserve)
 
-    def take(self, count: int, at_least: int) -> list[Element]:
-        """Elements leave as they come, so `count` may exceed the capacity. A failure loses none."""
+    def _gather(self, taken: list[Element], count: int, patience: int) -> None:
+        while len(taken) < count:
+            if self._available() <= 0 and len(taken) < patience:
+                self._lacking = count - len(taken)
+                try:
+                    self._monitor.wait_until(lambda: self._available() > 0 or self._is_over())
+                finally:
+                    self._lacking = 0
+            if (wanted := min(count - len(taken), self._available())) <= 0:
+                return
+            taken += [self._remove() for _ in range(wanted)]
+            self._admit()
+
+    def take(self, count: int, at_least: int, patience: int | None = None) -> list[Element]:
+        """Elements leave as they come, so `count` may exceed the capacity. A failure loses none.
+
+        It waits only for the first `patience` of them, which by default are all.
+        """
         taken: list[Element] = []
         with self._monitor:
-            self._monitor.wait_until(lambda: not self._has_consumer)
-            self._has_consumer = True
+            self._consumers += 1
             try:
-                while len(taken) < count:
-                    if self._available() <= 0:
-                        self._monitor.notify_all()
-                        self._monitor.wait_until(lambda: self._available() > 0 or self._is_over())
-                    if not self._elements:
-                        break
-                    wanted = min(count - len(taken), self._available())
-                    taken += [self._remove() for _ in range(wanted)]
+                self._monitor.wait_until(lambda: not self._lacking)
+                self._gather(taken, count, patience or count)
                 if len(taken) < at_least:
-                    message = f"is closed and has insufficient elements (requested {count}, "
+                    message = (
+                        f"is closed and has insufficient elements (requested {patience or count}, "
+                    )
                     raise HostError(
                         "OUT_OF_RANGE", f"{self.name} {message}current size {len(taken)})"
                     )
@@ -119,9 +162,17 @@ class Queue:
                 self._restore(taken)
                 raise
             finally:
-                self._has_consumer = False
-                self._monitor.notify_all()
+                self._consumers -= 1
+                if self._consumers:
+                    self._monitor.notify_all()
         return taken
+
+    def take_one(self) -> Arrays:
+        return list(map(np.asarray, self.take(1, 1)[0], self.types))
+
+    def take_block(self, count: int) -> list[Any]:
+        """One element, and up to `count` if they are there."""
+        return list(map(column_of, zip(*self.take(count, 1, 1), strict=True), self.types))
 
     def take_batch(self, count: int, up_to: bool) -> list[ir.Array]:
         if count < 0:
@@ -132,7 +183,7 @@ class Queue:
             shapes = [[0, *(n or 0 for n in x.as_list())] for x in self.shapes]
             return list(map(np.empty, shapes, self.types))
         columns = zip(*self.take(count, 1 if up_to else count), strict=True)
-        return list(map(self._stack, columns, self.shapes))
+        return list(map(self._stack, columns, self.types, self.shapes))
 
     def close(self, cancel_pending: bool) -> None:
         with self._monitor:
@@ -142,8 +193,15 @@ class Queue:
 
 
 class _PaddingQueue(Queue):
-    def _stack(self, rows: Sequence[ir.Array], shape: TensorShape) -> ir.Array:
-        return padded(rows, shape.as_list(), zero_of(rows[0].dtype))
+    def _stack(self, rows: Sequence[Any], dtype: ir.DType, shape: TensorShape) -> ir.Array:
+        if not shape.rank:
+            return super()._stack(rows, dtype, shape)
+        return padded(rows, shape.as_list(), zero_of(dtype))
+
+
+def _unshared(element: Element) -> Element:
+    """The last row of a block to leave would otherwise have kept all the others in memory."""
+    return [x.copy() if type(x) is np.ndarray else x for x in element]
 
 
 class _ShufflingQueue(Queue):
@@ -152,6 +210,9 @@ class _ShufflingQueue(Queue):
         if not 0 <= reserve < self.capacity:
             raise ValueError(f"min_after_dequeue {reserve} must be in [0, {self.capacity})")
         self.reserve, self._words, self._elements = reserve, iter(words), []
+
+    def _add(self, elements: Iterable[Element]) -> None:
+        self._elements += map(_unshared, elements)
 
     def _remove(self) -> Element:
         elements, at = self._elements, next(self._words) % len(self._elements)
@@ -167,15 +228,14 @@ class _PriorityQueue(Queue):
         super().__init__(*arguments)
         self._elements, self._arrivals = [], itertools.count()
 
-    def _add(self, element: Element) -> None:
-        heapq.heappush(self._elements, (int(element[0]), next(self._arrivals), element))
+    def _add(self, elements: Iterable[Element]) -> None:
+        for x in map(_unshared, elements):
+            heapq.heappush(self._elements, (int(x[0]), next(self._arrivals), x))
 
     def _remove(self) -> Element:
         return heapq.heappop(self._elements)[2]  # type: ignore[no-any-return]
 
-    def _restore(self, elements: list[Element]) -> None:
-        for element in elements:
-            self._add(element)
+    _restore = _add
 
 
 @handle_ops()
@@ -218,18 +278,13 @@ _TIMEOUT = [keyword("timeout_ms", "int", -1)]
 
 
 @host_ops("handle, *Tcomponents ->", unread=_TIMEOUT)
-def QueueEnqueueV2(site: Site, handle: Any, components: Element) -> None:
-    queue = site.resource(handle)
-    queue.check(components, leading=0)
-    queue.put([components], site.is_drained_by_own_step)
+def QueueEnqueueV2(site: Site, handle: Any, components: Arrays) -> None:
+    site.resource(handle).put([x[None] for x in components], site.is_drained_by_own_step)
 
 
 @host_ops("handle, *Tcomponents ->", unread=_TIMEOUT)
-def QueueEnqueueManyV2(site: Site, handle: Any, components: Element) -> None:
-    queue = site.resource(handle)
-    queue.check(components, leading=1)
-    rows = [[x[at, ...] for x in components] for at in range(len(components[0]))]
-    queue.put(rows, site.is_drained_by_own_step)
+def QueueEnqueueManyV2(site: Site, handle: Any, components: Arrays) -> None:
+    site.resource(handle).put(components, site.is_drained_by_own_step)
 
 
 def _element_shapes(op: Operation, leading: Sequence[int | None] = ()) -> list[Any]:
@@ -245,8 +300,8 @@ def _many_shapes(op: Operation) -> list[Any]:
 
 
 @host_ops("handle -> *component_types", _element_shapes, unread=_TIMEOUT)
-def QueueDequeueV2(site: Site, handle: Any) -> Element:
-    return site.resource(handle).take(1, 1)[0]  # type: ignore[no-any-return]
+def QueueDequeueV2(site: Site, handle: Any) -> Any:
+    return site.resource(handle).take_one()
 
 
 @host_ops("handle, int32 -> *component_types", _many_shapes, unread=_TIMEOUT)
@@ -282,7 +337,7 @@ def _pull(op: Operation, plan: Plan, store: Store) -> Pull | None:
         return None
     if (queue := resource_before_step(handle, plan, store)) is None:
         return None
-    take: Callable[..., Any] = lambda feeds: queue.take(1, 1)[0]  # noqa: E731
+    take: Callable[..., Any] = lambda feeds: queue.take_one()  # noqa: E731
     if count:
         n, up_to = int(count[0].op.attributes["value"]), "UpTo" in op.type
         take = lambda feeds: queue.take_batch(n, up_to)  # noqa: E731

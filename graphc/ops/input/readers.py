@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from graphc import ir
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.csv import note_text_file
 from graphc.ops.input.files import path_of
@@ -26,25 +29,43 @@ class Reader:
         self._records: Records | None = None
         self.records_produced = self.files_completed = 0
 
-    def take(self, queue: Any, count: int) -> list[tuple[bytes, bytes]]:
-        """At least one record, and none from beyond the end of that one's file."""
+    def _some(self, count: int) -> list[tuple[bytes, bytes]]:
+        """The records before a damaged one come out first, and the failure with the next call."""
+        found: list[tuple[bytes, bytes]] = []
+        try:
+            found.extend(itertools.islice(self._records or (), count))
+        except Exception as error:
+            if not found:
+                raise
+            self._records = _failing(error)
+        else:
+            if len(found) < count:
+                self._records = None
+                self.files_completed += 1
+        self.records_produced += len(found)
+        return found
+
+    def take_block(self, queue: Any, count: int) -> list[ir.Array]:
+        """The keys and records: at least one, and none from beyond the end of that one's file."""
+        if [x.hasobject for x in queue.types] != [True]:
+            raise HostError("INVALID_ARGUMENT", f"{queue.name} must hold single strings")
         with self._monitor:
             self._monitor.wait_until(lambda: not self._is_busy)
             self._is_busy = True
         try:
             while True:
-                self._records = self._records or self._read(queue.take(1, 1)[0][0].item())
-                found = list(itertools.islice(self._records, count))
-                self.records_produced += len(found)
-                if len(found) < count:
-                    self._records = None
-                    self.files_completed += 1
-                if found or not count:
-                    return found
+                self._records = self._records or self._read(queue.take_one()[0].item())
+                if (found := self._some(count)) or not count:
+                    return list(np.array(found, object).reshape(-1, 2).T)
         finally:
             with self._monitor:
                 self._is_busy = False
                 self._monitor.notify()
+
+
+def _failing(error: Exception) -> Records:
+    yield from ()
+    raise error
 
 
 def _numbered(name: bytes, blocks: Iterable[Iterable[bytes]], first: int) -> Records:
@@ -120,22 +141,14 @@ def TFRecordReaderV2(site: Site, *, compression_type: str = "") -> Reader:
     return Reader(site, read)
 
 
-def _take(site: Site, reader: Any, queue: Any, count: int) -> Any:
-    names = site.resource(queue)
-    if [x.hasobject for x in names.types] != [True]:
-        raise HostError("INVALID_ARGUMENT", f"{names.name} must hold single strings")
-    return site.resource(reader).take(names, count)
-
-
 @host_ops("handle, handle -> string, string")
 def ReaderReadV2(site: Site, reader_handle: Any, queue_handle: Any) -> Any:
-    return _take(site, reader_handle, queue_handle, 1)[0]
+    return [x[0] for x in site.resource(reader_handle).take_block(site.resource(queue_handle), 1)]
 
 
 @host_ops("handle, handle, int64 -> string, string", lambda op: [[None], [None]])
 def ReaderReadUpToV2(site: Site, reader_handle: Any, queue_handle: Any, num_records: Any) -> Any:
-    found = _take(site, reader_handle, queue_handle, int(num_records))
-    return [key for key, _ in found], [record for _, record in found]
+    return site.resource(reader_handle).take_block(site.resource(queue_handle), int(num_records))
 
 
 @host_ops("handle -> int64")

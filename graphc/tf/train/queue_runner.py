@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphc.graph import errors
+from graphc.graph import errors, waiting
 from graphc.graph.graph import GraphKeys, get_default_graph, get_default_session
 from graphc.graph.session import Session
+from graphc.graph.tensor import Operation
+from graphc.ops.data.filling import filler_for
 from graphc.tf.train.coordinator import Coordinator
 
 
@@ -80,11 +82,32 @@ class QueueRunner:
                 thread.start()
         return threads
 
+    def _action(self, sess: Session, enqueue_op: Any) -> Callable[[], object]:
+        """What a thread repeats. Where it can, that enqueues many elements at once."""
+        filler = None
+        if (
+            isinstance(enqueue_op, Operation)
+            and type(sess).run is Session.run
+            and not sess.sess_str
+        ):
+            plan = sess.step_for([], [enqueue_op], []).plan
+            filler = sess.store.shared_object(plan, lambda: filler_for(plan, sess.store))
+        if filler is None:
+            return lambda: sess.run(enqueue_op)
+        threads, rivals = self.enqueue_ops.count(enqueue_op), len(set(map(id, self.enqueue_ops)))
+
+        def fill() -> None:
+            with waiting.time_limit(sess.timeout):
+                filler(threads, rivals)
+
+        return fill
+
     def _fill(self, sess: Session, enqueue_op: Any, coord: Coordinator | None) -> None:
         try:
             with contextlib.suppress(*self.queue_closed_exception_types):
-                while not (coord and coord.should_stop()):
-                    sess.run(enqueue_op)
+                action = self._action(sess, enqueue_op)
+                while not (sess._closed or (coord and coord.should_stop())):
+                    action()
         except Exception as error:
             if sess._closed:
                 return
