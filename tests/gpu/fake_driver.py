@@ -8,6 +8,7 @@ the host. `install` also has each PTX module carry its LLVM IR, in comments, for
 import collections
 import ctypes
 import dataclasses
+import gc
 import math
 import re
 import shutil
@@ -190,9 +191,16 @@ class Stream:
             self.drain()
 
     def drain(self):
+        """A collection here could free memory, which drains, and so start work ahead of its turn."""
         with _running:
-            while self.queue:
-                self.queue.popleft()()
+            was_enabled = gc.isenabled()
+            gc.disable()
+            try:
+                while self.queue:
+                    self.queue.popleft()()
+            finally:
+                if was_enabled:
+                    gc.enable()
 
     def synchronize(self):
         counts["synchronize"] += 1

@@ -218,6 +218,23 @@ def on_gpu(number=0):
         return tf.add(tf.constant([1.0]), tf.placeholder_with_default([2.0], [1]), name="sum")
 
 
+def test_freeing_a_session_does_not_reorder_queued_work(install, monkeypatch):
+    """Freeing waits for the stream, and the collector may do that at any allocation."""
+    install()
+    launch, held = fake_driver.emulator.Module.launch, [tf.Session()]
+    assert held[0].run(on_gpu()) == 3
+    held[0].cycle = held[0]
+
+    def launch_with_garbage(*arguments):
+        held.clear()
+        if gc.isenabled():
+            gc.collect()
+        launch(*arguments)
+
+    monkeypatch.setattr(fake_driver.emulator.Module, "launch", launch_with_garbage)
+    assert tf.Session().run(on_gpu()) == 3
+
+
 def test_a_gpu_is_used_only_when_asked_for(install, monkeypatch, capsys):
     counts, plain, logging = install(), tf.ones(2) + 1, tf.ConfigProto(log_device_placement=True)
     tf.Session(config=logging).run(plain)
