@@ -17,8 +17,12 @@ class TFRecordCompressionType:
     NONE, ZLIB, GZIP = range(3)
 
 
+# In zlib, the range of `window_bits` also chooses the header and the checksum.
+_FRAMINGS = {1: "ZLIB", 3: "GZIP"}
+
+
 class TFRecordOptions:
-    """The sizes of buffers, the window and the flush mode leave the records the same, and go unused."""
+    """The sizes of buffers and of the window, and the flush mode, leave the records the same."""
 
     def __init__(
         self,
@@ -32,7 +36,11 @@ class TFRecordOptions:
         mem_level: int | None = None,
         compression_strategy: int | None = None,
     ) -> None:
-        self.get_compression_type_string(compression_type)
+        kind = self.get_compression_type_string(compression_type)
+        if window_bits is not None and kind != _FRAMINGS.get(window_bits // 8):
+            raise NotImplementedError(
+                f"window_bits={window_bits} asks for another format than {kind}"
+            )
         self.compression_type = compression_type
         self.compression_level, self.mem_level = compression_level, mem_level
         self.compression_strategy = compression_strategy

@@ -32,3 +32,15 @@ def test_eager_execution_writes_at_once(tmp_path):
             summary.scalar("loss", tf.constant(3.0) * step, step=step)
         summary.histogram("weights", tf.ones([3]), step=5)
     assert written(tmp_path) == [(0, "loss", 0), (1, "loss", 3), (5, "weights", 0)]
+
+
+def test_a_metrics_result_is_recorded_unless_told_otherwise(sess, tmp_path):
+    mean = tf.contrib.eager.metrics.Mean("score")
+    update, summary = mean([1.0, 2.0]), tf.contrib.summary
+    with summary.create_file_writer(tmp_path).as_default(), summary.always_record_summaries():
+        results = [mean.result(), mean.result(write_summary=False)]
+    sess.run([tf.global_variables_initializer(), mean.init_variables()])
+    sess.run(update)
+    assert sess.run(results) == [1.5, 1.5]
+    events = tf.train.summary_iterator(str(next(tmp_path.iterdir())))
+    assert [x.simple_value for event in events for x in event.summary.value] == [1.5]

@@ -250,3 +250,17 @@ def case_learn_wide_and_deep(tf):
         model.fit(input_fn=input_fn, steps=4, monitors=[_known_start(tf)])
         chances = list(model.predict_proba(input_fn=input_fn))
         return model.get_variable_names(), model.evaluate(input_fn=input_fn, steps=1), chances
+
+
+def case_contrib_arguments(tf):
+    head = tf.contrib.estimator.regression_head("weight", 2)
+    scores, words = tf.constant([[0.5]]), tf.constant([["a"]])
+    kind = tf.contrib.learn.ProblemType
+    alternatives = {
+        "plain": (kind.UNSPECIFIED, {"y": scores}),
+        "value": (kind.LINEAR_REGRESSION, {"scores": scores}),
+        "class": (kind.CLASSIFICATION, {"probabilities": scores, "classes": words}),
+    }
+    made = tf.contrib.learn.ModelFnOps("infer", scores, output_alternatives=alternatives)
+    outputs = made.estimator_spec("value").export_outputs
+    return head.logits_dimension, {key: type(x).__name__ for key, x in outputs.items()}

@@ -1,3 +1,6 @@
+import os
+import threading
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -180,3 +183,28 @@ def test_import_paths():
     assert ROOT.python.keras.models.Sequential is ROOT.keras.Sequential is keras.Sequential
     assert ROOT.python.keras.datasets.mnist.load_data is tf.contrib.keras.datasets.mnist.load_data
     assert ROOT.contrib.keras.api.keras.layers.Input is keras.Input
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("use_multiprocessing", [False, True])
+def test_workers_make_a_sequences_batches_in_order(use_multiprocessing):
+    caller = os.getpid(), threading.get_ident()
+
+    class Batches(keras.utils.Sequence):
+        epoch = 0
+
+        def __len__(self):
+            return 7
+
+        def __getitem__(self, index):
+            assert (os.getpid(), threading.get_ident()) != caller
+            assert (os.getpid() != caller[0]) == use_multiprocessing
+            return np.full((1, 1), 10 * self.epoch + index)
+
+        def on_epoch_end(self):
+            self.epoch += 1
+
+    model = keras.Sequential([keras.layers.Activation("linear", input_shape=(1,))])
+    options = {"workers": 3, "max_queue_size": 2, "use_multiprocessing": use_multiprocessing}
+    found = model.predict_generator(Batches(), 10, **options)
+    assert found.ravel().tolist() == [*range(7), 10, 11, 12]

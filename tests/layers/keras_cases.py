@@ -229,3 +229,20 @@ def case_backend(tf):
     advance = K.function([step], [step * 2], updates=[(count, count + step)])
     results = [advance([np.float32(2)]), advance([np.float32(3)]), K.get_value(count)]
     return [fingerprint(y) for y in K.batch_get_value(tensors)], results
+
+
+def case_call_heeds_training(tf):
+    """A program may go round `__call__`. Batch normalisation shows which mode it got."""
+    L, x = tf.keras.layers, tf.placeholder_with_default(sample("x", 4, 2, 3), [None, 2, 3])
+    start = tf.keras.Input((2, 3))
+    layers = [
+        tf.keras.Model(start, L.BatchNormalization()(start)),
+        tf.keras.Sequential([L.BatchNormalization()]),
+        L.TimeDistributed(L.BatchNormalization()),
+    ]
+    for layer in layers:
+        layer(x)
+    both = L.Bidirectional(L.SimpleRNN(1, "linear", False, "ones", "zeros", dropout=0.9999))
+    both(x)
+    tensors = [layer.call(x, mode) for layer in [*layers, both] for mode in (True, False)]
+    return [fingerprint(y) for y in tf.keras.backend.batch_get_value(tensors)]

@@ -172,6 +172,16 @@ def test_a_cudnn_lstm_shares_its_variables_with_compatible_cells():
         np.testing.assert_allclose(*pair, atol=1e-6)
 
 
+def test_a_cudnn_layer_initialises_each_gate_and_both_biases(sess):
+    layer = tf.contrib.cudnn_rnn.CudnnLSTM(1, 50, bias_initializer=tf.constant_initializer(0.25))
+    layer(tf.zeros([1, 1, 4]))
+    sess.run(tf.global_variables_initializer())
+    kernel, bias = sess.run(tf.global_variables())
+    limits = np.sqrt([6 / (50 + 4), 6 / (50 + 50)])
+    np.testing.assert_allclose([abs(x).max() for x in (kernel[:4], kernel[4:])], limits, 0.02)
+    assert bias.tolist() == [0.5] * 200
+
+
 def test_a_two_way_cudnn_gru():
     layer = tf.contrib.cudnn_rnn.CudnnGRU(2, 5, direction="bidirectional")
     outputs, (h,) = run(layer(tf.constant(sample("x", 3, 2, 4))))

@@ -166,9 +166,9 @@ class Interface(_Functions):
             self._entry_point(signature)
             self._workspace_bytes(signature)
             for output in signature.outputs:
-                for name in () if output.type.is_static else (output.name, output.alias):
-                    if name is not None:
-                        self._output_bytes(signature, output, name)
+                if not output.type.is_static:
+                    for known_as in filter(None, [output.name, output.alias]):
+                        self._output_bytes(signature, output, known_as)
         self._variables()
         self._message(messages)
 

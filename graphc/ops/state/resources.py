@@ -15,7 +15,7 @@ from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OPS, OpDef, op
 from graphc.ir import Value
 from graphc.ops.arrays.indexing import gather
-from graphc.ops.arrays.shapes import Shape
+from graphc.ops.arrays.shapes import expect_countable
 from graphc.ops.state import apply, scatter, variables
 
 
@@ -72,7 +72,8 @@ def ReadVariableOp(resource: Value) -> Value:
 
 @op("VariableShape", "dtype -> out_type", out_type=INDICES, differentiable=False)
 def VariableShape(input: Value, *, out_type: ir.DType = ir.I32) -> Value:
-    return Shape.lower(input, out_type=out_type)
+    expect_countable(input.shape, out_type)
+    return ir.from_sizes(input.shape, out_type)
 
 
 @op("ResourceGather", "dtype, Tindices -> dtype", Tindices=INDICES)

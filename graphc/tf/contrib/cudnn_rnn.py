@@ -91,9 +91,22 @@ class _Network(Layer):
         raise NotImplementedError
 
     def _initialized(self, getter: Any, name: str, **options: Any) -> Any:
-        return getter(
-            name, **{**options, "initializer": self._initializers[name.rpartition("/")[2]]}
-        )
+        """cuDNN has a matrix and a bias for each gate and each of the input and the state."""
+        role, units = name.rpartition("/")[2], self.num_units
+        make, is_for_both = self._initializers[role], "_projection/" not in name
+
+        def gate(shape: Any, dtype: Any) -> Tensor:
+            if role == "bias":
+                return math.add_n([make([units], dtype=dtype) for _ in range(1 + is_for_both)])
+            widths = [int(shape[0]) - units, units] if is_for_both else [int(shape[0])]
+            return arrays.transpose(
+                arrays.concat([make([units, n], dtype=dtype) for n in widths], 1)
+            )
+
+        def initializer(shape: Any, dtype: Any = None, **_: Any) -> Tensor:
+            return arrays.concat([gate(shape, dtype) for _ in range(int(shape[-1]) // units)], -1)
+
+        return getter(name, **{**options, "initializer": initializer})
 
     def state_shape(self, batch_size: Any) -> tuple[list[Any], ...]:
         return ([self.num_layers * self.num_dirs, batch_size, self.num_units],) * self._state_count

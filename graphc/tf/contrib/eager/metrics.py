@@ -10,6 +10,7 @@ from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import any_symbolic
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, initializers, math
+from graphc.tf.contrib import summary
 from graphc.tf.math.arguments import alike
 from graphc.tf.train.object_graphs import Trackable
 from graphc.tf.variables.named import initial_value
@@ -100,7 +101,10 @@ class Mean(Metric):
 
     def result(self, write_summary: bool = True) -> Any:
         self._ensure_built()
-        return self.numer / self.denom
+        mean = self.numer / self.denom
+        if not write_summary:
+            return mean
+        return _after([summary.scalar(self.name, mean)], mean)
 
 
 class Accuracy(Mean):

@@ -10,7 +10,7 @@ class ModeKeys:
 __getattr__ = lazy(
     __name__,
     {
-        "contrib.learn.estimator": "Estimator MetricSpec ModelFnOps RunConfig SKCompat",
+        "contrib.learn.estimator": "Estimator MetricSpec ModelFnOps ProblemType RunConfig SKCompat",
         "contrib.learn.canned": """DNNClassifier DNNLinearCombinedClassifier
             DNNLinearCombinedRegressor DNNRegressor LinearClassifier LinearRegressor PredictionKey""",
         "contrib.learn.io": """infer_real_valued_columns_from_input

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphc.formats import protos
-from graphc.graph import structure
+from graphc.graph import dtypes, structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import get_default_graph
 from graphc.tf import train
@@ -18,7 +18,9 @@ from graphc.tf.contrib.learn import ModeKeys
 from graphc.tf.contrib.learn.io import input_from
 from graphc.tf.contrib.learn.monitors import as_hooks
 from graphc.tf.estimator import config as configs
+from graphc.tf.estimator import export
 from graphc.tf.estimator.estimator import Estimator as CoreEstimator
+from graphc.tf.estimator.export import DEFAULT_SIGNATURE
 from graphc.tf.estimator.specs import EstimatorSpec, call_with, parameters_of
 
 
@@ -45,11 +47,27 @@ class RunConfig(configs.RunConfig):
             tf_random_seed=tf_random_seed,
             save_summary_steps=save_summary_steps,
             session_config=session_config
-            or protos.ConfigProto(intra_op_parallelism_threads=num_cores),
+            or protos.ConfigProto(
+                intra_op_parallelism_threads=num_cores, log_device_placement=log_device_placement
+            ),
             **options,
         )
         self.master, self.evaluation_master = master or self.master, evaluation_master
         self.tf_config = self.session_config
+
+
+class ProblemType:
+    UNSPECIFIED, CLASSIFICATION, LINEAR_REGRESSION, LOGISTIC_REGRESSION = range(4)
+
+
+def _export_output(problem: int, tensors: Mapping[str, Any]) -> export.ExportOutput:
+    if problem == ProblemType.UNSPECIFIED:
+        return export.PredictOutput(tensors)
+    scores, classes = tensors.get("scores", tensors.get("probabilities")), tensors.get("classes")
+    if problem == ProblemType.LINEAR_REGRESSION:
+        return export.RegressionOutput(scores)
+    is_text = classes is not None and classes.dtype == dtypes.string
+    return export.ClassificationOutput(scores, classes if is_text else None)
 
 
 class ModelFnOps(NamedTuple):
@@ -63,11 +81,22 @@ class ModelFnOps(NamedTuple):
     training_hooks: Any = None
     scaffold: Any = None
 
-    def estimator_spec(self) -> EstimatorSpec:
+    def estimator_spec(self, default_serving_output_alternative_key: Any = None) -> EstimatorSpec:
         parts = self._asdict()
-        del parts["output_alternatives"]
+        alternatives = parts.pop("output_alternatives") or {}
+        outputs = {key: _export_output(*x) for key, x in alternatives.items()}
+        if default_serving_output_alternative_key is not None:
+            outputs.setdefault(DEFAULT_SIGNATURE, outputs[default_serving_output_alternative_key])
         parts["loss"] = None if self.loss is None else convert_to_tensor(self.loss)
-        return EstimatorSpec(**parts)
+        return EstimatorSpec(**parts, export_outputs=outputs or None)
+
+    def _as_predictions(self) -> EstimatorSpec:
+        """Each alternative takes any inputs. Among several, the predictions are the default."""
+        outputs = {key: x for key, (_, x) in (self.output_alternatives or {}).items()}
+        if len(outputs) > 1:
+            outputs.setdefault(DEFAULT_SIGNATURE, self.predictions)
+        plain = {key: (ProblemType.UNSPECIFIED, x) for key, x in outputs.items()}
+        return self._replace(output_alternatives=plain).estimator_spec()
 
 
 def _pick(what: str, tensors: Any, key: str | None) -> Any:
@@ -144,7 +173,7 @@ class Estimator(CoreEstimator):
                     "model_fn must return ModelFnOps, or (predictions, loss, train_op)"
                 )
             made = ModelFnOps(mode, *made)
-        spec = made.estimator_spec() if isinstance(made, ModelFnOps) else made
+        spec = made._as_predictions() if isinstance(made, ModelFnOps) else made
         for key, metric in self._more_metrics.items() if mode == ModeKeys.EVAL else ():
             name, metric = _metric_spec(key, metric)
             spec.eval_metric_ops[name] = metric.create_metric_ops(

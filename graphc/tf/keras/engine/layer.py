@@ -47,6 +47,17 @@ class _Call(threading.local):
 _call = _Call()
 
 
+@contextlib.contextmanager
+def training_as(training: Any) -> Iterator[None]:
+    """For the layers that a `call` uses, since a program may call that directly."""
+    outer = _call.training
+    _call.training = outer if training is None else training
+    try:
+        yield
+    finally:
+        _call.training = outer
+
+
 def is_in_call() -> bool:
     return _call.is_open
 

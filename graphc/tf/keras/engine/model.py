@@ -14,6 +14,7 @@ from graphc.tf.keras.engine.wiring import alone
 from graphc.tf.keras.training import loops
 from graphc.tf.keras.training.batches import Arrays, Reader, Source, source_of
 from graphc.tf.keras.training.objective import Function, Objective, Ranks, building, fed_inputs
+from graphc.tf.keras.training.workers import Workers
 
 
 def _refuse(**arguments: Any) -> None:
@@ -141,7 +142,8 @@ class Model(Network):
         nb_epoch: int | None = None,
     ) -> History:
         self._settings()
-        epochs, reader = nb_epoch or epochs, Reader(self, True, class_weight)
+        team = Workers(max_queue_size, workers, use_multiprocessing)
+        epochs, reader = nb_epoch or epochs, Reader(self, True, class_weight, team)
         source = source_of(reader, [x, y, sample_weight], batch_size, steps_per_epoch, shuffle)
         validation: Source | None = None
         if isinstance(validation_data, list | tuple):
@@ -151,7 +153,9 @@ class Model(Network):
                 Reader(self, True), validation_data, batch_size, validation_steps
             )
         elif validation_data is not None:
-            validation = source_of(Reader(self, True), [validation_data], None, validation_steps)
+            validation = source_of(
+                Reader(self, True, None, team), [validation_data], None, validation_steps
+            )
         elif validation_split:
             if not (isinstance(source, Arrays) and 0 < validation_split < 1):
                 raise ValueError("validation_split must be between 0 and 1, and needs arrays.")
@@ -179,7 +183,8 @@ class Model(Network):
         use_multiprocessing: bool = False,
     ) -> Any:
         self._settings()
-        source = source_of(Reader(self, True), [x, y, sample_weight], batch_size, steps)
+        team = Workers(max_queue_size, workers, use_multiprocessing)
+        source = source_of(Reader(self, True, None, team), [x, y, sample_weight], batch_size, steps)
         hooks = self._callbacks(callbacks, source, verbose=verbose)
         return alone(list(loops.one_pass(self, "test", source, hooks, verbose).values()))
 
@@ -194,7 +199,8 @@ class Model(Network):
         workers: int = 1,
         use_multiprocessing: bool = False,
     ) -> Any:
-        source = source_of(Reader(self, False), [x], batch_size, steps)
+        team = Workers(max_queue_size, workers, use_multiprocessing)
+        source = source_of(Reader(self, False, None, team), [x], batch_size, steps)
         hooks = self._callbacks(callbacks, source, verbose=verbose)
         return alone(loops.predict(self, source, hooks, verbose))
 

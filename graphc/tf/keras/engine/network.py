@@ -16,7 +16,7 @@ from graphc.tf.keras import __version__
 from graphc.tf.keras.backend import floatx
 from graphc.tf.keras.engine import wiring
 from graphc.tf.keras.engine.input_layer import Input
-from graphc.tf.keras.engine.layer import Layer, is_in_call, map_shapes
+from graphc.tf.keras.engine.layer import Layer, is_in_call, map_shapes, training_as
 from graphc.tf.keras.engine.nodes import Node, history_of
 from graphc.tf.keras.engine.op_layers import AddLoss, AddMetric, record_raw_ops
 from graphc.tf.keras.engine.topology import Topology
@@ -167,7 +167,8 @@ class Network(Layer):
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
         if self._topology is None:
             raise NotImplementedError("A subclass of Model must define `call`.")
-        return self._topology.run(with_masks(inputs, mask))[0]
+        with training_as(training):
+            return self._topology.run(with_masks(inputs, mask))[0]
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         if self._topology is None:

@@ -11,7 +11,7 @@ import numpy as np
 from graphc.graph import structure
 from graphc.tf.keras import layers as catalog
 from graphc.tf.keras.engine.input_layer import Input, InputLayer
-from graphc.tf.keras.engine.layer import Layer
+from graphc.tf.keras.engine.layer import Layer, training_as
 from graphc.tf.keras.engine.model import Model
 from graphc.tf.keras.engine.network import with_masks
 from graphc.tf.keras.engine.nodes import history_of
@@ -106,8 +106,9 @@ class Sequential(Model):
         if self._topology:
             return super().call(inputs, training, mask)
         x = with_masks(inputs, mask)
-        for layer in self._chain.layers:
-            x = layer(x)
+        with training_as(training):
+            for layer in self._chain.layers:
+                x = layer(x)
         return x
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -10,7 +10,7 @@ from graphc.tf import arrays, math
 from graphc.tf.keras import layers
 from graphc.tf.keras.backend.tensors import sizes_of
 from graphc.tf.keras.engine.input_spec import InputSpec
-from graphc.tf.keras.engine.layer import Layer
+from graphc.tf.keras.engine.layer import Layer, training_as
 from graphc.tf.keras.engine.nodes import mask_of
 
 
@@ -55,11 +55,12 @@ class TimeDistributed(Wrapper):
     def build(self, input_shape: Any = None) -> None:
         super().build(TensorShape([None]).concatenate(TensorShape(input_shape)[2:]))
 
-    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Tensor:
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
         merged = _steps_as_batch(inputs)
         if mask is not None and mask.shape.rank > 2:
             vars(merged)["_keras_mask"] = _steps_as_batch(mask)
-        result = self.layer(merged)
+        with training_as(training):
+            result = self.layer(merged)
         outputs = _with_steps(result, inputs)
         if mask_of(result) is not None:
             vars(outputs)["_keras_mask"] = _with_steps(mask_of(result), inputs)

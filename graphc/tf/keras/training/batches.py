@@ -17,6 +17,7 @@ from graphc.tf.data.iterators import iterate
 from graphc.tf.keras import backend as K
 from graphc.tf.keras import losses, utils
 from graphc.tf.keras.training.objective import Endpoint, Ranks, fed_inputs, per_output
+from graphc.tf.keras.training.workers import Workers
 
 # Rows are shuffled and converted this many bytes at a time: few calls, and they stay in cache.
 _CHUNK_BYTES = 2**18
@@ -152,8 +153,15 @@ def as_feed(array: Any, placeholder: Any) -> Any:
 class Reader:
     """Checks data against a model, which it builds first if need be. Prediction has no targets."""
 
-    def __init__(self, model: Any, has_targets: bool, class_weight: Any = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        has_targets: bool,
+        class_weight: Any = None,
+        workers: Workers | None = None,
+    ) -> None:
         self.model, self.has_targets, self.class_weight = model, has_targets, class_weight
+        self.workers = workers or Workers()
 
     def batch(self, x: Any, y: Any = None, sample_weight: Any = None) -> Batch:
         if self.model.inputs is None:
@@ -314,9 +322,10 @@ class Indexed(Stream):
         while order := list(range(len(self._sequence))):
             if self._shuffle:
                 random.shuffle(order)
-            for index in order:
-                self._has_ended = index == order[-1]
-                yield self._sequence[index]
+            items = self.reader.workers.items(self._sequence, order)
+            for count, item in enumerate(items, 1):
+                self._has_ended = count == len(order)
+                yield item
             self.end_epoch()
 
     def end_epoch(self) -> None:

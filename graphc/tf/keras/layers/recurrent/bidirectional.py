@@ -90,8 +90,9 @@ class Bidirectional(Wrapper, TakesStates):
             if states is None
             else [states[: len(states) // 2], states[len(states) // 2 :]]
         )
+        options = {"constants": constants, "mask": structure.flatten(mask)[0], "training": training}
         results = [
-            layer(inputs, initial_state=half, constants=constants, mask=structure.flatten(mask)[0])
+            layer(inputs, initial_state=half, **options)
             for layer, half in zip(self._layers, halves, strict=True)
         ]
 
