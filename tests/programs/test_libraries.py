@@ -3,12 +3,14 @@ import pytest
 
 import graphc as tf
 from graphc import compiler
-from tests.programs import library_cases, session_cases
+from tests.programs import library_cases, network_cases, session_cases
 from tests.recorded import assert_matches_record, cases_of
 
 
 @pytest.mark.parametrize(
-    "case", cases_of(library_cases) + cases_of(session_cases), ids=lambda case: case.__name__
+    "case",
+    [*cases_of(library_cases), *cases_of(network_cases), *cases_of(session_cases)],
+    ids=lambda case: case.__name__,
 )
 def test_matches_tensorflow(case):
     assert_matches_record(case)
