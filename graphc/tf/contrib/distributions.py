@@ -9,8 +9,11 @@ __getattr__ = lazy(
         "FULLY_REPARAMETERIZED Gamma Laplace Multinomial NOT_REPARAMETERIZED Normal RegisterKL "
         "ReparameterizationType StudentT Uniform kl=kl_divergence kl_divergence",
         "distributions.discrete": "OneHotCategorical Poisson",
+        "distributions.functions": "fill_triangular matrix_diag_transform percentile softplus_inverse",
+        "distributions.transformed": "bijectors ExpRelaxedOneHotCategorical RelaxedBernoulli "
+        "RelaxedOneHotCategorical TransformedDistribution",
         "distributions.located": "Logistic",
-        "distributions.vectors": "Independent Mixture MultivariateNormalDiag "
+        "distributions.vectors": "Independent Mixture MixtureSameFamily MultivariateNormalDiag "
         "MultivariateNormalFullCovariance MultivariateNormalTriL",
     },
 )

@@ -42,6 +42,11 @@ def _method(public: str, **routes: Callable[[Any], Any]) -> Callable[..., Tensor
     return lambda self, name=public: compute(self, name)
 
 
+def sample_axes(sample_shape: Any) -> Tensor:
+    sizes = convert_to_tensor(sample_shape, preferred_dtype=dtypes.int32)
+    return math.to_int32(arrays.reshape(sizes, [-1]))
+
+
 class Distribution:
     def __init__(
         self,
@@ -91,10 +96,7 @@ class Distribution:
         self, sample_shape: Any = (), seed: int | None = None, name: str = "sample"
     ) -> Tensor:
         with name_scope(self.name), name_scope(name):
-            leading = arrays.reshape(
-                convert_to_tensor(sample_shape, preferred_dtype=dtypes.int32), [-1]
-            )
-            leading = math.to_int32(leading)
+            leading = sample_axes(sample_shape)
             drawn = self._sample_n(math.reduce_prod(leading), seed)
             return arrays.reshape(drawn, arrays.concat([leading, arrays.shape(drawn)[1:]], 0))
 

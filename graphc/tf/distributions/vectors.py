@@ -8,6 +8,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, linalg, math, nn
 from graphc.tf.distributions.base import Family, RegisterKL, checked, kl_divergence
+from graphc.tf.distributions.discrete import Categorical
 from graphc.tf.distributions.located import Normal
 from graphc.tf.linalg import operators
 
@@ -219,3 +220,47 @@ class Mixture(Family):
         return self._blend(
             self.cat.probs, [x.variance() + math.square(x.mean() - mean) for x in self.components]
         )
+
+
+class MixtureSameFamily(Family):
+    """The components are the last axis of one distribution's batch."""
+
+    def __init__(
+        self,
+        mixture_distribution: Any,
+        components_distribution: Any,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "MixtureSameFamily",
+    ) -> None:
+        self.mixture_distribution = weights = mixture_distribution
+        self.components_distribution = parts = components_distribution
+        weights.logits.shape[-1].assert_is_compatible_with(parts.batch_shape[-1])
+        rank = parts._event_rank
+        self._axis = -1 - rank
+        like = math.reduce_sum(parts._zeros, self._axis)
+        super().__init__(like, validate_args, allow_nan_stats, name, rank, parts.dtype)
+
+    def _blend(self, shares: Tensor, values: Tensor) -> Tensor:
+        shares = shares[(..., *[None] * self._event_rank)]
+        return math.reduce_sum(values * math.cast(shares, values.dtype), self._axis)
+
+    def _sample_n(self, n: Any, seed: int | None = None) -> Tensor:
+        parts = self.components_distribution
+        logits = self.mixture_distribution.logits
+        # Each member of the batch chooses for itself, even if they share their weights.
+        chooser = Categorical(arrays.broadcast_to(logits, parts.batch_shape_tensor()))
+        chosen = chooser._sample_n(n, None if seed is None else seed + 1)
+        return self._blend(arrays.one_hot(chosen, chooser.event_size), parts._sample_n(n, seed))
+
+    def _log_prob(self, x: Tensor) -> Tensor:
+        each = self.components_distribution.log_prob(arrays.expand_dims(x, self._axis))
+        return math.reduce_logsumexp(each + nn.log_softmax(self.mixture_distribution.logits), -1)
+
+    def _mean(self) -> Tensor:
+        return self._blend(self.mixture_distribution.probs, self.components_distribution.mean())
+
+    def _variance(self) -> Tensor:
+        parts = self.components_distribution
+        apart = math.square(parts.mean() - arrays.expand_dims(self._mean(), self._axis))
+        return self._blend(self.mixture_distribution.probs, parts.variance() + apart)
