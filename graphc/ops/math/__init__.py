@@ -12,6 +12,7 @@ from graphc.ops.math import (
     incomplete,
     products,
     reductions,
+    roots,
     solvers,
     special,
     transcendental,

@@ -30,6 +30,7 @@ ALIASES = {
     "diag": "linalg.tensor_diag",
     "diag_part": "linalg.tensor_diag_part",
     "inv": "math.reciprocal",
+    "matrix_square_root": "linalg.sqrtm",
     "mul": "math.multiply",
     "neg": "math.negative",
     "spectral": "signal",

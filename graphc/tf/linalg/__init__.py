@@ -11,6 +11,7 @@ __getattr__ = lazy(
     __name__,
     {
         "linalg.operators": "LinearOperatorDiag LinearOperatorFullMatrix "
-        "LinearOperatorLowerTriangular"
+        "LinearOperatorLowerTriangular",
+        "linalg.tridiagonal": "tridiagonal_matmul tridiagonal_solve",
     },
 )

@@ -11,7 +11,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
-from graphc.ops.math import factorizations, solvers
+from graphc.ops.math import factorizations, roots, solvers
 from graphc.tf import arrays, basic, control, math
 from graphc.tf.linalg.matrices import diag_part, eye
 
@@ -24,6 +24,7 @@ __all__ = [
     "expm",
     "inv",
     "logdet",
+    "logm",
     "lstsq",
     "lu",
     "matrix_rank",
@@ -31,6 +32,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "sqrtm",
     "svd",
     "triangular_solve",
 ]
@@ -121,6 +123,14 @@ def logdet(matrix: Any, name: str | None = None) -> Tensor:
     """Of a self-adjoint, positive definite matrix."""
     with name_scope(name, "logdet", [matrix]):
         return 2 * math.reduce_sum(math.log(math.real(diag_part(cholesky(matrix)))), -1)
+
+
+def sqrtm(input: Any, name: str | None = None) -> Tensor:
+    return roots.MatrixSquareRoot(input, name=name)
+
+
+def logm(input: Any, name: str | None = None) -> Tensor:
+    return roots.MatrixLogarithm(input, name=name)
 
 
 def _significant(singular_values: Tensor, share: Any) -> Tensor:

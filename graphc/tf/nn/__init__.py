@@ -22,6 +22,7 @@ __getattr__ = lazy(
             bidirectional_rnn=static_bidirectional_rnn state_saving_rnn=static_state_saving_rnn""",
         "recurrent.sequences": "_transpose_batch_time=transpose_batch_time",
         "nn.convolutions": "deconv2d=conv2d_transpose",
+        "nn.dilation": "with_space_to_batch",
         "nn.fractional": "fractional_avg_pool fractional_max_pool",
         "contrib": "seq2seq=legacy_seq2seq",
     },
