@@ -56,9 +56,8 @@ def _type(var: Var) -> str:
 
 
 def _suffix(var: Var) -> str:
-    scalar = {"ptr": "p0", "half": "f16", "float": "f32", "double": "f64"}.get(
-        _SCALAR_TYPES[var.dtype], _SCALAR_TYPES[var.dtype]
-    )
+    name = _SCALAR_TYPES[var.dtype]
+    scalar = {"ptr": "p0", "half": "f16", "float": "f32", "double": "f64"}.get(name, name)
     return scalar if var.lanes == 1 else f"v{var.lanes}{scalar}"
 
 
@@ -76,6 +75,19 @@ def _constant(var: Var) -> str:
         return "<" + ", ".join(f"{scalar} {_literal(x, var.dtype)}" for x in var.value) + ">"
     text = _literal(var.value, var.dtype)
     return text if var.lanes == 1 else f"splat ({scalar} {text})"
+
+
+def _conversion(old: ir.DType, new: ir.DType) -> str:
+    """The opcode that takes a number to another type."""
+    if old.kind == "f" and new.kind != "f":
+        return "fptosi" if new.kind == "i" else "fptoui"
+    if new.kind == "f" and old.kind != "f":
+        return "sitofp" if old.kind == "i" else "uitofp"
+    if old == ir.BOOL or old.itemsize < new.itemsize:
+        return {"f": "fpext", "i": "sext"}.get(old.kind, "zext")
+    if old.itemsize == new.itemsize:
+        return "bitcast"
+    return "fptrunc" if old.kind == "f" else "trunc"
 
 
 class Data(NamedTuple):
@@ -251,41 +263,21 @@ class Module:
 
     def op_bitcast(self, item: Instruction, x: Var) -> str:
         (result,) = item.results
-        opcode = (
-            "ptrtoint"
-            if x.dtype == POINTER
-            else "inttoptr"
-            if result.dtype == POINTER
-            else "bitcast"
-        )
+        opcode = "bitcast"
+        if POINTER in (x.dtype, result.dtype):
+            opcode = "ptrtoint" if x.dtype == POINTER else "inttoptr"
         return f"{opcode} {self.typed(x)} to {_type(result)}"
 
     def op_convert(self, item: Instruction, x: Var) -> str:
         (result,) = item.results
-        old, new = x.dtype, result.dtype
-        if new == ir.BOOL:
-            return (
-                f"{'fcmp une' if old.kind == 'f' else 'icmp ne'} {self.typed(x)}, zeroinitializer"
-            )
-        if old.kind == "f" and new.kind != "f":
+        if result.dtype == ir.BOOL:
+            differs = "fcmp une" if x.dtype.kind == "f" else "icmp ne"
+            return f"{differs} {self.typed(x)}, zeroinitializer"
+        text = f"{_conversion(x.dtype, result.dtype)} {self.typed(x)} to {_type(result)}"
+        if x.dtype.kind == "f" and result.dtype.kind != "f":
             # Out of range is poison to LLVM; frozen, it is merely some integer.
-            opcode = "fptosi" if new.kind == "i" else "fptoui"
-            return f"freeze {_type(result)} " + self.temporary(
-                f"{opcode} {self.typed(x)} to {_type(result)}"
-            )
-        if new.kind == "f" and old.kind != "f":
-            opcode = "sitofp" if old.kind == "i" else "uitofp"
-        elif old == ir.BOOL or old.itemsize < new.itemsize:
-            opcode = {"f": "fpext", "i": "sext"}.get(old.kind, "zext")
-        else:
-            opcode = (
-                "bitcast"
-                if old.itemsize == new.itemsize
-                else "fptrunc"
-                if old.kind == "f"
-                else "trunc"
-            )
-        return f"{opcode} {self.typed(x)} to {_type(result)}"
+            return f"freeze {_type(result)} {self.temporary(text)}"
+        return text
 
     # Memory. Nothing promises more alignment than an element's own.
 
@@ -357,9 +349,8 @@ class Module:
         if item.attribute not in self._defined and "." not in item.attribute:
             return text
         self.line(f"{self.define(item.results[0])} = {text}" if item.results else text)
-        self._jump_to(
-            self._fresh("on")
-        )  # LLVM's register coalescer is quadratic in a block's length.
+        # LLVM's register coalescer is quadratic in a block's length.
+        self._jump_to(self._fresh("on"))
         return None
 
     def op_return(self, item: Instruction, *value: Var) -> None:
@@ -405,16 +396,14 @@ class Module:
         again = self.temporary(f"icmp slt i64 {following}, {self.name(stop)}")
         self.line(f"br i1 {again}, label %{head}, label %{done}")
         last = self._label
+        back = following, *map(self.name, block.results)
         edges = [
             (_type(x), f"[{self.name(x)}, %{before}], ", f"[{y}, %{last}]")
-            for x, y in zip(
-                (start, *initial), (following, *map(self.name, block.results)), strict=True
-            )
+            for x, y in zip((start, *initial), back, strict=True)
         ]
         for at, (name, (type, first, later)) in enumerate(zip(names, edges, strict=True)):
             self.lines[phis + at] = f"  {name} = phi {type} {first}{later}"
         self._start_block(done)
         for result, (type, first, later) in zip(item.results, edges[1:], strict=True):
-            self.line(
-                f"{self.define(result)} = phi {type} {'' if block.always_runs else first}{later}"
-            )
+            incoming = later if block.always_runs else first + later
+            self.line(f"{self.define(result)} = phi {type} {incoming}")

@@ -13,6 +13,8 @@ POOL, ARENA, SCRATCH, HOST, FAIL, BUSY, FLOAT_MODE, FIXED_WORDS = range(8)
 SUCCESS, RAISED, OUT_OF_MEMORY, FIRST_CHECK = range(4)
 # The number of the host call that only lets Python handle signals.
 POLL = -1
+# No machine has this many bytes, and thousands of times as many still fit a word.
+TOO_MANY_BYTES = 1 << 46
 
 
 @dataclass

@@ -17,17 +17,11 @@ _USUAL_CACHES = {1: 32 << 10, 2: 1 << 20}
 
 def _cache_bytes(level: int) -> int:
     for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
-        facts = {
-            x.name: x.read_text().strip()
-            for x in folder.iterdir()
-            if x.name in ("level", "type", "size")
-        }
-        if (
-            facts.get("level") == str(level)
-            and facts.get("type") != "Instruction"
-            and "size" in facts
-        ):
-            return int(facts["size"].rstrip("K")) << 10
+        facts = {x.name: x for x in folder.iterdir()}
+        if {"level", "type", "size"} <= facts.keys():
+            number, kind, size = (facts[x].read_text().strip() for x in ("level", "type", "size"))
+            if number == str(level) and kind != "Instruction":
+                return int(size.rstrip("K")) << 10
     return _USUAL_CACHES[level]
 
 
@@ -54,29 +48,13 @@ def host_target(threads: int = 0) -> Target:
 def _describe(isa: str, threads: int) -> Target:
     import llvmlite.binding as llvm
 
-    triple, cpu, present = (
-        llvm.get_process_triple(),
-        llvm.get_host_cpu_name(),
-        llvm.get_host_cpu_features(),
-    )
-    features = present.flatten()
-    if isa:
-        usable = [name for name, feature in _REQUIRES.items() if present.get(feature)]
-        if isa not in usable:
-            raise ValueError(f"GRAPHC_ISA is {isa!r}, but this CPU runs only {usable}")
-        cpu, features = _LEVELS[isa], ""
-    else:
-        isa = next((name for name, feature in _REQUIRES.items() if present.get(feature)), "")
+    triple, present = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    usable = [name for name, feature in _REQUIRES.items() if present.get(feature)]
+    if isa and isa not in usable:
+        raise ValueError(f"GRAPHC_ISA is {isa!r}, but this CPU runs only {usable}")
+    cpu, features = (_LEVELS[isa], "") if isa else (llvm.get_host_cpu_name(), present.flatten())
+    isa = isa or next(iter(usable), "")
     width = {"avx512": 64, "avx2": 32}.get(isa, 16)
     registers = 16 if triple.startswith("x86") and isa != "avx512" else 32
-    return Target(
-        triple,
-        cpu,
-        features,
-        width,
-        registers,
-        isa == "avx512",
-        _cache_bytes(1),
-        _cache_bytes(2),
-        threads,
-    )
+    caches = _cache_bytes(1), _cache_bytes(2)
+    return Target(triple, cpu, features, width, registers, isa == "avx512", *caches, threads)

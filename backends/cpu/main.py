@@ -9,6 +9,7 @@ from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.timing import Timer
 from graphc.ir import Node, Region, Size, Symbol, Value, sizes
+from graphc.ir.core import symbols_of
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Var
 from graphc.ir.target import Target
@@ -43,9 +44,9 @@ def call_run(b: Builder, frame: Var) -> Var:
     room = b.local()
     mode = b.emit("get_float_mode", ir.I64, 1, room)
     b.store(frame, layout.FLOAT_MODE, mode)
-    b.emit("set_float_mode", None, 1, room, mode, attribute=True)
+    b.effect("set_float_mode", room, mode, attribute=True)
     status = b.call("run", ir.I64, frame)
-    b.emit("set_float_mode", None, 1, room, mode, attribute=False)
+    b.effect("set_float_mode", room, mode, attribute=False)
     return status
 
 
@@ -81,8 +82,7 @@ class Main:
         self.arguments = b.local(max((launch.word_count for launch in everything), default=1))
         self.since_poll = b.local()
         b.store(self.since_poll, 0, b.index(0))
-        given = sizes.in_order(sizes.symbols_in(tuple(x.shape for x in function.parameters)))
-        self._reload(given)
+        self._reload(sizes.in_order(symbols_of(function.parameters)))
         self._region(function)
         for x, buffer, word in zip(function.outputs, memory.outputs, frame.outputs, strict=True):
             if buffer.kind == "growing":
@@ -149,10 +149,6 @@ class Main:
             return self.b.constant(x.constant, x.dtype)
         return from_memory(self.b.load(self._pointer(x), memory_dtype(x.dtype)), x.dtype)
 
-    def _leave_if(self, condition: Var, status: int) -> None:
-        with self.b.when(condition):
-            self.b.leave(status)
-
     def _reserve(self, buffer: Buffer, factors: Sequence[Size]) -> None:
         """Grow a buffer to the product of `factors`."""
         if buffer.kind == "growing":
@@ -160,14 +156,13 @@ class Main:
             self.reservations[buffer.position].append(tuple(factors))
             size = product_in_floats(b, factors)
             slot = b.address(self.words, ir.I64, self.frame.growing[buffer.position])
-            self._leave_if(
-                b.call("graphc_reserve", ir.I64, slot, size).differs(0), layout.OUT_OF_MEMORY
-            )
+            has_failed = b.call("graphc_reserve", ir.I64, slot, size).differs(0)
+            b.leave_if(has_failed, layout.OUT_OF_MEMORY)
 
     def _copy(self, x: Value, source: Var, destination: Buffer) -> None:
         self._reserve(destination, [*x.shape, x.dtype.itemsize])
-        size = self.b.index(x.size * x.dtype.itemsize)
-        self.b.emit("copy", None, 1, self._address(destination), source, size)
+        size = self.b.index(x.nbytes)
+        self.b.copy(self._address(destination), source, size)
 
     def _move(self, move: Move) -> None:
         if move.source is not move.destination:
@@ -191,7 +186,7 @@ class Main:
                 self._reserve(self.memory.buffer(x), [*x.shape, x.dtype.itemsize])
             for launch in self.launches[node]:
                 self._launch(launch)
-        elif node.primitive.type_rule is None:
+        elif not node.is_plain:
             getattr(self, f"_{node.primitive.name}")(node)
 
     def _workspace(self, launch: Launch) -> list[Var]:
@@ -217,35 +212,19 @@ class Main:
         self.work += nominal(kernel.work) + _LAUNCH_WORK
         self.is_bounded &= isinstance(kernel.work, int)
         threads = self.target.threads
-        pieces = sizes.minimum(
-            kernel.tasks,
-            kernel.work // TASK_WORK,
-            _PIECES_PER_THREAD * threads if threads > 1 else 1,
+        most = _PIECES_PER_THREAD * threads if threads > 1 else 1
+        pieces, name = (
+            sizes.minimum(kernel.tasks, kernel.work // TASK_WORK, most),
+            kernel.procedure.name,
         )
         with b.when(b.is_below(0, kernel.tasks)):
             if sizes.at_most(pieces, 1):
-                b.call(
-                    kernel.procedure.name,
-                    None,
-                    self.arguments,
-                    0,
-                    b.index(kernel.tasks),
-                    self.scratch,
-                )
+                b.call(name, None, self.arguments, 0, b.index(kernel.tasks), self.scratch)
             else:
                 pool = b.load(self.words, POINTER, layout.POOL)
-                procedure = b.global_address(kernel.procedure.name, is_procedure=True)
-                b.call(
-                    "graphc_launch",
-                    None,
-                    pool,
-                    procedure,
-                    self.arguments,
-                    b.index(kernel.tasks),
-                    b.index(pieces),
-                    self.scratch,
-                    self.frame.scratch_bytes,
-                )
+                procedure = b.global_address(name, is_procedure=True)
+                job = procedure, self.arguments, b.index(kernel.tasks), b.index(pieces)
+                b.call("graphc_launch", None, pool, *job, self.scratch, self.frame.scratch_bytes)
 
     def _bind(self, node: Node) -> None:
         self._name(node.binds[0], self._scalar(node.operands[0]))
@@ -259,15 +238,13 @@ class Main:
     def _check(self, node: Node) -> None:
         condition, *details = node.operands
         with self.b.when(~self._scalar(condition)):
-            self.frame.checks.append(
-                (self.numbers[node], self._tell(list(map(self._scalar, details))))
-            )
+            start = self._tell(list(map(self._scalar, details)))
+            self.frame.checks.append((self.numbers[node], start))
             self.b.leave(layout.FIRST_CHECK + len(self.frame.checks) - 1)
 
     def _call_host(self, number: int) -> None:
-        self._leave_if(
-            self.b.call("graphc_call_host", ir.I64, self.words, number).differs(0), layout.RAISED
-        )
+        has_raised = self.b.call("graphc_call_host", ir.I64, self.words, number).differs(0)
+        self.b.leave_if(has_raised, layout.RAISED)
 
     def _host_call(self, node: Node) -> None:
         """Python reads operands' addresses and symbols, and answers with results' and `binds`."""

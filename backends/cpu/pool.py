@@ -46,9 +46,7 @@ def pool_words(threads: _Size) -> _Size:
 
 
 def _atomic(pool: Var, op: str, word: ir.Size, *values: Var | int) -> Var:
-    b = pool.builder
-    operands = [x if isinstance(x, Var) else b.index(x) for x in values]
-    return b.emit("atomic", ir.I64, 1, b.address(pool, ir.I64, word), *operands, attribute=op)
+    return pool.builder.atomic(op, pool.builder.address(pool, ir.I64, word), *values)
 
 
 def _pthread(pool: Var, name: str, *words: int) -> None:
@@ -59,38 +57,33 @@ def _pthread(pool: Var, name: str, *words: int) -> None:
 def _spin(b: Builder, counter: Var) -> Var:
     spins = b.load(counter, ir.I64) + 1
     b.store(counter, 0, spins)
-    b.emit("pause", None, 1)
+    b.effect("pause")
     with b.when((spins & (_SPINS_PER_YIELD - 1)).equals(0)):
         b.call("sched_yield", ir.I32)
     return spins
+
+
+def _first_piece(thread: Var, pieces: Var, threads: Var) -> Var:
+    return (thread * pieces + threads - 1) / threads
 
 
 def _share_of_work() -> Procedure:
     b = Builder("share_of_work", {"pool": POINTER, "me": ir.I64}, straight=True)
     pool, me = b.parameters
     tasks, pieces, threads = (b.load(pool, ir.I64, word) for word in (TASKS, PIECES, THREADS))
-    scratch = b.address(
-        b.load(pool, POINTER, SCRATCH), ir.U8, b.symbol(me * b.load(pool, ir.I64, SCRATCH_BYTES))
-    )
+    all_scratch = b.load(pool, POINTER, SCRATCH)
+    scratch = b.address(all_scratch, ir.U8, b.symbol(me * b.load(pool, ir.I64, SCRATCH_BYTES)))
     for turn in b.loop(0, b.symbol(threads)):
         owner = b.apply("remainder", me + b.index(turn), threads)
-        cursor, end = (
-            CURSORS + CURSOR_WORDS * b.symbol(owner),
-            ((owner + 1) * pieces + threads - 1) / threads,
-        )
+        cursor = CURSORS + CURSOR_WORDS * b.symbol(owner)
+        end = _first_piece(owner + 1, pieces, threads)
         with b.repeat():
             b.break_if(_atomic(pool, "load", cursor) >= end)
             piece = _atomic(pool, "add", cursor, 1)
             b.break_if(piece >= end)
             first, last = piece * tasks / pieces, (piece + 1) * tasks / pieces
-            b.call(
-                b.load(pool, POINTER, KERNEL),
-                None,
-                b.load(pool, POINTER, ARGUMENTS),
-                first,
-                last,
-                scratch,
-            )
+            kernel, arguments = (b.load(pool, POINTER, word) for word in (KERNEL, ARGUMENTS))
+            b.call(kernel, None, arguments, first, last, scratch)
     return b.procedure
 
 
@@ -98,9 +91,7 @@ def _worker() -> Procedure:
     b = Builder("worker", {"pool": POINTER}, POINTER, straight=True)
     (pool,) = b.parameters
     room, last_launch, counter = b.local(), b.local(), b.local()
-    b.emit(
-        "set_float_mode", None, 1, room, b.emit("get_float_mode", ir.I64, 1, room), attribute=True
-    )
+    b.effect("set_float_mode", room, b.emit("get_float_mode", ir.I64, 1, room), attribute=True)
     me = _atomic(pool, "add", WORKERS, 1) + 1
     b.store(last_launch, 0, b.index(0))
     b.store(counter, 0, b.index(0))
@@ -110,8 +101,7 @@ def _worker() -> Procedure:
         with b.when(launch.differs(b.load(last_launch, ir.I64))):
             b.store(counter, 0, b.index(0))
             with b.when((state & _OPEN).equals(0)):
-                with b.when(_atomic(pool, "load", STOPPING).differs(0)):
-                    b.leave(0)
+                b.leave_if(_atomic(pool, "load", STOPPING).differs(0), 0)
                 b.store(last_launch, 0, launch)
             with (
                 b.otherwise(),
@@ -136,14 +126,9 @@ def _start_workers(b: Builder, pool: Var, threads: Var) -> None:
         b.call(f"pthread_{name}_init", ir.I32, b.address(pool, ir.I64, word), null)
     for _ in b.loop(1, b.symbol(threads)):
         created = b.load(pool, ir.I64, CREATED)
-        error = b.call(
-            "pthread_create",
-            ir.I32,
-            b.address(pool, ir.I64, HANDLES + CURSOR_WORDS * b.symbol(created)),
-            null,
-            b.global_address("worker", is_procedure=True),
-            pool,
-        )
+        handle = b.address(pool, ir.I64, HANDLES + CURSOR_WORDS * b.symbol(created))
+        worker = b.global_address("worker", is_procedure=True)
+        error = b.call("pthread_create", ir.I32, handle, null, worker, pool)
         b.store(pool, CREATED, created + error.equals(0).convert(ir.I64))
     b.store(pool, STARTED, b.index(1))
 
@@ -192,11 +177,8 @@ def _launch(exported: bool) -> Procedure:
     with b.when(b.load(pool, ir.I64, STARTED).equals(0)):
         _start_workers(b, pool, threads)
     for thread in b.loop(0, b.symbol(threads)):
-        b.store(
-            pool,
-            CURSORS + CURSOR_WORDS * thread,
-            (b.index(thread) * pieces + threads - 1) / threads,
-        )
+        first = _first_piece(b.index(thread), pieces, threads)
+        b.store(pool, CURSORS + CURSOR_WORDS * thread, first)
     for word, value in enumerate(b.parameters[1:], KERNEL):
         b.store(pool, word, value)
     _atomic(pool, "add", STATE, _LAUNCH + _OPEN)

@@ -32,8 +32,6 @@ from graphc.passes.plan_memory import LINE, Buffer, plan_memory
 from graphc.passes.stage import is_literal
 from graphc.passes.tuning import round_up
 
-# No device has this many.
-MAX_BYTES = 1 << 46
 # A launch counts as this much work, so a loop waits for the device after a thousand or so.
 _LAUNCH_WORK = 10**5
 
@@ -160,7 +158,7 @@ class _GpuMain(Main):
             return
         if isinstance(launch, Merges) and not launch.picks:
             length = launch.length
-            longest = int(min(sizes.bounds(length)[1], MAX_BYTES))
+            longest = int(min(sizes.bounds(length)[1], layout.TOO_MANY_BYTES))
             for level in b.loop(0, ((longest - 1) // indexed.RUN).bit_length(), name="level"):
                 with b.when(b.apply("shift_left", indexed.RUN, b.index(level)) < b.index(length)):
                     self._launch(replace(launch, picks=[level]))
@@ -175,14 +173,14 @@ class _GpuMain(Main):
         if buffer.kind == "growing":
             b, slot = self.b, self.frame.growing[buffer.position]
             self.reservations[buffer.position].append(tuple(factors))
-            size = b.minimum(product_in_floats(b, factors), MAX_BYTES).convert(ir.I64)
+            size = b.minimum(product_in_floats(b, factors), layout.TOO_MANY_BYTES).convert(ir.I64)
             with b.when(size > b.load(self.words, ir.I64, slot + 1)):
                 self._request(Request.GROW, b.index(slot), size)
 
     def _copy(self, x: Value, source: Var, destination: Buffer) -> None:
         """By a kernel, so that it does not happen after a failure."""
         self._reserve(destination, [*x.shape, x.dtype.itemsize])
-        size, length = x.size * x.dtype.itemsize, Symbol("bytes")
+        size, length = x.nbytes, Symbol("bytes")
         body = functools.partial(bookkeeping.copy_bytes, length=length)
         kernel = self.kernels.kernel("copy", None, body, [((), 1)] * 2, picks=[length])
         blocks = sizes.substitute(kernel.tasks, dict.fromkeys(sizes.symbols_in(kernel.tasks), size))
@@ -195,8 +193,7 @@ class _GpuMain(Main):
         self._request(Request.FETCH, address, b.index(size))
         if self.record_words:
             status = b.load(self.words, ir.I64, self.requests.failure)
-            with b.when(status.differs(layout.SUCCESS)):
-                b.leave(status)
+            b.leave_if(status.differs(layout.SUCCESS), status)
 
     def _read(self, buffer: Buffer, dtype: ir.DType) -> Var:
         self._fetch(self._address(buffer), dtype.itemsize)
@@ -237,9 +234,8 @@ class _GpuMain(Main):
         numbers = [Symbol("detail") for _ in range(1 + sum(are_given))]
         stored = [condition, *(x for x in details if x not in self.on_host)]
         body = functools.partial(bookkeeping.check_condition, are_given=are_given, numbers=numbers)
-        kernel = self.kernels.kernel(
-            "check", are_given, body, [((), 1)] * len(stored), picks=numbers
-        )
+        tensors = [((), 1)] * len(stored)
+        kernel = self.kernels.kernel("check", are_given, body, tensors, picks=numbers)
         given = [self._scalar(x) for x in details if x in self.on_host]
         self._start_with(kernel, 1, list(map(self._pointer, stored)), [status, *given])
 
@@ -277,8 +273,8 @@ class _GpuMain(Main):
         super()._region(region)
         again, *following = region.results
         self._hand_on(region, following)
-        is_known = again in self.on_host
-        goes_on = (
-            self._scalar(again) if is_known else self._read(self.memory.conditions[loop], ir.BOOL)
-        )
+        if again in self.on_host:
+            goes_on = self._scalar(again)
+        else:
+            goes_on = self._read(self.memory.conditions[loop], ir.BOOL)
         self.b.store(self._condition_of(loop), 0, goes_on.convert(ir.U8))

@@ -32,8 +32,7 @@ _STREAM, _STATUS = layout.POOL, layout.FAIL
 
 
 def _call_driver(b: Builder, name: str, *arguments: Var | int) -> None:
-    with b.when(b.call(name, ir.I32, *arguments).differs(0)):
-        b.leave(_DRIVER_FAILED)
+    b.leave_if(b.call(name, ir.I32, *arguments).differs(0), _DRIVER_FAILED)
 
 
 class CudaInterface(Interface):
@@ -51,9 +50,8 @@ class CudaInterface(Interface):
 
     def _reset(self, b: Builder, context: dict[str, Var]) -> None:
         size, stream = self.blocks.weights_bytes, context["stream"]
-        _call_driver(
-            b, "cuMemcpyHtoDAsync_v2", context["variables"], context["weights"], size, stream
-        )
+        on_device, on_host = context["variables"], context["weights"]
+        _call_driver(b, "cuMemcpyHtoDAsync_v2", on_device, on_host, size, stream)
         _call_driver(b, "cuStreamSynchronize", stream)
 
 
@@ -75,13 +73,8 @@ class CudaCall(Call):
         ]
 
     def procedures(self) -> list[Procedure]:
-        return [
-            self._find_kernel(),
-            self._launch(),
-            self._fetch(),
-            self._answer(),
-            *super().procedures(),
-        ]
+        own = self._find_kernel(), self._launch(), self._fetch(), self._answer()
+        return [*own, *super().procedures()]
 
     def _pool(self, given: dict[str, Var]) -> Var:
         return given["pool"].builder.constant(0, POINTER)
@@ -89,8 +82,8 @@ class CudaCall(Call):
     def _frame(self, b: Builder, workspace: Var, given: dict[str, Var]) -> Var:
         signature = self.signature
         for name in ("variables", *(x.name for x in (*signature.inputs, *signature.outputs))):
-            with b.when((given[name].bitcast(ir.I64) & (VECTOR_BYTES - 1)).differs(0)):
-                b.leave(Status.BAD_ARGUMENT)
+            misalignment = given[name].bitcast(ir.I64) & (VECTOR_BYTES - 1)
+            b.leave_if(misalignment.differs(0), Status.BAD_ARGUMENT)
         return b.local(self.program.frame.size)
 
     def _run(self, b: Builder, frame: Var) -> Var:
@@ -102,8 +95,7 @@ class CudaCall(Call):
             _call_driver(b, "cuMemsetD8Async", record, zero, requests.failure_bytes, stream)
         status = b.call("run", ir.I64, frame)
         if requests.failure_bytes:
-            with b.when(b.call("fetch", ir.I32, frame, 0).differs(Status.OK)):
-                b.leave(_DRIVER_FAILED)
+            b.leave_if(b.call("fetch", ir.I32, frame, 0).differs(Status.OK), _DRIVER_FAILED)
             failed = b.load(frame, ir.I64, requests.failure)
             status = b.select(failed.equals(layout.SUCCESS), status, failed)
         with b.when(status.equals(layout.RAISED)):
@@ -122,11 +114,8 @@ class CudaCall(Call):
         b = Builder("graphc_call_host", {"frame": POINTER, "number": ir.I64}, ir.I64, straight=True)
         frame, number = b.parameters
         # The workspace was divided beforehand, so nothing in it can grow.
-        b.store(
-            frame,
-            _STATUS,
-            b.select(number.equals(Request.GROW), b.index(Status.CAPACITY_TOO_SMALL), 0),
-        )
+        refusal = b.select(number.equals(Request.GROW), b.index(Status.CAPACITY_TOO_SMALL), 0)
+        b.store(frame, _STATUS, refusal)
         with b.when(number.equals(Request.LAUNCH)):
             b.store(frame, _STATUS, b.call("launch", ir.I32, frame).convert(ir.I64))
         with b.when(number.equals(Request.FETCH)):
@@ -156,18 +145,10 @@ class CudaCall(Call):
         kernel = b.address(module, ir.I64, 1 + number)
 
         def handle(slot: Var) -> Var:
-            return b.emit("atomic", ir.I64, 1, slot, attribute="load")
+            return b.atomic("load", slot)
 
         def publish(slot: Var) -> Var:
-            return b.emit(
-                "atomic",
-                ir.I64,
-                1,
-                slot,
-                b.index(0),
-                b.load(found, ir.I64),
-                attribute="compare_exchange",
-            )
+            return b.atomic("compare_exchange", slot, 0, b.load(found, ir.I64))
 
         with b.when(handle(module).equals(0)):
             no_options = [b.constant(0, POINTER), b.constant(0, POINTER), b.constant(0, ir.I32)]
@@ -190,9 +171,8 @@ class CudaCall(Call):
         function = b.load(found, POINTER)
         shared = b.load(b.global_address("shared_bytes"), ir.I32, b.symbol(number))
         with b.when(shared > FREE_SHARED_BYTES):
-            _call_driver(
-                b, "cuFuncSetAttribute", function, b.constant(_SHARED_LIMIT, ir.I32), shared
-            )
+            limit = b.constant(_SHARED_LIMIT, ir.I32)
+            _call_driver(b, "cuFuncSetAttribute", function, limit, shared)
         most = max((count for _, count, _ in self.requests.kernels), default=1)
         arguments = b.local(most)
         for at in b.loop(0, most):

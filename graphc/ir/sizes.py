@@ -114,10 +114,6 @@ class Atom(Expr):
         self.bounds = span
 
 
-# A larger feed gets code for its exact shape, which knows where a size would overflow int32.
-MAX_SYMBOLIC_FEED = 2**31 - 1
-
-
 class Symbol(Atom):
     """An integer known at run time: non-negative unless `signed`, and below `limit` if given."""
 

@@ -7,7 +7,7 @@ import functools
 import importlib
 import os
 
-from graphc.backends.cpu import entry, pool
+from graphc.backends.cpu import cpython, pool
 from graphc.backends.cpu.codegen import to_llvm, to_object
 from graphc.backends.cpu.host import host_target
 from graphc.runtime import cache
@@ -40,7 +40,7 @@ def imports() -> dict[str, int]:
     target = host_target(threads=1)
 
     def generate() -> tuple[bytes, list[str]]:
-        procedures = [*pool.procedures(), *entry.support_procedures()]
+        procedures = [*pool.procedures(), *cpython.procedures()]
         exports = [procedure.name for procedure in procedures if procedure.exported]
         return to_object(to_llvm(procedures, target), target), exports
 

@@ -61,12 +61,10 @@ class Call:
 
     def _call(self) -> Procedure:
         signature, frame = self.signature, self.program.frame
-        b, given = self._start(
-            self.name, ir.I32, _CONTEXT | dict.fromkeys(signature.pointers, POINTER)
-        )
+        arrays = dict.fromkeys(signature.pointers, POINTER)
+        b, given = self._start(self.name, ir.I32, _CONTEXT | arrays)
         parts = Workspace(b, self.program, signature, self._pool(given))
-        with b.when(given["bytes"] < parts.bytes):
-            b.leave(Status.WORKSPACE_TOO_SMALL)
+        b.leave_if(given["bytes"] < parts.bytes, Status.WORKSPACE_TOO_SMALL)
         base = aligned(b, given["workspace"])
         words = {
             layout.POOL: given["pool"],
@@ -93,9 +91,8 @@ class Call:
     def _hand_over(self, b: Builder, base: Var, given: dict[str, Var]) -> None:
         """Copy out the outputs that were made in the workspace because data decided their sizes."""
         program = self.program
-        for port, type, word in zip(
-            self.signature.outputs, self.outputs, program.frame.outputs, strict=True
-        ):
+        outputs = zip(self.signature.outputs, self.outputs, program.frame.outputs, strict=True)
+        for port, type, word in outputs:
             if not self.signature.reports_shape(port):
                 continue
             for symbol in sizes.in_order(sizes.symbols_in(type.shape)):
@@ -103,8 +100,7 @@ class Call:
             for axis, (size, room) in enumerate(zip(type.shape, port.type.shape, strict=True)):
                 b.store(given[shape_name(port)], axis, b.index(size))
                 if size != room:
-                    with b.when(b.index(size) > b.index(room)):
-                        b.leave(Status.CAPACITY_TOO_SMALL)
+                    b.leave_if(b.index(size) > b.index(room), Status.CAPACITY_TOO_SMALL)
             length = b.index(type.size * type.dtype.itemsize)
             self._copy_out(b, base, given[port.name], b.load(base, POINTER, word), length)
 
@@ -120,4 +116,4 @@ class Call:
         return call_run(b, frame)
 
     def _copy_out(self, b: Builder, frame: Var, destination: Var, source: Var, size: Var) -> None:
-        b.emit("copy", None, 1, destination, source, size)
+        b.copy(destination, source, size)

@@ -35,11 +35,9 @@ def _detect() -> Procedure:
         return b.emit("cpuid", ir.U32, 1, b.constant(leaf, ir.U32), attribute=register)
 
     def require(found: Var, bits: int, otherwise: int) -> None:
-        with b.when((found & bits).differs(bits)):
-            b.leave(otherwise)
+        b.leave_if((found & bits).differs(bits), otherwise)
 
-    with b.when(cpuid(0, _EAX) < 7):
-        b.leave(2)
+    b.leave_if(cpuid(0, _EAX) < 7, 2)
     for features, saved, lower in [(_V3, _YMM_SAVED, 2), (_V4, _ZMM_SAVED, 1)]:
         for leaf, register, bits in features:
             require(cpuid(leaf, register), bits, lower)
@@ -51,10 +49,10 @@ def _detect() -> Procedure:
 def procedures() -> list[Procedure]:
     b = Builder("level", {}, ir.I64, straight=True)
     word = b.global_address("known_level")
-    known = b.emit("atomic", ir.I64, 1, word, attribute="load")
+    known = b.atomic("load", word)
     with b.when(known.differs(0)):
         b.leave(known - 1)
     found = b.call("detect_level", ir.I64)
-    b.emit("atomic", ir.I64, 1, word, found + 1, attribute="xchg")
+    b.atomic("xchg", word, found + 1)
     b.leave(found)
     return [_detect(), b.procedure]

@@ -39,10 +39,8 @@ def remainder(name: str, dtype: ir.DType) -> Procedure:
     b = Builder(name, {"x": dtype, "y": dtype}, dtype, straight=True)
     x, y = b.parameters
     divisor, rest, step = abs(y), b.local(), b.local()
-    with b.when(~((abs(x) < math.inf) & (divisor > 0))):
-        b.leave(b.constant(math.nan, dtype))
-    with b.when(abs(x) < divisor):
-        b.leave(x)
+    b.leave_if(~((abs(x) < math.inf) & (divisor > 0)), b.constant(math.nan, dtype))
+    b.leave_if(abs(x) < divisor, x)
     b.store(rest, 0, abs(x))
     b.store(step, 0, divisor)
     with b.repeat():

@@ -7,6 +7,7 @@ from collections.abc import Set
 
 from graphc import ir
 from graphc.backends.cpu import pool as pools
+from graphc.backends.cpu.frame import TOO_MANY_BYTES as TOO_MANY_BYTES
 from graphc.backends.cpu.main import product_in_floats
 from graphc.backends.cpu.program import Program
 from graphc.backends.cpu.standalone.signature import Signature
@@ -15,9 +16,6 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.passes.plan_memory import LINE
 from graphc.passes.tuning import round_up
-
-# No machine has this many bytes, and thousands of times as many still fit a word.
-TOO_MANY_BYTES = 1 << 46
 
 
 def depends_on_data(program: Program, given: Set[Symbol]) -> bool:

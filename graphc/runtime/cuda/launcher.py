@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
-from graphc.backends.ptx.program import MAX_BYTES, Request, Requests
+from graphc.backends.ptx.program import Request, Requests
 from graphc.backends.ptx.target import FREE_SHARED_BYTES, THREADS, VECTOR_BYTES
 from graphc.ir import Symbol, sizes
 from graphc.ir.host import HostCaller
@@ -79,10 +80,7 @@ def sizes_of(shapes: Sequence[ir.Shape], arrays: Sequence[Argument]) -> dict[Sym
 
 def _lay_out(lengths: Sequence[int]) -> list[int]:
     """Where each of some runs of bytes starts, and then where the last ends."""
-    starts = [0]
-    for length in lengths:
-        starts.append(starts[-1] + round_up(length, LINE))
-    return starts
+    return [0, *itertools.accumulate(round_up(length, LINE) for length in lengths)]
 
 
 class Launcher(Host):
@@ -114,7 +112,7 @@ class Launcher(Host):
         """Memory that is kept from run to run. What it held is lost if it has to grow."""
         if use not in self._memory or self._memory[use].size < size:
             self._memory.pop(use, None)
-            if size >= MAX_BYTES:
+            if size >= layout.TOO_MANY_BYTES:
                 raise MemoryError
             self._memory[use] = Allocation(self.gpu, size)
         return self._memory[use]
@@ -127,10 +125,7 @@ class Launcher(Host):
     # A run
 
     def start(
-        self,
-        arguments: Sequence[Argument],
-        caller: HostCaller,
-        stay: Sequence[bool],
+        self, arguments: Sequence[Argument], caller: HostCaller, stay: Sequence[bool]
     ) -> None:
         """Outputs that `stay` are left on the device."""
         self.strings, self.caller = StringTable(self.executable.strings), caller
@@ -139,9 +134,8 @@ class Launcher(Host):
         self.words[layout.HOST] = id(call)
         with self.gpu:
             if not self._record_is_clear:
-                self.gpu.upload(
-                    self._record_address, np.zeros(self.requests.failure_bytes, np.uint8)
-                )
+                zeros = np.zeros(self.requests.failure_bytes, np.uint8)
+                self.gpu.upload(self._record_address, zeros)
             self._record_is_clear = False
             try:
                 self._pass_arguments(arguments)
@@ -245,35 +239,37 @@ class Launcher(Host):
     def call(self, number: int) -> None:
         words, at = self.words, self.requests.words
         if number == Request.LAUNCH:
-            kernel, blocks = words[at], words[at + 1]
-            _, count, shared_bytes = self.requests.kernels[kernel]
-            self.code.kernels.value[kernel].prepared_async_call(
-                (blocks, 1),
-                _BLOCK,
-                self.gpu.stream,
-                *words[at + 2 : at + 2 + count],
-                shared_size=shared_bytes,
-            )
+            self._launch(kernel=words[at], blocks=words[at + 1], first_argument=at + 2)
         elif number == Request.FETCH:
-            self.gpu.download(self._fetched_words().view(np.uint8)[: words[at + 1]], words[at])
-            self._fetch_record()
-            self._wait()
-            words[at] = int(self._fetched_words()[0])
+            words[at] = self._fetch(source=words[at], size=words[at + 1])
         elif number == Request.GROW:
-            self._grow(words[at], words[at + 1])
+            self._grow(slot=words[at], size=words[at + 1])
         else:
             super().call(number)
-            starts = _lay_out([x.nbytes for x in self.results])
-            base, first = (
-                self._room("answers", starts[-1]).address,
-                self.executable.host_calls[number].start,
-            )
-            for word, (x, start) in enumerate(zip(self.results, starts, strict=False), first):
-                self.gpu.upload(base + start, x)
-                words[word] = base + start
+            self._upload_results(self.executable.host_calls[number].start)
+
+    def _launch(self, kernel: int, blocks: int, first_argument: int) -> None:
+        _, count, shared_bytes = self.requests.kernels[kernel]
+        arguments = self.words[first_argument : first_argument + count]
+        self.code.kernels.value[kernel].prepared_async_call(
+            (blocks, 1), _BLOCK, self.gpu.stream, *arguments, shared_size=shared_bytes
+        )
+
+    def _fetch(self, source: int, size: int) -> int:
+        self.gpu.download(self._fetched_words().view(np.uint8)[:size], source)
+        self._fetch_record()
+        self._wait()
+        return int(self._fetched_words()[0])
+
+    def _upload_results(self, first_word: int) -> None:
+        starts = _lay_out([x.nbytes for x in self.results])
+        base = self._room("answers", starts[-1]).address
+        for word, (x, start) in enumerate(zip(self.results, starts, strict=False), first_word):
+            self.gpu.upload(base + start, x)
+            self.words[word] = base + start
 
     def _grow(self, slot: int, size: int) -> None:
-        if size >= MAX_BYTES:
+        if size >= layout.TOO_MANY_BYTES:
             raise MemoryError
         # Growing by half at least makes appending linear.
         capacity = self.words[slot + 1]

@@ -158,15 +158,14 @@ def as_device_array(value: Any, dtype: ir.DType, is_written: bool = False) -> De
     interface = value.__cuda_array_interface__
     (address, is_read_only), shape = interface["data"], tuple(interface["shape"])
     # The interface has no name for bfloat16 but that of any two bytes.
-    if np.dtype(interface["typestr"]) != (np.dtype("V2") if dtype == ir.BF16 else dtype):
-        raise TypeError(
-            f"an array on a GPU must be {dtype} already, not {np.dtype(interface['typestr'])}"
-        )
+    if (actual := np.dtype(interface["typestr"])) != (
+        np.dtype("V2") if dtype == ir.BF16 else dtype
+    ):
+        raise TypeError(f"an array on a GPU must be {dtype} already, not {actual}")
     dense = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
     steps = zip(shape, interface.get("strides") or dense, dense, strict=True)
-    if interface.get("mask") is not None or (
-        all(shape) and any(n > 1 and a != b for n, a, b in steps)
-    ):
+    has_gaps = all(shape) and any(n > 1 and a != b for n, a, b in steps)
+    if has_gaps or interface.get("mask") is not None:
         raise ValueError("an array on a GPU must be dense and in row-major order")
     if is_written and is_read_only:
         raise ValueError("the array on the GPU is read-only")
