@@ -4,13 +4,12 @@ import argparse
 import importlib
 import json
 import subprocess
-import time
 
 import numpy as np
+from timing import clock_for, median_seconds
 
 
 def seconds(tf, model, threads):
-    clock = time.process_time if threads == 1 else time.perf_counter
     config = tf.ConfigProto(
         intra_op_parallelism_threads=threads, inter_op_parallelism_threads=threads
     )
@@ -18,12 +17,7 @@ def seconds(tf, model, threads):
         fetch, feeds = model[0](tf, *model[1:])
         session.run(tf.global_variables_initializer())
         session.run(fetch, feeds)
-        times = []
-        while len(times) < 3 or sum(times) < 0.5:
-            start = clock()
-            session.run(fetch, feeds)
-            times.append(clock() - start)
-    return float(np.median(times))
+        return median_seconds(lambda: session.run(fetch, feeds), 0.5, clock=clock_for(threads))
 
 
 def main(models, script, description):

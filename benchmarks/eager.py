@@ -10,9 +10,9 @@ import itertools
 import json
 import subprocess
 import sys
-import time
 
 import numpy as np
+from timing import clock_for, median_seconds
 
 SECONDS = 1.5
 
@@ -86,11 +86,8 @@ def measure(tf, name, reads_loss, clock):
         weights[0].numpy()  # Nothing is left to run.
         return float(loss)
 
-    loss, start, count = run(5), clock(), 0
-    while clock() - start < SECONDS:
-        run(20)
-        count += 20
-    return (clock() - start) / count, loss
+    loss = run(5)
+    return median_seconds(lambda: run(20), SECONDS, clock=clock) / 20, loss
 
 
 def serve(engine, names, threads):
@@ -102,7 +99,7 @@ def serve(engine, names, threads):
         import tensorflow.compat.v1 as tf
 
         tf.config.threading.set_intra_op_parallelism_threads(threads)
-    clock = time.process_time if threads == 1 else time.perf_counter
+    clock = clock_for(threads)
     print(json.dumps([measure(tf, x, reads, clock) for x in names for reads in (False, True)]))
 
 

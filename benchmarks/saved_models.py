@@ -1,7 +1,7 @@
 """SavedModels beside TensorFlow and XLA: `python benchmarks/saved_models.py [--threads N] [MODEL...]`.
 
 Keras exports three models with seeded weights. Each MODEL, a SavedModel with float inputs, is added.
-A time under half a second is the best of five. A ratio above 1 means that graphc is faster.
+Times are medians. A ratio above 1 means that graphc is faster.
 """
 
 import argparse
@@ -11,6 +11,8 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
+
+from timing import median_seconds
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -41,12 +43,9 @@ def lstm():
     return keras.Sequential([keras.Input((64, 32)), keras.layers.LSTM(128), keras.layers.Dense(10)])
 
 
-def best(run):
+def warm_seconds(run):
     run()
-    if (once := timeit.timeit(run, number=1)) > 0.5:
-        return once
-    count = max(1, int(0.05 / once))
-    return min(timeit.repeat(run, number=count, repeat=5)) / count
+    return median_seconds(run, 0.3)
 
 
 def compare(path, threads):
@@ -65,8 +64,8 @@ def compare(path, threads):
         arrays = [random.random([batch, *x.shape.as_list()[1:]], np.float32) for x in model.inputs]
         named = dict(zip(model.chosen.inputs, map(tensorflow.constant, arrays), strict=True))
         first = opening + timeit.timeit(run := functools.partial(ours, *arrays), number=1)
-        peers = [best(functools.partial(peer, **named)) for peer in (theirs, jitted)]
-        yield batch, first, best(run), peers
+        peers = [warm_seconds(functools.partial(peer, **named)) for peer in (theirs, jitted)]
+        yield batch, first, warm_seconds(run), peers
 
 
 def main():

@@ -1,9 +1,8 @@
 """What a FULL_TRACE run costs, beside a plain run and beside TensorFlow's."""
 
-import timeit
-
 import numpy as np
 import tensorflow.compat.v1 as tensorflow
+from timing import median_seconds
 
 import graphc
 
@@ -24,7 +23,7 @@ def microseconds(tf, batch, width):
             lambda: sess.run(train, feeds),
             lambda: sess.run(train, feeds, options=options, run_metadata=tf.RunMetadata()),
         )
-        return [1e6 * min(timeit.repeat(run, number=10, repeat=10)) / 10 for run in runs]
+        return [1e6 * median_seconds(run, 0.5, at_least=10) for run in runs]
 
 
 if __name__ == "__main__":
