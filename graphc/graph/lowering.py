@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphc import ir
 from graphc.graph import bundles, errors
-from graphc.graph.bundles import Bundle, Item, Tentative, Unranked, Unset
+from graphc.graph.bundles import Item, Unranked, Unset
 from graphc.graph.plan import Plan
+from graphc.graph.slots import Slot, checked_value, following
 from graphc.graph.store import Store
 from graphc.graph.subgraph import GATHERS, Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.unknowns import input_to_blame, unknown_source
 
 if TYPE_CHECKING:
     from graphc.graph.registry import Argument
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The inputs, by op type and name, that take a bundle as it is. So do all `_FLOW_INPUTS`.
-TAKES_BUNDLES = {
+_TAKES_BUNDLES = {
     "Assert": {"data"},
     "Identity": {"input"},
     "IdentityN": {"input"},
@@ -74,55 +76,6 @@ class Lowered:
             return [ir.full(x.shape, 1, x.dtype) if self.is_counting else x for x in grads]
 
         return ir.with_derivative([gathered], [gathered], rule)[0]
-
-
-class Slot:
-    """A variable, or an op's own state, as the op being lowered sees it."""
-
-    def __init__(self, context: Context, variable: Operation) -> None:
-        self._context = context
-        self.variable = variable
-
-    @property
-    def is_initialized(self) -> bool:
-        """Whether it is sure to have a value."""
-        return isinstance(self._context.latest(self.variable), ir.Value)
-
-    def has_value(self) -> ir.Value:
-        current = self._context.latest(self.variable)
-        return (
-            current.is_set if isinstance(current, Tentative) else ir.constant(self.is_initialized)
-        )
-
-    def read(self) -> ir.Value:
-        return _read(self.variable, self._context.latest(self.variable))
-
-    def write(self, value: Item) -> None:
-        self._context.record(self.variable, _following(self._context.latest(self.variable), value))
-
-
-def _following(old: Item, new: Item) -> Item:
-    """A variable's gradient sums over all its reads, whichever write they saw."""
-    if not isinstance(new, ir.Value) or new.dtype not in ir.INEXACT:
-        return new
-    if isinstance(old, ir.Value) and old.type == new.type:
-        return ir.stand_in(new, old)
-    return ir.stop_gradient(new)
-
-
-def _read(variable: Operation, current: Item) -> ir.Value:
-    """Without a value it fails only if it runs, since nothing may need what it gives."""
-    if isinstance(current, ir.Value):
-        return current
-    message = f"Attempting to use uninitialized value {variable.name}"
-    if isinstance(current, Tentative):
-        ir.check(current.is_set, message, code="FAILED_PRECONDITION")
-        return current.value
-    tensor = variable.outputs[0]
-    if not tensor.shape.is_fully_defined():
-        raise errors.at_op(errors.FailedPreconditionError, variable, message)
-    ir.check(ir.constant(False), message, code="FAILED_PRECONDITION")
-    return ir.zeros(tensor.shape.as_list(), tensor.dtype.numpy)
 
 
 class Context:
@@ -174,6 +127,10 @@ class Context:
         self.seen[self.op] |= self._next_bit
         self._next_bit <<= 1
 
+    def look_from_the_end(self, op: Operation) -> None:
+        """From here on, read tensors on behalf of `op`, as if it depended on every write."""
+        self.op, self.seen[op] = op, -1
+
     def slot(self, variable: Operation) -> Slot:
         return Slot(self, variable)
 
@@ -202,7 +159,7 @@ class Context:
         if found is not None:
             return found
         assert tensor.variable is not None, tensor
-        return _read(tensor.variable, self.latest(tensor.variable, self.seen[self.op]))
+        return checked_value(tensor.variable, self.latest(tensor.variable, self.seen[self.op]))
 
     def value(self, tensor: Tensor, rank: int = 0) -> ir.Value:
         """`tensor` as a plain value. `rank` is the best guess, where its own cannot be found out."""
@@ -242,7 +199,7 @@ class Context:
     def _input(self, argument: Argument, tensor: Tensor) -> Item | Slot:
         if argument.access and tensor.variable:
             return self.slot(tensor.variable)
-        if argument.name in _FLOW_INPUTS or argument.name in TAKES_BUNDLES.get(self.op.type, ()):
+        if argument.name in _FLOW_INPUTS or argument.name in _TAKES_BUNDLES.get(self.op.type, ()):
             return self.item(tensor)
         return self.value(tensor, self.op.op_def.ranks.get(argument.name, 0))
 
@@ -295,44 +252,14 @@ class Context:
 
     def _not_constant(self, op: Operation, inputs: Sequence[Any], value: ir.Value) -> Exception:
         """Specialising on what this error names brings `value` a step closer to being known."""
-        given = [(x, v) for x, v in zip(op.inputs, inputs, strict=False) if isinstance(v, ir.Value)]
-        unknown = [x for x, v in given if not ir.known.is_exact(v)]
-        culprits = (
-            [x for x, v in given if v is value]
-            or [x for x in unknown if not x.dtype.is_floating]
-            or unknown
-            or op.inputs
-        )
-        source = self.unknown_source(culprits[0])
-        if source is not None:
+        culprit = input_to_blame(op, inputs, value)
+        if (source := unknown_source(self, culprit)) is not None:
             return NeedsValueError(source, elements=True)
         message = (
-            f"{culprits[0].name} decides a rank or an axis, so it must not depend on a loop variable, "
+            f"{culprit.name} decides a rank or an axis, so it must not depend on a loop variable, "
             "on a side effect or on a large tensor"
         )
         return errors.at_op(errors.UnimplementedError, op, message)
-
-    def unknown_source(self, tensor: Tensor) -> Tensor | None:
-        """A top-level tensor whose value would help to make `tensor` known while compiling."""
-
-        def is_unknown(x: Tensor) -> bool:
-            found = self.lookup(x)
-            if isinstance(found, Bundle) and not isinstance(found, Unranked):
-                return False  # A TensorArray has no value to specialise on.
-            return not (isinstance(found, ir.Value) and ir.known.is_exact(found))
-
-        pending, visited = [tensor], {tensor}
-        while pending:
-            tensor = pending.pop()
-            op = tensor.op
-            is_copy = op.type == "Identity" and not (tensor.is_live or op.inputs[0].is_live)
-            if self.plan.is_outermost(op) and (tensor in self.plan.fed or not is_copy):
-                if is_unknown(tensor):
-                    return tensor
-            elif is_unknown(tensor):
-                pending += [x for x in op.inputs if x not in visited]
-                visited.update(op.inputs)
-        return None
 
     def inline(
         self, subgraph: Subgraph, arguments: Sequence[Item], state: Mapping[Operation, Item]
@@ -341,7 +268,7 @@ class Context:
         inner = Context(self.plan, self.store, self.lowered, self)
         for variable, value in state.items():
             before = self.latest(variable)
-            inner.history[variable] = [(0, value if value is before else _following(before, value))]
+            inner.history[variable] = [(0, value if value is before else following(before, value))]
         for tensor, value in zip(subgraph.parameters, arguments, strict=True):
             inner.define(tensor, value)
         parameters = {x.op for x in subgraph.parameters}

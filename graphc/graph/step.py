@@ -23,14 +23,13 @@ from graphc.graph.step_function import lower_step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variant import Feeds, Variant
 
 if TYPE_CHECKING:
     from graphc.passes.split_devices import Placement
     from graphc.probes.profiles import Profile
-    from graphc.probes.timed import Timed
     from graphc.runtime.cuda.memory import DeviceArray
 
-Feeds = Mapping[Tensor, ir.Array]
 # Takes a feed_dict. Gives the fetched values, or NotImplemented if it cannot take these feeds.
 Call = Callable[[Any], Any]
 
@@ -61,94 +60,6 @@ def _without_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-class Variant:
-    """The step compiled for one family of feed shapes."""
-
-    def __init__(self, step: Step, types: Mapping[Tensor, ir.TensorType], constants: Feeds) -> None:
-        from graphc import probes  # It loads LLVM, which building a graph does not need.
-
-        self.types = types
-        self.constants = {tensor: array.copy() for tensor, array in constants.items()}
-        self._step, self._store = step, step.store
-        self._gpus = gpus = [step.placement] if step.placement else []
-        with trail.compilation(recompiles.title(step.plan), lambda: step.why_compile(self)):
-            lowered = step.lower(types, self.constants)
-            updated = list(lowered.function.updated)
-            executable = probes.compile_function(
-                lowered.function, len(types), step.settings.threads, *gpus
-            )
-        self.consulted = lowered.consulted
-        self._replaced, self._unranked = lowered.replaced, lowered.unranked
-        state = list(map(step.store.mirror if gpus else step.store.get, lowered.state))
-        if any(x is None for x in state):  # Another thread has closed it during the compilation.
-            raise errors.CancelledError(None, None, "Session has been closed.")
-        # For code on the CPU, the variables that a GPU uses too, and whether this updates each.
-        self._shared = [
-            (step.store.mirrors[variable], position in updated)
-            for position, variable in enumerate(lowered.state, len(types))
-            if variable in step.store.mirrors and not gpus
-        ]
-        lock = step.store.update_lock if step.uses_locking else None
-        self._bindings = list(types), state, step.translate, lock
-        self.call = executable.bind(*self._bindings)
-        # The native entry, if a run needs nothing more.
-        needs_more = self._replaced or self._unranked or constants or self._shared
-        self.shortcut = None if needs_more else self.call.try_run
-
-    @functools.cached_property
-    def _timed(self) -> Timed:
-        from graphc.probes.timed import Timed
-
-        step = self._step
-        with trail.compilation(recompiles.title(step.plan), lambda: "again, to time its kernels"):
-            function = step.lower(self.types, self.constants).function
-            return Timed(function, step.settings.threads, *self._bindings)
-
-    def accepts(self, feeds: Feeds) -> bool:
-        sizes: dict[ir.Size, int] = {}
-        for tensor, type in self.types.items():
-            shape = feeds[tensor].shape
-            if len(shape) != len(type.shape):
-                return False
-            for size, actual in zip(type.shape, shape, strict=True):
-                if actual != (size if isinstance(size, int) else sizes.setdefault(size, actual)):
-                    return False
-        return all(np.array_equal(feeds[tensor], array) for tensor, array in self.constants.items())
-
-    def _run_on_cpu(self, feeds: Feeds, profile: Profile | None) -> list[Any]:
-        arrays = {tensor: np.asarray(feeds[tensor]) for tensor in self.types}
-        for mirror, _ in self._shared:
-            mirror.on_host()
-        try:
-            outputs = self.call.run(arrays) if profile is None else self._timed.run(arrays, profile)
-            return list(outputs)
-        finally:
-            for mirror in (mirror for mirror, is_updated in self._shared if is_updated):
-                mirror.changed(on_host=True)
-
-    def run(
-        self, feeds: Feeds, profile: Profile | None = None, out: Sequence[DeviceArray] = ()
-    ) -> list[Any]:
-        if out and (self._unranked or not self._gpus):
-            raise ValueError(
-                "out= takes arrays on a GPU only for results of known rank made on one"
-            )
-        outputs: list[Any] = (
-            self.call.run(feeds, *[out] * bool(out))
-            if self._gpus
-            else self._run_on_cpu(feeds, profile)
-        )
-        for variable in reversed(self._replaced):
-            # A scalar comes back as a NumPy scalar, or for a string as plain bytes.
-            value = outputs.pop()
-            self._store.set(
-                variable, np.asarray(value, object if isinstance(value, bytes) else None)
-            )
-        for position in self._unranked:
-            outputs[position] = outputs[position].reshape(outputs.pop(position + 1))[()]
-        return outputs
 
 
 class Step:
@@ -214,12 +125,9 @@ class Step:
             return variant.run(feeds, profile, out)
         assert self._stages is not None
         first, second = self._stages
-        handed = zip(first.plan.fetches, first.run(feeds, profile), strict=True)
-        return second.run(
-            {**feeds, **{x: np.asarray(array, x.dtype.held_as) for x, array in handed}},
-            profile,
-            out,
-        )
+        results = zip(first.plan.fetches, first.run(feeds, profile), strict=True)
+        handed = {x: np.asarray(array, x.dtype.held_as) for x, array in results}
+        return second.run({**feeds, **handed}, profile, out)
 
     def find(self, feeds: Feeds) -> Variant | None:
         return next((variant for variant in self.variants if variant.accepts(feeds)), None)
@@ -235,10 +143,9 @@ class Step:
         with self._compiling, _without_collections():
             while self._stages is None and self.find(feeds) is None:
                 shapes = {x: array.shape for x, array in feeds.items() if x not in self._by_value}
+                constants = {x: feeds[x] for x in self._by_value}
                 try:
-                    variant = Variant(
-                        self, self._types_for(shapes), {x: feeds[x] for x in self._by_value}
-                    )
+                    variant = Variant(self, self._types_for(shapes), constants)
                 except NeedsValueError as need:
                     self._provide(need)
                 else:

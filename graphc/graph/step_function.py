@@ -46,7 +46,7 @@ def lower_step(
                 lowered.unranked.append(position)
                 function.results += [found.elements, found.shape]
             else:
-                context.op, context.seen[tensor.op] = tensor.op, -1
+                context.look_from_the_end(tensor.op)
                 ir.core.cursor.origin = tensor.op.origin
                 function.results.append(context.value(tensor))
     in_place: dict[Operation, ir.Value] = {}

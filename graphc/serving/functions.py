@@ -13,9 +13,10 @@ from graphc import ir
 from graphc.graph import dtypes, errors
 from graphc.graph.lowering import NeedsValueError
 from graphc.graph.shapes import TensorShape
-from graphc.graph.step import Call, Variant
+from graphc.graph.step import Call
 from graphc.graph.subgraph import walk
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variant import Variant
 from graphc.models.model import Model
 from graphc.serving.rows import PositiveSymbol, are_independent
 

@@ -24,7 +24,7 @@ from tensorflow_serving.apis import (
 
 import graphc as tf
 from graphc.formats.records import frame
-from graphc.graph.step import Variant
+from graphc.graph.variant import Variant
 from graphc.serving.messages import messages
 from tests.oracle import SHARED
 from tests.serving.servers import save, scaling, serving

@@ -7,7 +7,7 @@ import onnx.parser
 import pytest
 
 import graphc as tf
-from graphc.graph.step import Variant
+from graphc.graph.variant import Variant
 from graphc.serving.messages import messages
 from tests.serving.servers import call, save, scaling, serving
 

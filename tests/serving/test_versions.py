@@ -13,7 +13,7 @@ import pytest
 import graphc as tf
 from graphc.cli import main
 from graphc.formats.saved_models import SavedModel
-from graphc.graph.step import Variant
+from graphc.graph.variant import Variant
 from graphc.runtime.library import Library
 from graphc.serving.options import Options
 from graphc.serving.repository import Repository, config_of_one, read_config

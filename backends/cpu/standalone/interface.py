@@ -14,11 +14,12 @@ import numpy as np
 
 from graphc import ir
 from graphc.backends.cpu import pool as pools
+from graphc.backends.cpu.frame import TOO_MANY_BYTES
 from graphc.backends.cpu.main import product_in_floats
 from graphc.backends.cpu.platforms import Platform
 from graphc.backends.cpu.standalone import dispatch
 from graphc.backends.cpu.standalone.signature import Port, Signature, Status
-from graphc.backends.cpu.standalone.workspace import TOO_MANY_BYTES, aligned
+from graphc.backends.cpu.standalone.workspace import aligned
 from graphc.backends.llvm import Data
 from graphc.ir import sizes
 from graphc.ir.loop_builder import Builder
@@ -106,11 +107,6 @@ class _Functions:
         return b
 
 
-def _leave_if(condition: Var, result: int) -> None:
-    with condition.builder.when(condition):
-        condition.builder.leave(result)
-
-
 class PoolInterface(_Functions):
     def __init__(self, name: str, platform: Platform) -> None:
         super().__init__(name, platform)
@@ -119,7 +115,7 @@ class PoolInterface(_Functions):
 
         def count(b: Builder) -> Var:
             threads = b.parameters[-1].convert(ir.I64)
-            _leave_if((threads < 1) | (threads > MAX_THREADS), 0)
+            b.leave_if((threads < 1) | (threads > MAX_THREADS), 0)
             return threads
 
         comment = f"The memory that a pool needs, or 0 unless it has 1 to {MAX_THREADS} threads."
@@ -132,7 +128,7 @@ class PoolInterface(_Functions):
         )
         parameters = {"memory": "void *", "threads": "int"}
         b = self._define(Declaration("pool_create", pool, parameters, comment))
-        _leave_if(b.parameters[0].equals(0), 0)
+        b.leave_if(b.parameters[0].equals(0), 0)
         pools.create(b, words := aligned(b, b.parameters[0]), count(b))
         b.leave(words)
 
@@ -175,25 +171,25 @@ class Interface(_Functions):
     def _read_context(self, b: Builder) -> dict[str, Var]:
         """Its members, with weights that have been checked."""
         context, blocks = b.parameters[0], self.blocks
-        _leave_if(context.equals(0), Status.BAD_ARGUMENT)
+        b.leave_if(context.equals(0), Status.BAD_ARGUMENT)
         found = {}
         for at, (name, (c_type, _)) in enumerate(self.members.items()):
             number = b.load(context, self.size_t, at).convert(ir.I64)
             found[name] = number if c_type == "size_t" else number.bitcast(POINTER)
         misaligned = (found["weights"].bitcast(ir.I64) | found["variables"].bitcast(ir.I64)) & 7
-        _leave_if(misaligned.differs(0), Status.BAD_ARGUMENT)
+        b.leave_if(misaligned.differs(0), Status.BAD_ARGUMENT)
         weights = found["weights"]
         with b.when(weights.differs(0)):
-            _leave_if(found["weights_bytes"].differs(blocks.weights_bytes), Status.WRONG_WEIGHTS)
+            b.leave_if(found["weights_bytes"].differs(blocks.weights_bytes), Status.WRONG_WEIGHTS)
             for at, word in enumerate(np.frombuffer(blocks.header, "<i8").tolist()):
-                _leave_if(b.load(weights, ir.I64, at).differs(word), Status.WRONG_WEIGHTS)
+                b.leave_if(b.load(weights, ir.I64, at).differs(word), Status.WRONG_WEIGHTS)
         if blocks.embedded:
             built_in = b.global_address(weights_name(self.name))
             found["weights"] = b.select(weights.equals(0), built_in, weights)
         else:
-            _leave_if(weights.equals(0), Status.WRONG_WEIGHTS)
+            b.leave_if(weights.equals(0), Status.WRONG_WEIGHTS)
         if blocks.variables_bytes:
-            _leave_if(found["variables"].equals(0), Status.BAD_ARGUMENT)
+            b.leave_if(found["variables"].equals(0), Status.BAD_ARGUMENT)
         return found
 
     def _take_sizes(self, b: Builder, signature: Signature, failure: int) -> list[Var]:
@@ -201,11 +197,11 @@ class Interface(_Functions):
         given = {x.name: x for x in b.parameters}
         for symbol in signature.sizes:
             size = b.symbols[symbol] = given[symbol.name]
-            _leave_if((size < 0) | (size > self.max_bytes), failure)
+            b.leave_if((size < 0) | (size > self.max_bytes), failure)
         for type in dict.fromkeys(x.type for x in signature.pointers.values()):
             if not type.is_static:
                 factors = [*(sizes.maximum(n, 1) for n in type.shape), type.dtype.itemsize]
-                _leave_if(product_in_floats(b, factors) > self.max_bytes, failure)
+                b.leave_if(product_in_floats(b, factors) > self.max_bytes, failure)
         return [b.symbols[symbol] for symbol in signature.sizes]
 
     def _forward(
@@ -234,15 +230,14 @@ class Interface(_Functions):
         b = self._define(Declaration(signature.name, "int", parameters, comment, [*ports.values()]))
         context = self._read_context(b)
         given = self._take_sizes(b, signature, Status.BAD_ARGUMENT)
-        _leave_if(context["workspace"].equals(0), Status.BAD_ARGUMENT)
+        b.leave_if(context["workspace"].equals(0), Status.BAD_ARGUMENT)
         arrays = b.parameters[1 + len(given) :]
         for port, pointer in zip(ports.values(), arrays, strict=True):
-            _leave_if(pointer.equals(0) & (b.index(port.type.size) > 0), Status.BAD_ARGUMENT)
+            b.leave_if(pointer.equals(0) & (b.index(port.type.size) > 0), Status.BAD_ARGUMENT)
         length = b.minimum(context["workspace_bytes"], self.max_bytes)
         memory = [context["weights"], context["variables"], context["workspace"], length]
-        b.leave(
-            self._forward(b, signature.name, "", ir.I32, context["pool"], *given, *memory, *arrays)
-        )
+        arguments = context["pool"], *given, *memory, *arrays
+        b.leave(self._forward(b, signature.name, "", ir.I32, *arguments))
 
     def _workspace_bytes(self, signature: Signature) -> None:
         parameters = {"pool": f"const {self.name}_pool *"} | _size_parameters(signature)
@@ -281,7 +276,7 @@ class Interface(_Functions):
     def _reset(self, b: Builder, context: dict[str, Var]) -> None:
         first_values = b.address(context["weights"], ir.U8, HEADER_BYTES)
         size = b.index(self.blocks.variables_bytes)
-        b.emit("copy", None, 1, context["variables"], first_values, size)
+        b.copy(context["variables"], first_values, size)
 
     def _message(self, messages: Sequence[str]) -> None:
         texts = [x.encode() + b"\0" for x in (*messages, "not a status of this library")]

@@ -7,7 +7,7 @@ from collections.abc import Set
 
 from graphc import ir
 from graphc.backends.cpu import pool as pools
-from graphc.backends.cpu.frame import TOO_MANY_BYTES as TOO_MANY_BYTES
+from graphc.backends.cpu.frame import TOO_MANY_BYTES
 from graphc.backends.cpu.main import product_in_floats
 from graphc.backends.cpu.program import Program
 from graphc.backends.cpu.standalone.signature import Signature

@@ -13,6 +13,7 @@ from graphc.graph.lowering import Context, NeedsValueError
 from graphc.graph.registry import op
 from graphc.graph.subgraph import Subgraph, reached_by_gradient
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.unknowns import unknown_source
 from graphc.ir import Value
 from graphc.ops.basic import declared_shape
 
@@ -126,7 +127,7 @@ def If(*, context: Context, then_branch: Subgraph, else_branch: Subgraph) -> lis
     else:
         if context.parent is None and any(map(_ranks_differ, sides[0], sides[1])):
             # Code for each value of the predicate keeps every rank known.
-            source = context.unknown_source(tensor)
+            source = unknown_source(context, tensor)
             raise NeedsValueError(tensor if source is None else source, elements=True)
         hidden = ir.control.bound_in(regions[0]) | ir.control.bound_in(regions[1])
         for side, region in enumerate(regions):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import OpDef, op
+from graphc.graph.slots import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Value
 from graphc.ops.arrays.data_dependent import true_positions

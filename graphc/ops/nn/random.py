@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OpDef, op
+from graphc.graph.slots import Slot
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.sorting import count_preceding
 from graphc.ops.math.numerics import is_finite

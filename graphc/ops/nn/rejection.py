@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, op
+from graphc.graph.slots import Slot
 from graphc.ir import Value, sizes
 from graphc.ops.math.gamma import lgamma
 from graphc.ops.math.incomplete import IgammaGradA

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph.dtypes import float_info
-from graphc.graph.lowering import Slot
+from graphc.graph.slots import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Size, Value, sizes
 from graphc.ops.precision import working_dtype

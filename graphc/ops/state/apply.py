@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphc import ir
-from graphc.graph.lowering import Context, Slot
+from graphc.graph.lowering import Context
 from graphc.graph.registry import INDICES, OpDef, op
+from graphc.graph.slots import Slot
 from graphc.ir import Value
 from graphc.ops.arrays.shapes import expect_min_rank
 from graphc.ops.basic import first_input_shape

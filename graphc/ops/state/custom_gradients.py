@@ -124,7 +124,7 @@ class WithGradientFunction(OpDef):
                     "which it cannot do inside a branch or loop"
                 )
             top.record(variable, writes[-1][1])
-        inner.op, inner.seen[op] = op, -1
+        inner.look_from_the_end(op)
         shapes = [known[x].shape for x in op.inputs]
         return {
             at: conj(ir.expect_shape(inner.value(x, len(shapes[at])), shapes[at], "a gradient"))

@@ -11,8 +11,8 @@ import inspect
 from typing import Any
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OPS, OpDef, op
+from graphc.graph.slots import Slot
 from graphc.ir import Value
 from graphc.ops.arrays.indexing import gather
 from graphc.ops.arrays.shapes import expect_countable

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OpDef, op
+from graphc.graph.slots import Slot
 from graphc.ir import Value, sizes
 from graphc.ops.arrays.indexing import nd_places
 from graphc.ops.arrays.shapes import expect_min_rank

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphc import ir
-from graphc.graph.lowering import Slot
 from graphc.graph.registry import INDICES, OpDef, op
 from graphc.graph.shapes import TensorShape
+from graphc.graph.slots import Slot
 from graphc.graph.tensor import Operation
 from graphc.ir import Value
 
