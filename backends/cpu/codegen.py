@@ -126,12 +126,15 @@ def to_llvm(procedures: Sequence[Procedure], target: Target, data: Sequence[Data
 
 
 @functools.cache
-def _binding() -> Any:
+def _binding(triple: str) -> Any:
     import llvmlite.binding as llvm
 
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
+    if triple.split("-")[0] != llvm.get_process_triple().split("-")[0]:
+        llvm.initialize_all_targets()  # This brings ten megabytes more of LLVM into memory.
+        llvm.initialize_all_asmprinters()
     return llvm
 
 
@@ -141,7 +144,7 @@ def parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
 
     Only the machine's code generator is run: the builder has done what LLVM's optimiser would.
     """
-    llvm, has_loader = _binding(), not target.triple.startswith(("wasm", "thumb"))
+    llvm, has_loader = _binding(target.triple), not target.triple.startswith(("wasm", "thumb"))
     with (
         llvm.Target.from_triple(target.triple).create_target_machine(
             target.cpu, target.features, 2, "pic" if has_loader else "static", "small"
