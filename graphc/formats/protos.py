@@ -23,6 +23,7 @@ from tensorboard.compat.proto.tensor_pb2 import TensorProto
 from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
 from tensorboard.compat.proto.types_pb2 import DataType
 
+from graphc.formats import wire
 from graphc.formats.files import replacing
 
 __all__ = [
@@ -50,12 +51,13 @@ _CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 
 def read_message(path: str | os.PathLike[str], kind: Any) -> Any:
     """The message of class `kind` in a binary or text file."""
-    data = Path(path).read_bytes()
-    head = data[:4096]
     try:
-        if head.translate(None, _CONTROL_BYTES) == head:
-            return text_format.Parse(data, kind())
-        return kind.FromString(data)
+        with Path(path).open("rb") as file:
+            head = file.read(4096)
+            if head.translate(None, _CONTROL_BYTES) == head:
+                return text_format.Parse(head + file.read(), kind())
+            wire.merge(parsed := kind(), file, 0, file.seek(0, os.SEEK_END))
+            return parsed
     except (
         message.DecodeError,
         text_format.ParseError,
