@@ -7,6 +7,7 @@ import numpy as np
 from graphc import ir
 from graphc.ir import Node, Value, sizes
 from graphc.passes.rewrite import Rules
+from graphc.weights import shelf
 
 FOLDING = Rules()
 # A result may outgrow its operands up to this many elements: beyond it, code beats a table.
@@ -23,8 +24,8 @@ def _array_of(x: Value) -> ir.Array | None:
 # Kernels see through a broadcast or an iota, but not through the table that it would become.
 @FOLDING.on(*(p for p in ir.PRIMITIVES.values() if p.numpy and p not in (ir.BROADCAST, ir.IOTA)))
 def fold(node: Node) -> Value | None:
-    arrays = [_array_of(x) for x in node.operands]
-    if any(array is None for array in arrays) or node.symbols():
+    arrays = [array for x in node.operands if (array := _array_of(x)) is not None]
+    if len(arrays) < len(node.operands) or node.symbols():
         return None
     stored = sum(x.constant.size for x in node.operands if x.constant is not None)
     # A product's result is worth its room: that is how a filter is transformed.
@@ -32,7 +33,7 @@ def fold(node: Node) -> Value | None:
         node.result.size, max(_SMALL, stored * (4 if node.primitive is ir.DOT else 2))
     ):
         return None
-    return ir.constant(ir.evaluate(node, arrays, node.attributes))
+    return ir.constant(shelf.derived(ir.evaluate(node, arrays, node.attributes), *arrays))
 
 
 def fold_constants(function: ir.Function) -> None:

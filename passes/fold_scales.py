@@ -13,6 +13,7 @@ from graphc import ir
 from graphc.ir import Node, Value, sizes
 from graphc.ir.reductions import dot_labels
 from graphc.passes.rewrite import Rules, count_readers
+from graphc.weights import shelf
 
 
 class _Layer(NamedTuple):
@@ -53,9 +54,8 @@ def _build(layer: _Layer, like: Value) -> Value | None:
     scaled = np.einsum(f"{term},{result[-count:]}->{term}", array, scale.astype(like.dtype))
     if not np.isfinite(scaled).all():
         return None
-    product = ir.reshape(
-        ir.DOT.emit(x, ir.constant(scaled), **layer.product.attributes), like.shape
-    )
+    weights = ir.constant(shelf.derived(scaled, array))
+    product = ir.reshape(ir.DOT.emit(x, weights, **layer.product.attributes), like.shape)
     return product + ir.stretch_to(ir.constant(layer.shift, like.dtype), like.shape)
 
 

@@ -8,17 +8,24 @@ from __future__ import annotations
 
 from collections import Counter
 
+import numpy as np
+
 from graphc import ir
 from graphc.ir import Node, Size, Symbol, Value, sizes
 from graphc.ir.reductions import dot_labels
 from graphc.ir.target import Target
 from graphc.passes.rewrite import Rules
 from graphc.passes.tuning import ceil_div, full_lanes, lanes_for, nominal, register_tile
+from graphc.weights import shelf
+from graphc.weights.copies import shared_copy
 
 # How often each element must be used for a copy to pay: one that transposes, one into panels.
 _REUSE_TO_TRANSPOSE = 4
 _REUSE_FOR_PANELS = 192
 _USUAL_TRIPS = 16
+# A model with more constants than this packs them for these rows, whatever rows it has: its
+# versions for other sizes then share one copy. A smaller one gains more from panels that fit.
+_LARGE_MODEL_BYTES, _USUAL_ROWS = 1 << 24, 256
 
 
 def _behind_views(x: Value, index: list[Size]) -> tuple[Value, list[Size]]:
@@ -64,14 +71,33 @@ def _with_last(x: Value, axis: int) -> Value:
     return ir.move_axis(_stored(ir.move_axis(x, axis, -1)), -1, axis)
 
 
+def _constant_panels(array: ir.Array, width: int, leading: int) -> ir.Array:
+    """A view if the panels are whole. Otherwise the very copy that code will read."""
+    *others, count = array.shape
+
+    def panels(x: ir.Array) -> ir.Array:
+        return np.moveaxis(x.reshape(*others, x.shape[-1] // width, width), -2, leading)
+
+    whole, rest = np.split(array, [count - count % width], -1)
+    if not rest.size:
+        return panels(array)
+    last = np.zeros((*others, width), array.dtype)
+    shelf.copy_out(rest, last[..., : count % width])
+    return shared_copy(panels(whole), panels(last), axis=leading)
+
+
 def _in_panels(x: Value, axis: int, width: int, leading: int) -> Value:
     """`x`, stored as panels that each hold `width` positions of `axis`, innermost."""
     moved = ir.move_axis(x, axis, -1)
     *others, count = moved.shape
     panels = sizes.ceil_div(count, width)
-    padded = ir.pad_axis(moved, -1, 0, panels * width - count)
-    packed = _stored(ir.move_axis(ir.reshape(padded, [*others, panels, width]), -2, leading))
-    restored = ir.reshape(ir.move_axis(packed, leading, -2), padded.shape)
+    if (array := _evaluate(moved)) is not None and array.size:
+        packed = ir.constant(_constant_panels(array, width, leading))
+    else:
+        padded = ir.pad_axis(moved, -1, 0, panels * width - count)
+        panelled = ir.reshape(padded, [*others, panels, width])
+        packed = ir.STORE.emit(ir.move_axis(panelled, -2, leading))
+    restored = ir.reshape(ir.move_axis(packed, leading, -2), [*others, panels * width])
     return ir.move_axis(ir.slice_axis(restored, -1, 0, count), -1, axis)
 
 
@@ -123,13 +149,14 @@ class _Product:
             and self.rows >= self.lanes
         )
 
-    def packed(self, sharers: int) -> Value:
+    def packed(self, sharers: int, is_large_model: bool) -> Value:
         """The streamed operand in its best layout, given how many products use it this way."""
         x, target = self.streamed, self.target
         if (summed := self.summed_axis_for_vectors()) is not None:
             return x if _stride(x, summed) == 1 else _with_last(x, summed)
         vectors = ceil_div(nominal(self.columns), self.lanes)
-        width = self.lanes * register_tile(target, self.rows, vectors)[1]
+        rows = _USUAL_ROWS if self.is_constant and is_large_model else self.rows
+        width = self.lanes * register_tile(target, rows, vectors)[1]
         reuse = _REUSE_FOR_PANELS if self.is_constant else self.rows * sharers
         # A copy made only for one product also has to travel between the cores.
         is_copied_anyway = self.is_constant or self.is_strided or sharers > 1
@@ -160,6 +187,8 @@ def _count_sharers(function: ir.Function) -> Counter[tuple[Value, int]]:
 def pack_operands(function: ir.Function, target: Target) -> None:
     rules = Rules()
     sharers, variables = _count_sharers(function), function.updates
+    constants = (x.constant for x in function.captures() if x.constant is not None)
+    is_large_model = sum(x.nbytes for x in constants) > _LARGE_MODEL_BYTES
     done: set[Node | None] = set()
 
     def final(x: Value) -> Value:
@@ -188,7 +217,7 @@ def pack_operands(function: ir.Function, target: Target) -> None:
                 and product.summed_axis_for_vectors() is None
             ):
                 return None
-            if (packed := product.packed(count)) is not product.streamed:
+            if (packed := product.packed(count, is_large_model)) is not product.streamed:
                 return final(
                     ir.DOT.emit(*ir.replaced(node.operands, side, packed), **node.attributes)
                 )
@@ -203,6 +232,15 @@ def pack_operands(function: ir.Function, target: Target) -> None:
             return None
         repacked = _repack(x, kept[-1], {}, depth=4)
         return None if repacked is x else final(ir.REDUCE.emit(repacked, **node.attributes))
+
+    @rules.on(ir.MEND)
+    def leave_on_the_shelf(node: Node) -> Value | None:
+        """These weights are hardly ever read, and code reads a contiguous array where it is."""
+        array = node.operands[-1].constant
+        if array is None or array.flags.c_contiguous or not shelf.is_shelved(array):
+            return None
+        weights = ir.constant(shelf.derived(np.ascontiguousarray(array), array))
+        return ir.MEND.emit(*node.operands[:-1], weights, **node.attributes)
 
     rules.apply(function)
 

@@ -21,6 +21,7 @@ from graphc.ir import Node, Value
 from graphc.ir.reductions import WORDS, dot_labels
 from graphc.ir.target import Target
 from graphc.passes.rewrite import Rules
+from graphc.weights import shelf
 
 # Converting the input of a smaller product would take longer than the product.
 _MIN_DEPTH, _MIN_COLUMNS = 32, 32
@@ -39,9 +40,9 @@ def _input_words(x: Value, kind: str, narrowed: Callable[[Value], Value]) -> Val
     return functools.reduce(ir.or_, placed)
 
 
-def _weight_words(narrow: ir.Array, axis: int) -> Value:
+def _weight_words(narrow: ir.Array, axis: int) -> ir.Array:
     parts = np.split(narrow, 4 // narrow.itemsize, axis)
-    return ir.constant(np.stack(parts, -1).view(np.uint32)[..., 0])
+    return np.stack(parts, -1).view(np.uint32)[..., 0]
 
 
 class _Layer:
@@ -78,7 +79,8 @@ class _Layer:
         for window in self.windows:
             x = ir.WINDOW.emit(x, **window.attributes)
         words = _weight_words(weights, self.right.index(self.left[-1]))
-        return ir.DOT.emit(x, words, spec=self.node["spec"], words=kind)
+        words = shelf.derived(words, self.weights)
+        return ir.DOT.emit(x, ir.constant(words), spec=self.node["spec"], words=kind)
 
     def in_bfloat16(self) -> Value:
         def narrowed(x: Value) -> Value:

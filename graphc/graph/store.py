@@ -14,6 +14,7 @@ from graphc.graph.tensor import Operation
 from graphc.graph.waiting import Monitor
 from graphc.runtime.buffers import aligned_copy
 from graphc.runtime.cuda.memory import Mirror
+from graphc.weights.shelf import shelve
 
 T = TypeVar("T")
 
@@ -53,6 +54,7 @@ class Store:
         """Make its storage read-only, so that new code takes its value as a constant."""
         if (array := self.get(variable)) is not None:
             array.flags.writeable = False
+            self.adopt(variable, shelve(array))
 
     def thaw(self, variable: Operation) -> None:
         """Let it change again, and drop the code that took it as a constant."""

@@ -15,6 +15,7 @@ from graphc.graph.registry import OpDef
 from graphc.graph.shapes import Dimension, TensorShape
 from graphc.models import tensors
 from graphc.models.nodes import Node
+from graphc.weights.shelf import shelve
 
 # Attributes that only tune how TensorFlow runs an op, so that a lowering need not declare them.
 HARMLESS = frozenset(
@@ -85,7 +86,7 @@ _DECODERS: dict[str, Any] = {
     "b": bool,
     "type": tensors.dtype_from_enum,
     "shape": TensorShape,
-    "tensor": tensors.to_array,
+    "tensor": lambda tensor: shelve(tensors.to_array(tensor)),
 }
 _ENCODERS: dict[str, Any] = {
     **_DECODERS,

@@ -5,18 +5,18 @@ from __future__ import annotations
 import ctypes
 import math
 import sys
-import weakref
-from typing import Any
 
 import numpy as np
 
 from graphc import ir
 from graphc.backends.cpu.frame import ARRAY_DATA
+from graphc.weights.copies import shared_copy
 
 # A cache line, and the widest vector: an access that straddles two lines costs twice as much.
 ALIGNMENT = 64
 # Where a PyArrayObject keeps the address of its elements. NumPy's own ways to ask take a microsecond.
 _DATA_OFFSET = 8 * ARRAY_DATA
+_SHARED_BYTES = 1 << 14
 _word_at = ctypes.c_int64.from_address
 
 
@@ -44,27 +44,12 @@ def aligned_copy(array: ir.Array) -> ir.Array:
     return copy
 
 
-# The copies that loaded code reads, by shape and a sample of their elements.
-_constants: weakref.WeakValueDictionary[Any, ir.Array] = weakref.WeakValueDictionary()
-_SHARED_BYTES, _SAMPLES = 1 << 14, 64
-
-
 def as_constant(array: ir.Array) -> ir.Array:
-    """`array` itself if generated code can read it well; a second copy of a huge one costs more.
-
-    A model is compiled again for other shapes, and all its versions share their packed weights.
-    """
+    """`array` itself if generated code can read it well; a second copy of a huge one costs more."""
     is_placed = address(array) % ALIGNMENT == 0 or (array.nbytes > 1 << 24 and array.flags.aligned)
     if is_placed and array.flags.c_contiguous:
         return array
-    if array.nbytes < _SHARED_BYTES or array.dtype.itemsize > 8:
-        return aligned_copy(array)
-    bits = array.view(f"u{array.dtype.itemsize}")
-    key = array.dtype, array.shape, bits.flat[:: bits.size // _SAMPLES + 1].tobytes()
-    copy = _constants.get(key)
-    if copy is None or not np.array_equal(copy.view(bits.dtype), bits):
-        copy = _constants[key] = aligned_copy(array)
-    return copy
+    return shared_copy(array) if array.nbytes >= _SHARED_BYTES else aligned_copy(array)
 
 
 # The buffers behind recent large results, oldest first.

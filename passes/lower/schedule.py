@@ -248,8 +248,19 @@ class Schedule:
         vectors = ceil_div(nominal(self.columns.count), self.lanes)
         # The width must be the one that `pack_operands` chose, whatever rows this tile has.
         all_rows = nominal(sizes.product(stage.shape[axis] for axis in shared))
-        width = register_tile(self.target, all_rows, vectors, cost)[1]
+        height, width = register_tile(self.target, all_rows, vectors, cost)
+        if packed := self._constant_panel_width(cost):
+            # With one tile of rows nothing is prefetched, so it may as well span several panels.
+            width = packed * (max(1, width // packed) if height == all_rows else 1)
         self.tile = register_tile(self.target, sharing, vectors, cost, width)
+
+    def _constant_panel_width(self, cost: int) -> int | None:
+        """In vectors. Versions for other rows may share a constant, so it need not suit these."""
+        source = self.panels and self.panels.source
+        if cost > 1 or source is None or source.constant is None:
+            return None
+        width, rest = divmod(source.constant.shape[-1], self.lanes)
+        return width if not rest and 2 * width < self.target.vector_registers else None
 
     def _choose_blocks(self, threads: int) -> None:
         """Blocks as large as caches allow, then halved until every thread has several tasks."""

@@ -17,7 +17,7 @@ from graphc.graph import dtypes
 from graphc.graph.dtypes import DType
 from graphc.models.formats import confined
 from graphc.ops.onnx.narrow import CARRIERS
-from graphc.runtime.buffers import aligned_empty
+from graphc.weights import shelf
 
 MAX_RANK = 32
 # A sparse tensor is stored dense, so its size says nothing of the file's.
@@ -100,9 +100,8 @@ def read_tensor(tensor: TensorProto, source: Path | None) -> ir.Array:
     if array.size != count:
         raise ValueError(f"the tensor {tensor.name!r} has {array.size} of its {count} elements")
     # Generated code counts on a true being 1.
-    return np.asarray(array.view(np.uint8) != 0 if dtype == ir.BOOL else array).reshape(
-        tuple(tensor.dims)
-    )
+    array = np.asarray(array.view(np.uint8) != 0 if dtype == ir.BOOL else array)
+    return shelf.shelve(array.reshape(tuple(tensor.dims)))
 
 
 def _read_external(
@@ -121,11 +120,10 @@ def _read_external(
     offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
     if dtype == ir.STRING or length != size or not 0 <= offset <= path.stat().st_size - size:
         raise ValueError(f"{what} does not hold its {count} elements")
-    data = aligned_empty((size,), ir.U8)  # Compiled code can then use it where it is.
     with path.open("rb") as file:
-        file.seek(offset)
-        if file.readinto(data.data) != size:
-            raise ValueError(f"{what} was cut short while it was being read")
+        data = shelf.read(file, offset, size)
+    if data.size != size:
+        raise ValueError(f"{what} was cut short while it was being read")
     if bits:
         packed = TensorProto(data_type=tensor.data_type, dims=[count], raw_data=data.tobytes())
         return numpy_helper.to_array(packed)
