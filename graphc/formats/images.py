@@ -20,6 +20,7 @@ _PNG_BIT_DEPTH, _PNG_COLOR_TYPE = 24, 25  # Offsets in the file.
 def _opened(data: bytes) -> Iterator[Any]:
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "GIF", "BMP"]) as image:
+            image.decodermaxblock = max(len(data), 1)
             yield image
     except UnidentifiedImageError:
         raise ValueError(
@@ -62,7 +63,9 @@ def decode(
             raise ValueError("graphc decodes a PNG to 16 bits only if it is gray, with no alpha")
         if image.mode == "P":  # Pillow warns if a palette's transparency is dropped in one step.
             image = image.convert("RGBA")
-        pixels = np.atleast_3d(np.asarray(image.convert(_MODES[channels])))
+        if image.mode != _MODES[channels]:
+            image = image.convert(_MODES[channels])
+        pixels = np.atleast_3d(np.asarray(image))
         return pixels.astype(np.uint16) * 0x101 if wide else pixels
 
 

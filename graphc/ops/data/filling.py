@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from graphc.graph.errors import OpError
 from graphc.graph.plan import Plan
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation
-from graphc.ops.data.blocks import Block, Stream, elements_of, evenly
+from graphc.ops.data.blocks import Block, evenly
 from graphc.ops.data.functions import Function
 from graphc.ops.input.hosting import Site, resource_before_step
 from graphc.ops.input.queues import Queue
@@ -29,30 +29,29 @@ class Filler:
     ) -> None:
         self._take, self._function, self._queue = take, function, queue
         self._put = site.reporting(queue.put)
-        self._turn = threading.Lock()
-        # What follows a failure is left to the other threads.
-        self._pending: Stream = iter(())
-
-    def _deliver(self, stream: Iterable[Block | OpError]) -> None:
-        for block in stream:
-            if isinstance(block, OpError):
-                raise block
-            self._put(block)
+        self._reading, self._delivering = threading.Lock(), threading.Lock()
 
     def __call__(self, threads: int, rivals: int) -> None:
         """`threads` run this, and `rivals` fillers share the queue, this one among them."""
-        function = self._function
-        with self._turn:
-            self._deliver(self._pending)
-            if function.takes_blocks:
-                count = min(self._queue.room() // rivals + threads, _LONGEST_BLOCK)
-                self._pending = evenly(function.over(self._take(count)))
-                self._deliver(self._pending)
-                return
-        begun = function.begin(*elements_of(self._take(1)))
-        with self._turn:
-            finished = function.finish(lambda: begun)
-        self._deliver([finished])
+        if self._function.is_slow:
+            self._fill(self._queue.room() // (rivals * threads) + 1, threads)
+            return
+        with self._reading:  # More threads would only make the blocks shorter.
+            self._fill(self._queue.room() // rivals + threads, threads)
+
+    def _fill(self, count: int, threads: int) -> None:
+        block = self._take(min(count, self._function.block_length, _LONGEST_BLOCK))
+        begun, failure = self._function.begin(block), None
+        with self._delivering:
+            for item in evenly(begun):
+                if not isinstance(item, OpError):
+                    self._put(item)
+                elif threads == 1:
+                    raise item
+                else:  # The other threads would have gone on.
+                    failure = failure or item
+        if failure:
+            raise failure
 
 
 def _between(source: Operation, plan: Plan) -> Subgraph:

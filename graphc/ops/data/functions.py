@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from typing import Any
 
 import numpy as np
@@ -27,12 +29,14 @@ from graphc.ops.data.blocks import (
     part,
 )
 from graphc.ops.data.code_stages import OneAtATimeError, as_fed
-from graphc.ops.data.stages import Stages
+from graphc.ops.data.stages import Columns, Stages, can_be_staged
+from graphc.ops.data.host_stages import FILE_CALLS
 from graphc.ops.input.hosting import Site
 
-# Threads can run these side by side, and a block of elements would gain nothing.
-_SLOW_CALLS = {"ReadFile", "PyFunc", "DecodeAndCropJpeg", "DecodeImage", "DecodeWav"}
-_SLOW_CALLS |= {f"Decode{x}" for x in ("Jpeg", "Png", "Gif", "Bmp")}
+# Threads can run these side by side.
+_SLOW_CALLS = {*FILE_CALLS, "PyFunc", "DecodeImage", "DecodeWav"}
+# The size of what a file holds is not counted, so this limits the memory of a block of them.
+_FILES_AT_ONCE = 16
 # Small, because nothing is known yet of how large the results are.
 _FIRST_BLOCK = 4
 
@@ -52,8 +56,8 @@ def _may_run_early(function: Subgraph) -> bool:
     )
 
 
-def _has_slow_calls(operations: Sequence[Operation]) -> bool:
-    return any(x.type in _SLOW_CALLS for x in walk(operations))
+def _slow_calls(operations: Sequence[Operation]) -> list[Operation]:
+    return [x for x in walk(operations) if x.type in _SLOW_CALLS]
 
 
 def _unordered_calls(operations: Sequence[Operation]) -> list[Tensor] | None:
@@ -69,7 +73,7 @@ def _unordered_calls(operations: Sequence[Operation]) -> list[Tensor] | None:
             [op, *op.control_inputs, *(x.op for x in op.inputs)]
         ):
             ordered.add(op)
-        elif _has_slow_calls([op]):
+        elif _slow_calls([op]):
             found += op.outputs
     return found if has_state else None
 
@@ -82,26 +86,36 @@ class _Code:
     ) -> None:
         store, fed = site.store, function.parameters + captured
 
-        def step(results: Sequence[Tensor], given: list[Tensor]) -> Step:
+        def step(results: Sequence[Tensor], given: list[Tensor], threads: int = 1) -> Step:
             plan = Plan(function.graph, results, [], given, scope=function)
-            made = Step(plan, store, Settings(store.threads))
+            made = Step(plan, store, Settings(threads))
             store.on_move.append(made.forget)
             return made
 
-        self.for_element = step(function.results, fed)
+        self.for_element = step(function.results, fed, store.threads)
         # A parallel map runs one step in its threads, and then the other in the elements' order.
-        self.in_threads, self.in_order = self.for_element, None
+        self.in_threads, self.in_order = step(function.results, fed), None
         if (early := _unordered_calls(self.for_element.plan.operations)) is not None:
             self.in_threads, self.in_order = step(early, fed), step(function.results, fed + early)
         self.stages: Stages | None = None
-        is_free = is_wanted or _may_run_early(function)
-        if function.parameters and is_free and not _has_slow_calls(function.operations):
+        slow = _slow_calls(function.operations)
+        if (is_wanted or _may_run_early(function)) and can_be_staged(function, slow):
             self.stages = Stages(site.op, function, captured, store)
-        self.block_length = _FIRST_BLOCK
+        self.is_slow, self.reads_files = bool(slow), any(x.type == "ReadFile" for x in slow)
+        self.block_length = 1 if slow else _FIRST_BLOCK
 
 
 def _as_element(results: Sequence[Any]) -> Element:
     return [np.asarray(x) if isinstance(x, np.ndarray | np.generic) else held(x) for x in results]
+
+
+def _attempts(calls: Iterable[Callable[[], Element]]) -> Stream:
+    for call in calls:
+        try:
+            result: Block | OpError = alone(call())
+        except OpError as error:
+            result = error
+        yield result
 
 
 class Function:
@@ -125,8 +139,14 @@ class Function:
         )
 
     @property
-    def takes_blocks(self) -> bool:
-        return self._code.stages is not None
+    def block_length(self) -> int:
+        """How many elements to give `begin`."""
+        return self._code.block_length if self._code.stages else 1
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is worth running in several threads."""
+        return self._code.is_slow or not self._code.stages
 
     def _run(
         self, step: Step, arguments: Sequence[ir.Array], more: Sequence[Tensor] = ()
@@ -137,58 +157,55 @@ class Function:
     def __call__(self, *arguments: ir.Array) -> Element:
         return _as_element(self._run(self._code.for_element, arguments))
 
-    def begin(self, element: Element) -> Element:
-        """The part that threads may run at once. `finish` does the rest, for one at a time."""
-        code = self._code
-        results = _as_element(self._run(code.in_threads, element))
-        return element + results if code.in_order else results
-
-    def finish(self, begun: Callable[[], Element]) -> Block | OpError:
-        code = self._code
+    def _begin_alone(self, element: Element) -> Callable[[], Element]:
+        code, begun = self._code, Future[Element]()
         try:
-            results = begun()
-            if code.in_order:
-                results = _as_element(
-                    self._run(code.in_order, results, code.in_threads.plan.fetches)
-                )
+            begun.set_result(_as_element(self._run(code.in_threads, element)))
         except OpError as error:
-            return error
-        return alone(results)
+            begun.set_exception(error)
+        if (rest := code.in_order) is None:
+            return begun.result
+        return lambda: _as_element(self._run(rest, element + begun.result(), code.in_threads.plan.fetches))
+
+    def begin(self, block: Block) -> Stream:
+        """Do the part that threads may do at once. The rest is done as the results are asked for."""
+        if stages := self._code.stages:
+            with self._trying():
+                return self._finish(stages, block, stages.begin(block, self._captured))
+            return self._one_at_a_time(block)
+        return _attempts([self._begin_alone(x) for x in elements_of(block)])
+
+    def _finish(self, stages: Stages, block: Block, columns: Columns) -> Stream:
+        results = None
+        with self._trying():
+            results = stages.finish(columns, self._captured)
+            length = block_length(element_bytes(list(columns.values())))
+            self._code.block_length = min(length, _FILES_AT_ONCE) if self.is_slow else length
+        yield from [results] if results else self._one_at_a_time(block)
+
+    @contextlib.contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except (OneAtATimeError, NeedsValueError, UnimplementedError):
+            self._code.stages = None
+        except (OpError, ir.CheckError):
+            # Alone, each element shows whether it is the one that fails.
+            self._code.block_length = _FIRST_BLOCK
+
+    def _one_at_a_time(self, block: Block) -> Stream:
+        return _attempts(functools.partial(self, *x) for x in elements_of(block))
 
     def over(self, block: Block, pool: Executor | None = None) -> Iterator[Any]:
         """The results for a block's elements, in order. Each is worked out no sooner than it may be.
 
-        With a `pool`, an element that must run alone gives a future of `begin`.
+        With a `pool`, a slow function gives futures of streams.
         """
-        code, start = self._code, 0
+        start = 0
         while start < len(block[0]):
-            piece = part(block, start, start + code.block_length)
+            if not pool and (self._code.reads_files or not self._code.stages):
+                yield from self._one_at_a_time(part(block, start))
+                return
+            piece = part(block, start, start + self.block_length)
             start += len(piece[0])
-            results = self._for_block(piece)
-            if results is None and pool:
-                yield from (pool.submit(self.begin, x) for x in elements_of(piece))
-            elif results is None:
-                yield from self._one_at_a_time(piece)
-            else:
-                code.block_length = block_length(element_bytes(results))
-                yield results
-
-    def _for_block(self, block: Block) -> Block | None:
-        try:
-            return self._code.stages and self._code.stages.run(block, self._captured)  # type: ignore[return-value]
-        except (OneAtATimeError, NeedsValueError, UnimplementedError):
-            self._code.stages = None
-        except (
-            OpError,
-            ir.CheckError,
-        ):  # Alone, each element shows whether it is the one that fails.
-            self._code.block_length = _FIRST_BLOCK
-        return None
-
-    def _one_at_a_time(self, block: Block) -> Stream:
-        for element in elements_of(block):
-            try:
-                result: Block | OpError = alone(self(*element))
-            except OpError as error:
-                result = error
-            yield result
+            yield from [pool.submit(self.begin, piece)] if pool and self.is_slow else self.begin(piece)

@@ -14,12 +14,15 @@ from graphc.graph.step_function import lower_step
 from graphc.graph.store import Store
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.data.code_stages import check_unnoticed
-from graphc.ops.input.stacking import Ragged
+from graphc.ops.input.stacking import Ragged, column_of, rows_of
 
+# Ops that are one slow call into Python, which takes the name or the contents of a file.
+FILE_CALLS = {"ReadFile", *(f"Decode{x}" for x in ("Jpeg", "Png", "Gif", "Bmp"))}
 _SPLITS = ("StringSplit", "StringSplitV2")
 # Ops that treat each item of one input by itself, with the place of that input.
 _ITEM_BY_ITEM = {
     "LookupTableFindV2": 1,
+    **dict.fromkeys(FILE_CALLS, 0),
     **dict.fromkeys(["DecodeCSV", "DecodeRaw", "DecodeBase64", "StringToNumber", *_SPLITS], 0),
     **dict.fromkeys(["ParseExample", "ParseExampleV2", "ParseSingleExample"], 0),
     **dict.fromkeys([f"StringToHashBucket{x}" for x in ("", "Fast", "Strong")], 0),
@@ -35,7 +38,8 @@ def items_input(op: Operation, varying: Collection[Tensor]) -> Tensor | None:
     others = list(op.inputs)
     items = others.pop(_ITEM_BY_ITEM[op.type])
     shapes = map(TensorShape, op.attributes.get("dense_shapes", ()))
-    is_plain = items.shape.rank is not None and all(x.is_fully_defined() for x in shapes)
+    has_rank = items.shape.rank == 0 if op.type in FILE_CALLS else items.shape.rank is not None
+    is_plain = has_rank and all(x.is_fully_defined() for x in shapes)
     return (
         items if is_plain and items in varying and not any(x in varying for x in others) else None
     )
@@ -73,6 +77,23 @@ class _Entries:
         widths = np.zeros_like(self._heights)
         np.maximum.at(widths, self._owners, self._indices[:, 1] + 1)
         return np.stack([self._heights, widths][self._skipped :], 1)
+
+
+class FileStage:
+    """The op's Python function, called directly for each element."""
+
+    def __init__(self, op: Operation, store: Store) -> None:
+        self._op = op
+        plan = Plan(op.graph, op.outputs, [], op.inputs, scope=op.subgraph)
+        types = {op.inputs[0]: ir.TensorType(ir.STRING, ())}
+        (node,) = lower_step(plan, types, {}, store).function.nodes
+        self._call = node["function"].call
+
+    def run(self, columns: dict[Tensor, Any], captured: Mapping[Tensor, ir.Array]) -> None:
+        (source,), (result,) = self._op.inputs, self._op.outputs
+        found = [self._call(x)[0] for x in rows_of(columns[source])]
+        # Stacking would copy every image, only for a loop to take them apart again.
+        columns[result] = Ragged(found) if result.shape.rank else column_of(found, ir.STRING)
 
 
 class HostStage:

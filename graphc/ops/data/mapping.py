@@ -57,7 +57,7 @@ def _parallel_map(site: Site, source: Dataset, f: Function, calls: int) -> Datas
         started = each_block(source.open(), lambda block: f.over(block, pool))
         try:
             for item in Prefetcher(site, started, 2 * threads).blocks():
-                yield f.finish(item.result) if isinstance(item, Future) else item
+                yield from item.result() if isinstance(item, Future) else [item]
                 while os.getpid() != process:  # The threads, and their elements, stayed behind.
                     message = "A parallel map cannot go on after a fork. Start its iterator again."
                     yield site.failure(HostError("FAILED_PRECONDITION", message))

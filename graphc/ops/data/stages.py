@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
 
 from graphc.graph.step import Feeds
 from graphc.graph.store import Store
@@ -10,7 +13,10 @@ from graphc.graph.subgraph import Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.data.blocks import Block
 from graphc.ops.data.code_stages import CodeStage
-from graphc.ops.data.host_stages import HostStage, items_input
+from graphc.ops.data.host_stages import FILE_CALLS, FileStage, HostStage, items_input
+
+# For each tensor that is known, its values for a block's elements.
+Columns = dict[Tensor, Any]
 
 
 def _sources(op: Operation) -> list[Operation]:
@@ -51,6 +57,15 @@ def _part(function: Subgraph, known: Collection[Tensor], results: Sequence[Tenso
     return part
 
 
+def can_be_staged(function: Subgraph, slow: Collection[Operation]) -> bool:
+    """Whether each slow call gets a stage of its own, and all state is that of random ops."""
+    return (
+        bool(function.parameters)
+        and all(x.op_def.state for x in function.writes)
+        and {op for calls in _rounds(function) for op in calls}.issuperset(slow)
+    )
+
+
 class Stages:
     """Between two host stages, code computes what it needs anew from their results."""
 
@@ -58,7 +73,7 @@ class Stages:
         self, owner: Operation, function: Subgraph, captured: Sequence[Tensor], store: Store
     ) -> None:
         self._function, self._store = function, store
-        self._stages: list[CodeStage | HostStage] = []
+        self._stages: list[CodeStage | FileStage | HostStage] = []
         known = dict.fromkeys(function.parameters)
         used = {*function.results, *(x for op in function.operations for x in op.inputs)}
 
@@ -70,18 +85,25 @@ class Stages:
 
         for calls in _rounds(function):
             compute(calls.values())
-            self._stages += [HostStage(op, captured, used, store) for op in calls]
+            self._stages += [FileStage(op, store) if op.type in FILE_CALLS else HostStage(op, captured, used, store) for op in calls]
             known |= dict.fromkeys(x for op in calls for x in op.outputs)
         compute(function.results)
+        self._drawing = self._stages.pop() if function.writes else None
 
-    def run(self, block: Block, captured: Feeds) -> Block:
+    def begin(self, block: Block, captured: Feeds) -> Columns:
+        """The stages that have no state. Threads may run them at once."""
+        columns = dict(zip(self._function.parameters, block, strict=True))
+        for stage in self._stages:
+            stage.run(columns, captured)
+        return columns
+
+    def finish(self, columns: Columns, captured: Feeds) -> Block:
         """After a failure, random ops are as they were, so the elements can be tried again."""
         function, store = self._function, self._store
-        columns = dict(zip(function.parameters, block, strict=True))
-        states = [(op, x.copy()) for op in function.writes if (x := store.get(op)) is not None]
+        states = [(op, np.array(store.get(op))) for op in function.writes]
         try:
-            for stage in self._stages:
-                stage.run(columns, captured)
+            if self._drawing:
+                self._drawing.run(columns, captured)
         except BaseException:
             for op, state in states:
                 store.set(op, state)

@@ -150,7 +150,7 @@ class Queue:
             self._consumers += 1
             try:
                 self._monitor.wait_until(lambda: not self._lacking)
-                self._gather(taken, count, patience or count)
+                self._gather(taken, count, count if patience is None else patience)
                 if len(taken) < at_least:
                     message = (
                         f"is closed and has insufficient elements (requested {patience or count}, "

@@ -29,11 +29,11 @@ class Reader:
         self._records: Records | None = None
         self.records_produced = self.files_completed = 0
 
-    def _some(self, count: int) -> list[tuple[bytes, bytes]]:
+    def _extend(self, found: list[tuple[bytes, bytes]], count: int) -> None:
         """The records before a damaged one come out first, and the failure with the next call."""
-        found: list[tuple[bytes, bytes]] = []
+        before = len(found)
         try:
-            found.extend(itertools.islice(self._records or (), count))
+            found.extend(itertools.islice(self._records or (), count - before))
         except Exception as error:
             if not found:
                 raise
@@ -42,25 +42,31 @@ class Reader:
             if len(found) < count:
                 self._records = None
                 self.files_completed += 1
-        self.records_produced += len(found)
-        return found
+        self.records_produced += len(found) - before
 
-    def take_block(self, queue: Any, count: int) -> list[ir.Array]:
-        """The keys and records: at least one, and none from beyond the end of that one's file."""
+    def take_block(self, queue: Any, count: int, goes_on: bool = True) -> list[ir.Array]:
+        """The keys and records. Having some, it waits for no next file, and opens one only if it `goes_on`."""
         if [x.hasobject for x in queue.types] != [True]:
             raise HostError("INVALID_ARGUMENT", f"{queue.name} must hold single strings")
         with self._monitor:
             self._monitor.wait_until(lambda: not self._is_busy)
             self._is_busy = True
+        found: list[tuple[bytes, bytes]] = []
         try:
-            while True:
-                self._records = self._records or self._read(queue.take_one()[0].item())
-                if (found := self._some(count)) or not count:
-                    return list(np.array(found, object).reshape(-1, 2).T)
+            while count and not (found and (self._records or not goes_on)):
+                if self._records is None:
+                    if not (names := queue.take(1, needed := int(not found), needed)):
+                        break
+                    self._records = self._open(names[0][0])
+                self._extend(found, count)
         finally:
             with self._monitor:
                 self._is_busy = False
                 self._monitor.notify()
+        return list(np.array(found, object).reshape(-1, 2).T)
+
+    def _open(self, name: Any) -> Records:
+        yield from self._read(name if isinstance(name, bytes) else name.item())
 
 
 def _failing(error: Exception) -> Records:
@@ -148,7 +154,7 @@ def ReaderReadV2(site: Site, reader_handle: Any, queue_handle: Any) -> Any:
 
 @host_ops("handle, handle, int64 -> string, string", lambda op: [[None], [None]])
 def ReaderReadUpToV2(site: Site, reader_handle: Any, queue_handle: Any, num_records: Any) -> Any:
-    return site.resource(reader_handle).take_block(site.resource(queue_handle), int(num_records))
+    return site.resource(reader_handle).take_block(site.resource(queue_handle), int(num_records), goes_on=False)
 
 
 @host_ops("handle -> int64")
