@@ -10,10 +10,11 @@ from graphc import ir
 from graphc.graph.lowering import Context, Lowered, NeedsValueError
 from graphc.graph.plan import Plan
 from graphc.graph.registry import OpDef
-from graphc.graph.step import Feeds, Settings, Step
+from graphc.graph.step import Settings, Step
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variant import Feeds
 from graphc.ops.input.stacking import Ragged, column_of, rows_of
 
 # The calls with effects that may run early. Whoever makes stages sees to it that tables are fixed.

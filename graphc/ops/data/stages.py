@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from graphc.graph.step import Feeds
 from graphc.graph.store import Store
 from graphc.graph.subgraph import Subgraph, ancestors
 from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.variant import Feeds
 from graphc.ops.data.blocks import Block
 from graphc.ops.data.code_stages import CodeStage
 from graphc.ops.data.host_stages import FILE_CALLS, FileStage, HostStage, items_input
