@@ -69,6 +69,8 @@ def _window_vjp(
     dilation: int,
 ) -> list[Value]:
     size = x.shape[axis]
+    if dilation == 1 and count == 1:  # As in pooling over a whole axis.
+        return [pad_axis(reshape(grad, replaced(x.shape, axis, width)), axis, 0, size - width)]
     if dilation == 1 and sizes.at_most(width, stride):  # No overlap, so nothing to sum.
         grad = pad_axis(grad, axis + 1, 0, stride - width)
         grad = reshape(grad, replaced(x.shape, axis, count * stride))

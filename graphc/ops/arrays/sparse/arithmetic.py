@@ -60,8 +60,14 @@ def _with_dense(name: str, allowed: frozenset[ir.DType], combine: Callable[..., 
     @sparse_op(name, "int64, T, int64, T -> T", [1], T=allowed)
     def lower(sp_indices: Value, sp_values: Value, sp_shape: Value, dense: Value) -> Value:
         x = Entries.of(sp_indices, sp_values, sp_shape)
-        stretched = ir.broadcast_to(dense, x.shape)
-        return combine(x.values, ir.gather(stretched, x.places) if dense.rank else dense)
+        # An axis of 1 is not stretched, or the gradient would be as large as the dense shape.
+        sizes = [1] * (len(x.shape) - dense.rank) + [*dense.shape]
+        if len(sizes) > len(x.shape):
+            raise ir.ShapeError("the dense operand has more axes than the sparse one")
+        kept = [1 if own == 1 else size for own, size in zip(sizes, x.shape, strict=True)]
+        places = [ir.zeros_like(at) if n == 1 else at for at, n in zip(x.places, kept, strict=True)]
+        stretched = ir.broadcast_to(dense, kept)
+        return combine(x.values, ir.gather(stretched, places) if dense.rank else dense)
 
     return lower
 
