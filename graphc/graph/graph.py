@@ -141,11 +141,7 @@ class Graph:
             if not _VALID_NAME.fullmatch(op.name):
                 raise ValueError(f"'{op.name}' is not a valid node name")
             self._claim_name(op)
-            for device in reversed(self.scopes.devices):
-                if isinstance(device, str):
-                    op.device = merge_devices(device, op.device)
-                else:
-                    op.device = merge_devices("", device(op) or "")
+            self._apply_device_functions(op)
             op.container = self.scopes.container
             self._operations[op.name] = op
             op.position = self.version
@@ -153,6 +149,14 @@ class Graph:
                 tensor.consumer_list.append(op)
         if self.scopes.order is not None:
             self.scopes.order.place(op)
+
+    def _apply_device_functions(self, op: Any) -> None:
+        """Keras learns the current device by calling this with a stand-in for an op."""
+        for device in reversed(self.scopes.devices):
+            if isinstance(device, str):
+                op._set_device_from_string(merge_devices(device, op.device or ""))
+            else:
+                op._set_device_from_string(merge_devices("", device(op) or ""))
 
     def _claim_name(self, op: Operation) -> None:
         if op.name in self._operations:

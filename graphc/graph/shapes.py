@@ -133,6 +133,8 @@ class TensorShape:
     def dims(self) -> list[Dimension] | None:
         return None if self.sizes is None else list(self)
 
+    _dims = dims  # Keras 2.2 reads this.
+
     def as_list(self) -> list[Any]:
         return list(self._known("list"))
 

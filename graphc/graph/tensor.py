@@ -91,6 +91,9 @@ class Operation:
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)
 
+    def _set_device_from_string(self, device: str) -> None:
+        self.device = device
+
     def get_attr(self, name: str) -> Any:
         if name not in self.attributes:
             raise ValueError(f"Operation '{self.name}' has no attr named '{name}'.")

@@ -33,6 +33,8 @@ VARIABLE_KEYS = (
 )
 # For other collections of objects: from a serialized message and a scope to the object.
 READERS: dict[str, Callable[[bytes, str | None], Any]] = {}
+# And back, for objects that have no `to_proto`.
+WRITERS: dict[str, Callable[[Any, str | None], Any]] = {}
 # TensorFlow's notes on its Switch and Merge nodes, and objects that a saver's ops stand for.
 _UNUSED_KEYS = (GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT, GraphKeys.SAVEABLE_OBJECTS)
 _PLAIN_KINDS: dict[str, Any] = {
@@ -76,8 +78,9 @@ def variable_proto(variable: Variable, scope: str | None = None) -> Any:
 
 def _encoded(key: str, items: list[Any], scope: str | None) -> tuple[str, list[Any]] | None:
     """The kind of list that holds these items, and its values."""
-    if key in (*VARIABLE_KEYS, *READERS) and all(hasattr(x, "to_proto") for x in items):
-        messages = [x.to_proto(scope) for x in items]
+    are_messages = key in (*VARIABLE_KEYS, *READERS) and all(hasattr(x, "to_proto") for x in items)
+    if are_messages or key in WRITERS:
+        messages = [x.to_proto(scope) if are_messages else WRITERS[key](x, scope) for x in items]
         return "bytes_list", [x.SerializeToString() for x in messages if x is not None]
     if all(isinstance(x, _ELEMENTS) for x in items):
         # What is inside a branch or a loop has no name in the file.

@@ -23,6 +23,10 @@ def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice
     ]
 
 
+def experimental_list_devices() -> list[str]:
+    return [x.name for x in list_local_devices()]
+
+
 def set_memory_growth(device: Any, enable: bool) -> None:
     """graphc never takes more memory than a step needs."""
 

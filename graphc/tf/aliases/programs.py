@@ -6,7 +6,7 @@ _VERSIONS = (
 
 ALIASES = {
     **{name: f"version.{name}" for name in _VERSIONS.split()},
-    "convert_to_tensor_or_indexed_slices": "internals.convert_to_tensor_or_indexed_slices",
+    "convert_to_tensor_or_indexed_slices": "private.framework.convert_to_tensor_or_indexed_slices",
     "dimension_at_index": "compat.dimension_at_index",
     "dimension_value": "compat.dimension_value",
     "get_logger": "logging.get_logger",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
-import importlib
+import pkgutil
 import sys
 from collections.abc import Iterator
 from types import ModuleType, SimpleNamespace
@@ -19,7 +19,7 @@ _PACKAGES = {path.rsplit(".", up)[0] for path in PATHS for up in range(path.coun
 
 def _find(path: str) -> Any:
     if not path.startswith("tf"):
-        return importlib.import_module(path)
+        return pkgutil.resolve_name(path)
     return functools.reduce(getattr, path.split(".")[1:], _GRAPHC)
 
 

@@ -3,13 +3,27 @@
 Each value lists namespaces to search in order, and single names as `name=path`. `tf` is graphc.
 """
 
-_CELLS = "tf.nn.rnn_cell tf.contrib.rnn"
+_CELLS = """tf.nn.rnn_cell tf.contrib.rnn _concat=tf.private.layers.concat_shapes
+    _Linear=tf.private.layers.Linear"""
 _DATASETS = "tf.contrib.learn.datasets"
 _KERAS = """activations backend callbacks constraints datasets initializers layers losses metrics
     models optimizers preprocessing regularizers utils"""
+_LONG_CONVOLUTIONS = [
+    f"{name.replace('Conv', 'Convolution')}=tf.layers.{name}"
+    for name in [
+        "Conv1D",
+        "Conv2D",
+        "Conv3D",
+        "Conv2DTranspose",
+        "Conv3DTranspose",
+        "SeparableConv2D",
+    ]
+]
 _PREPROCESSING = "tf.contrib.learn.preprocessing"
 _SAVED_MODEL = "builder loader main_op signature_def_utils utils"
 _SAVED_MODEL_NAMES = "constants signature_constants tag_constants"
+_FRAMEWORK, _UTILITIES = "tf.private.framework", "tf.private.utilities"
+_META_GRAPHS = "graphc.models.meta_graphs"
 _SESSIONS = "tf.train tf.summary"
 
 
@@ -34,9 +48,11 @@ PATHS = {
     **_protos("util", "event"),
     **_under("core.example", {"example_pb2 feature_pb2": "tf.train"}),
     "python": "tf",
-    # Programs import the debugger and never turn it on, so only its contents are missing.
-    "python.debug": "",
+    # Libraries import these for features that are off by default, so only their contents are missing.
+    **dict.fromkeys(["python.debug", "python.ops.control_flow_util"], ""),
+    "python.eager.backprop": "GradientTape=tf.GradientTape",
     "python.eager.context": "executing_eagerly=tf.executing_eagerly",
+    "python.tf2": f"enabled={_FRAMEWORK}.is_off",
     **_under(
         "python.client",
         {"session": "tf", "device_lib": "tf.test.devices", "timeline": "tf.timeline"},
@@ -48,16 +64,18 @@ PATHS = {
     **_under(
         "python.framework",
         {
-            "constant_op device dtypes importer random_seed sparse_tensor versions": "tf",
+            "device device_spec": "tf DeviceSpecV1=tf.DeviceSpec",
+            "constant_op dtypes importer random_seed sparse_tensor versions": "tf",
             "errors errors_impl": "tf.errors",
             "function": "tf.defun",
             "graph_io": "tf.io",
             "graph_util graph_util_impl": "tf.graph_util",
             "meta_graph": "tf.train",
-            "ops": "tf tf.internals internal_convert_to_tensor=tf.convert_to_tensor",
+            "ops": f"tf {_FRAMEWORK} internal_convert_to_tensor=tf.convert_to_tensor "
+            f"strip_name_scope={_META_GRAPHS}.unscoped prepend_name_scope={_META_GRAPHS}.scoped",
             "tensor_spec": "tf",
             "smart_cond": "tf.control",
-            "tensor_shape": "tf.internals tf",
+            "tensor_shape": f"{_FRAMEWORK} tf",
             "tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
             "test_util": "tf.test TensorFlowTestCase=tf.test.TestCase",
         },
@@ -86,13 +104,17 @@ PATHS = {
             "optimizer_v2.learning_rate_schedule": "tf.keras.optimizers.schedules",
             "utils.data_utils utils.generic_utils utils.layer_utils utils.np_utils": "tf.keras.utils",
             **{x: f"tf.keras.{x}" for x in _KERAS.split()},
+            "backend": "tf.keras.backend get_graph=tf.get_default_graph",
+            "utils.tf_utils": _FRAMEWORK,
         },
     ),
     **_under(
         "python.layers",
         {
-            "base convolutional core layers normalization pooling": "tf.layers",
-            "utils": "smart_cond=tf.control.smart_cond constant_value=tf.control.smart_constant_value",
+            "base core layers normalization pooling": "tf.layers",
+            "convolutional": " ".join(["tf.layers", *_LONG_CONVOLUTIONS]),
+            "utils": "smart_cond=tf.control.smart_cond constant_value=tf.control.smart_constant_value "
+            "conv_output_length=tf.private.layers.conv_output_length",
         },
     ),
     **_under(
@@ -101,36 +123,43 @@ PATHS = {
     **_under(
         "python.ops",
         {
-            "array_ops gen_array_ops": "tf.arrays tf",
+            "array_ops gen_array_ops": "tf.arrays tf shape_internal=tf.shape",
             "bitwise_ops": "tf.bitwise",
-            "confusion_matrix gen_data_flow_ops gen_io_ops gen_logging_ops "
+            "confusion_matrix": "tf tf.metrics.totals",
+            "gen_data_flow_ops gen_io_ops gen_logging_ops "
             "gen_state_ops manip_ops": "tf tf.generated",
             "gradient_checker": "tf.test",
             "parallel_for parallel_for.gradients": "tf.jacobians",
             "spectral_ops": "tf.signal",
             "check_ops logging_ops numerics": "tf.debugging tf",
-            "clip_ops custom_gradient data_flow_ops functional_ops gradients gradients_impl io_ops "
+            "clip_ops custom_gradient functional_ops gradients gradients_impl histogram_ops "
             "map_fn parsing_ops partitioned_variables script_ops sort_ops standard_ops state_ops "
             "string_ops template tensor_array_ops": "tf",
+            "data_flow_ops": "tf tf.contrib.staging",
+            "io_ops": "tf tf.generated",
             "control_flow_ops": "tf.control tf",
-            "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops rnn": "tf.nn",
+            "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops": "tf.nn",
+            "rnn": "tf.nn rnn_cell_impl=tf.nn.rnn_cell",
             "distributions.distribution distributions.bernoulli distributions.categorical "
             "distributions.kullback_leibler distributions.normal": "tf.distributions",
             "gen_image_ops image_ops image_ops_impl": "tf.image",
             "gen_math_ops math_ops special_math_ops": "tf.math tf",
             "gen_nn_ops": "tf.nn tf.generated",
             "gen_random_ops random_ops": "tf tf.random",
-            "init_ops": "tf tf.internals",
+            "init_ops": f"tf {_FRAMEWORK}",
             "linalg_ops": "tf tf.linalg",
             "lookup_ops": "tf.lookup HashTable=tf.lookup.StaticHashTable",
             "losses.losses losses.losses_impl": "tf.losses",
-            "metrics metrics_impl": "tf.metrics",
+            "metrics metrics_impl": "tf.metrics tf.private.metrics _safe_scalar_div=tf.div_no_nan",
             "resource_variable_ops": "ResourceVariable=tf.Variable",
-            "resources": "tf.internals",
+            "resources": _FRAMEWORK,
             "rnn_cell rnn_cell_impl": _CELLS,
             "sparse_ops": "tf tf.sparse",
-            "variable_scope": "tf variable=tf.Variable",
-            "variables": "tf RefVariable=tf.Variable VariableV1=tf.Variable",
+            "variable_scope": "tf variable=tf.Variable "
+            "_pure_variable_scope=tf.private.layers.pure_variable_scope "
+            f"resource_variables_enabled={_FRAMEWORK}.is_off",
+            "variables": "tf RefVariable=tf.Variable VariableV1=tf.Variable "
+            "tf.variables.partitioned",
             "weights_broadcast_ops": "tf.weighting",
         },
     ),
@@ -164,10 +193,15 @@ PATHS = {
         "python.training",
         {
             "adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils "
-            "coordinator ftrl gradient_descent input learning_rate_decay momentum monitored_session "
+            "coordinator ftrl gradient_descent input learning_rate_decay momentum "
             "optimizer queue_runner queue_runner_impl rmsprop saver session_manager "
             "session_run_hook summary_io supervisor training training_util": _SESSIONS,
             "device_setter server_lib sync_replicas_optimizer": "tf.train",
+            "evaluation": " ".join(
+                f"_{x}=tf.contrib.training.{x}"
+                for x in ("StopAfterNEvalsHook", "evaluate_once", "get_or_create_eval_step")
+            ),
+            "monitored_session": "tf.train _HookedSession=tf.train.hooked_session.HookedSession",
             "moving_averages": "tf.train.moving_averages",
             "training_ops": "tf.generated",
             "slot_creator": "tf.train.slots",
@@ -177,8 +211,12 @@ PATHS = {
         "python.util",
         {
             "compat": "tf.compat",
-            "tf_export": "tf_export=tf.internals.deprecated",
-            "deprecation": "tf.internals",
+            "tf_export": "tf_export=tf.private.utilities.deprecated",
+            "all_util tf_decorator": _UTILITIES,
+            "deprecation": f"{_UTILITIES} deprecated_argument_lookup=tf.arrays.arguments.renamed",
+            "function_utils": "fn_args=tf.estimator.specs.parameters_of",
+            "tf_contextlib": "contextlib",
+            "tf_inspect": f"{_UTILITIES} inspect",
             "nest": "tf.contrib.framework.nest tf.nest",
         },
     ),
@@ -189,6 +227,7 @@ PATHS = {
             "cudnn_rnn.python.layers.cudnn_rnn": "tf.contrib.cudnn_rnn",
             "data.python.ops.batching data.python.ops.grouping "
             "data.python.ops.interleave_ops": "tf.contrib.data",
+            "eager.python.tfe": "tf.contrib.eager",
             "losses.python.losses.loss_ops": "tf.contrib.losses",
             "metrics.python.ops.metric_ops": "tf.contrib.metrics",
             "rnn.python.ops.gru_ops rnn.python.ops.lstm_ops": "tf.contrib.rnn",
@@ -221,7 +260,8 @@ PATHS = {
             "slim.python.slim slim.python.slim.data": "tf.contrib.slim",
             "slim.python.slim.learning": "tf.contrib.slim.learning",
             "signal": "tf.signal",
-            "training.python.training.hparam training.python.training.training": "tf.contrib.training",
+            "training.python.training.evaluation training.python.training.hparam "
+            "training.python.training.training": "tf.contrib.training",
         },
     ),
     **_under(

@@ -17,13 +17,20 @@ from graphc.tf.weighting import broadcast_weights, match_ranks
 Metric = tuple[Tensor, Tensor]
 
 
-def running_total(name: str, like: Tensor) -> Variable:
+def metric_variable(
+    shape: Any, dtype: Any, validate_shape: bool = True, name: str | None = None
+) -> Variable:
     return Variable(
-        lambda: arrays.zeros(like.shape, like.dtype),
+        lambda: arrays.zeros(shape, dtype),
+        validate_shape=validate_shape,
         trainable=False,
         collections=[GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES],
         name=name,
     )
+
+
+def running_total(name: str, like: Tensor) -> Variable:
+    return metric_variable(like.shape, like.dtype, name=name)
 
 
 def accumulate(
@@ -52,11 +59,15 @@ def collected(
     return value, update
 
 
-def aligned(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
+def remove_squeezable_dimensions(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
     """Either may have one more axis than the other, of size 1."""
     labels, predictions = convert_to_tensor(labels), convert_to_tensor(predictions)
     predictions = match_ranks(predictions, labels)
-    labels = match_ranks(labels, predictions)
+    return match_ranks(labels, predictions), predictions
+
+
+def aligned(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
+    labels, predictions = remove_squeezable_dimensions(labels, predictions)
     predictions.shape.assert_is_compatible_with(labels.shape)
     return math.cast(labels, dtype or labels.dtype), math.cast(predictions, dtype or labels.dtype)
 

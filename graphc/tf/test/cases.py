@@ -17,6 +17,7 @@ from absl.testing import absltest
 
 from graphc.graph import errors, structure
 from graphc.graph import graph as graphs
+from graphc.graph.scopes import merge_devices
 from graphc.graph.session import Session
 from graphc.tf.basic import is_tensor
 
@@ -202,6 +203,9 @@ class TestCase(absltest.TestCase):
 
     def assertShapeEqual(self, np_array: Any, tf_tensor: Any, msg: Any = None) -> None:
         self.assertEqual(list(np_array.shape), tf_tensor.shape.as_list(), msg)
+
+    def assertDeviceEqual(self, device1: Any, device2: Any, msg: Any = None) -> None:
+        self.assertEqual(merge_devices("", device1 or ""), merge_devices("", device2 or ""), msg)
 
     def assertProtoEquals(
         self, expected_message_maybe_ascii: Any, message: Any, msg: Any = None

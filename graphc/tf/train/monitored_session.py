@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn, Self
 
-from graphc.formats import protos
 from graphc.graph import errors
 from graphc.graph.graph import get_default_graph
 from graphc.tf import logging
 from graphc.tf.train.coordinator import Coordinator
+from graphc.tf.train.hooked_session import HookedSession
 from graphc.tf.train.hooks.protocol import (
-    SessionRunArgs,
-    SessionRunContext,
     SessionRunHook,
-    SessionRunValues,
 )
 from graphc.tf.train.hooks.recording import CheckpointSaverHook, StepCounterHook, SummarySaverHook
 from graphc.tf.train.queue_runner import start_queue_runners
@@ -29,20 +26,6 @@ Hooks = Iterable[SessionRunHook] | None
 # Another task of the cluster went away.
 _PREEMPTIONS = errors.AbortedError, errors.UnavailableError
 _USE_DEFAULT: Any = object()
-
-
-def _merged_feeds(feeds: Any, more: Any) -> Any:
-    if feeds and (twice := feeds.keys() & more.keys()):
-        raise RuntimeError(f"Same tensor is fed by the user and a hook, or by two hooks: {twice}")
-    return {**(feeds or {}), **more}
-
-
-def _merged_options(options: Any, more: Any) -> Any:
-    merged = protos.RunOptions()
-    for each in filter(None, (options, more)):
-        merged.trace_level = max(merged.trace_level, each.trace_level)
-        merged.timeout_in_ms = max(merged.timeout_in_ms, each.timeout_in_ms)
-    return merged
 
 
 class MonitoredSession:
@@ -67,9 +50,7 @@ class MonitoredSession:
         self._grace_period = stop_grace_period_secs
         self._outer_graph = get_default_graph()
         self._was_finalized = self._outer_graph.finalized
-        self._stop_requested = False
         self._session: Any = None
-        self._metadata = protos.RunMetadata()
         for hook in self._hooks:
             hook.begin()
         try:
@@ -83,6 +64,7 @@ class MonitoredSession:
             self._coord = Coordinator(clean_stop_exception_types=[])
             try:
                 self._session = self._creator.create_session()
+                self._hooked = HookedSession(self._session, self._hooks)
                 start_queue_runners(self._session, self._coord)
                 for hook in self._hooks:
                     hook.after_create_session(self._session, self._coord)
@@ -134,39 +116,14 @@ class MonitoredSession:
     def _run_with_hooks(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
-        if self._stop_requested:
-            raise RuntimeError("Run called even after should_stop requested.")
-        context = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._session)
-        asking, extra = [], []
-        for hook in self._hooks:
-            if (request := hook.before_run(context)) is not None:
-                if request.fetches is not None:
-                    asking.append(hook)
-                    extra.append(request.fetches)
-                if request.feed_dict:
-                    feed_dict = _merged_feeds(feed_dict, request.feed_dict)
-                if request.options:
-                    options = _merged_options(options, request.options)
-        if run_metadata is None:  # Without options nothing is recorded, so one serves every step.
-            run_metadata = self._metadata if options is None else protos.RunMetadata()
         try:
-            wanted = [fetches, *extra] if extra else fetches
-            values = self._session.run(wanted, feed_dict, options, run_metadata)
+            return self._hooked.run(fetches, feed_dict, options, run_metadata)
         except Exception:
             self._coord.raise_requested_exception()  # A failed input thread is the cause.
             raise
-        nothing = SessionRunValues(None, options, run_metadata)
-        for hook in self._hooks:
-            if hook in asking:
-                results = values[1 + asking.index(hook)]
-                hook.after_run(context, SessionRunValues(results, options, run_metadata))
-            else:
-                hook.after_run(context, nothing)
-        self._stop_requested = context.stop_requested
-        return values[0] if extra else values
 
     def should_stop(self) -> bool:
-        if self._session is None or self._stop_requested:
+        if self._session is None or self._hooked.should_stop():
             return True
         try:
             self._coord.raise_requested_exception()

@@ -41,7 +41,7 @@ def _trainable_variables(loss: Tensor) -> list[Variable]:
     return [x for x in owners if x is not None and x.trainable]
 
 
-class Optimizer:
+class OptimizerBase:
     """Every gradient of a step is taken from the old variables, whatever `gate_gradients` says."""
 
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
@@ -257,3 +257,7 @@ class Optimizer:
 
     def _call_if_callable(self, param: Any) -> Any:
         return param() if callable(param) else param
+
+
+class Optimizer(OptimizerBase):
+    """The first base of every optimiser, whatever else it inherits: GPflow finds them by that."""

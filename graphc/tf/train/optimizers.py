@@ -12,7 +12,7 @@ from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.ops.state.apply import DENSE, SPARSE
 from graphc.tf import arrays, math
-from graphc.tf.train.optimizer import Optimizer
+from graphc.tf.train.optimizer import Optimizer, OptimizerBase
 from graphc.tf.train.slots import create_filled_slot
 from graphc.tf.variables import state
 
@@ -46,7 +46,7 @@ def apply_rule(rule: str, inputs: list[Any], grad: Any, **attributes: Any) -> Op
     return definition(*inputs[:at], *given, *inputs[at:], **attributes).op
 
 
-class _RuleOptimizer(Optimizer):
+class _RuleOptimizer(OptimizerBase):
     """`slots` has each slot's first value, and `settings` the rule's scalars, both in its order.
 
     As in TensorFlow, a setting such as beta1 is the attribute `_beta1`, and programs read it.
@@ -98,7 +98,7 @@ class _RuleOptimizer(Optimizer):
     _apply_dense = _apply_sparse = _apply
 
 
-class GradientDescentOptimizer(_RuleOptimizer):
+class GradientDescentOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
     ) -> None:
@@ -109,7 +109,7 @@ class GradientDescentOptimizer(_RuleOptimizer):
         return state.scatter_sub(var, grad.indices, rate * grad.values, self._use_locking)
 
 
-class ProximalGradientDescentOptimizer(_RuleOptimizer):
+class ProximalGradientDescentOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -132,7 +132,7 @@ def _regularized(learning_rate: Any, l1: Any, l2: Any) -> dict[str, Any]:
     }
 
 
-class MomentumOptimizer(_RuleOptimizer):
+class MomentumOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -147,7 +147,7 @@ class MomentumOptimizer(_RuleOptimizer):
         )
 
 
-class AdagradOptimizer(_RuleOptimizer):
+class AdagradOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -160,7 +160,7 @@ class AdagradOptimizer(_RuleOptimizer):
         super().__init__(use_locking, name, "Adagrad", slots, {"learning_rate": learning_rate})
 
 
-class ProximalAdagradOptimizer(_RuleOptimizer):
+class ProximalAdagradOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -178,7 +178,7 @@ class ProximalAdagradOptimizer(_RuleOptimizer):
         super().__init__(use_locking, name, "ProximalAdagrad", slots, settings)
 
 
-class AdagradDAOptimizer(_RuleOptimizer):
+class AdagradDAOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -206,7 +206,7 @@ class AdagradDAOptimizer(_RuleOptimizer):
         return [*super()._scalars(var), self._steps]
 
 
-class AdadeltaOptimizer(_RuleOptimizer):
+class AdadeltaOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any = 0.001,
@@ -219,7 +219,7 @@ class AdadeltaOptimizer(_RuleOptimizer):
         super().__init__(use_locking, name, "Adadelta", {"accum": 0, "accum_update": 0}, settings)
 
 
-class RMSPropOptimizer(_RuleOptimizer):
+class RMSPropOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -249,7 +249,7 @@ class RMSPropOptimizer(_RuleOptimizer):
         ]
 
 
-class FtrlOptimizer(_RuleOptimizer):
+class FtrlOptimizer(Optimizer, _RuleOptimizer):
     def __init__(
         self,
         learning_rate: Any,
@@ -284,7 +284,7 @@ class FtrlOptimizer(_RuleOptimizer):
         self._slot_op_names = {"accum": accum_name, "linear": linear_name}
 
 
-class AdamOptimizer(_RuleOptimizer):
+class AdamOptimizer(Optimizer, _RuleOptimizer):
     # The settings whose running powers correct the moments' bias.
     _powers: tuple[str, ...] = ("beta1", "beta2")
 

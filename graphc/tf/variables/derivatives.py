@@ -49,6 +49,10 @@ def _seed(y: Tensor, grad_y: Any) -> Tensor:
     seed = convert_to_tensor(grad_y, name="grad_ys", preferred_dtype=y.dtype.base_dtype)
     if seed.dtype.base_dtype is not y.dtype.base_dtype:
         raise TypeError(f"The gradient {seed!r} must have the dtype of {y!r}")
+    # TensorFlow checks no shape, and most of its gradients let leading axes of 1 pass.
+    extra = len(seed.shape) - len(y.shape) if seed.shape and y.shape else 0
+    if extra > 0 and seed.shape[:extra].as_list() == [1] * extra:
+        seed = shapes.squeeze(seed, list(range(extra)))
     if seed.shape.rank != 0 and not seed.shape.is_compatible_with(y.shape):
         raise ValueError(f"The gradient {seed!r} must have the shape of {y!r}")
     return seed

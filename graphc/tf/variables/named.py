@@ -118,7 +118,7 @@ def find_or_create(
             **options,
         )
         variable._save_slice_info = part
-        if regularizer is not None:
+        if regularizer:
             with init_scope(), name_scope(f"{name}/Regularizer/"):
                 if (loss := regularizer(variable)) is not None:
                     variable.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)

@@ -16,7 +16,7 @@ NAMES = {
         local_variable model_variable variable""",
     "control": "smart_cond smart_constant_value",
     "debugging": "assert_same_float_dtype assert_scalar",
-    "internals": "deprecated deprecated_args",
+    "private.utilities": "deprecated deprecated_args",
     "math": "reduce_sum_n=add_n",
     "sparse": "convert_to_tensor_or_sparse_tensor",
     "train": """

@@ -18,6 +18,7 @@ __all__ = [
     "assert_same_structure",
     "assert_shallow_structure",
     "flatten",
+    "flatten_dict_items",
     "flatten_up_to",
     "flatten_with_joined_string_paths",
     "flatten_with_tuple_paths",
@@ -67,6 +68,18 @@ def map_structure_up_to(
 ) -> Any:
     leaves = [flatten_up_to(shallow_tree, x, check_types) for x in inputs]
     return pack_sequence_as(shallow_tree, map(func, *leaves))
+
+
+def flatten_dict_items(dictionary: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A key that is a nest gives an item for each of its leaves."""
+    items = [
+        pair
+        for key, value in dictionary.items()
+        for pair in zip(flatten(key), flatten_up_to(key, value, False), strict=True)
+    ]
+    if len(flat := dict(items)) < len(items):
+        raise ValueError(f"The keys of {dictionary!r} repeat once they are flattened")
+    return flat
 
 
 def yield_flat_paths(nest: Any) -> Iterator[tuple[Any, ...]]:

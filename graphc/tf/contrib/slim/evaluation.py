@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import types
 from collections.abc import Iterable
 from typing import Any
 
 from graphc.tf import summary, train
+from graphc.tf.contrib.training import evaluation
 from graphc.tf.keras.engine.options import REQUIRED, bind, signature_of
 
 _ALL_SUMMARIES: Any = 0
@@ -45,24 +45,14 @@ def _evaluate(master: str, checkpoints: Iterable[Any], given: Any) -> Any:
         init_fn and (lambda _, sess: init_fn(sess)),
         saver=saver,
     )
-    step = train.get_global_step()
-    # Hooks fetch these, because they still run once the input has ended.
-    final = train.FinalOpsHook(given.final_op, given.final_op_feed_dict)
-    report = train.FinalOpsHook(
-        [summaries, [] if step is None else [step]], given.summary_op_feed_dict
+    hooks = [*(given.hooks or ()), evaluation.StopAfterNEvalsHook(given.num_evals)]
+    if summaries is not None:
+        feeds = given.summary_op_feed_dict
+        hooks.append(evaluation.SummaryAtEndHook(given.logdir, None, summaries, feeds))
+    fetches = given.eval_op, given.eval_op_feed_dict, given.final_op, given.final_op_feed_dict
+    return evaluation.evaluate_each(
+        checkpoints, master, scaffold, *fetches, hooks, given.session_config
     )
-    reports = [] if summaries is None else [report]
-    for path in checkpoints:
-        creator = train.ChiefSessionCreator(scaffold, master, given.session_config, None, path)
-        with train.MonitoredSession(creator, [*(given.hooks or ()), final, *reports]) as session:
-            for _ in range(0 if given.eval_op is None else given.num_evals):
-                if not session.should_stop():
-                    session.run(given.eval_op, given.eval_op_feed_dict)
-        if reports:
-            values, steps = report.final_ops_values
-            with contextlib.closing(summary.FileWriter(given.logdir)) as writer:
-                writer.add_summary(values, *steps)
-    return final.final_ops_values
 
 
 def evaluate_once(master: str, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Names from TensorFlow's private modules that have no public twin. See `importing.paths`."""
+"""`tensorflow.python.framework` and `.ops`: shapes, conversions and resources."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.shapes import Dimension, TensorShape
+from graphc.graph.sparse import SparseTensor
+from graphc.graph.tensor import Tensor
+from graphc.graph.variable import Variable
 from graphc.tf import initializers
 from graphc.tf.basic import group
 from graphc.tf.collections import get_collection
@@ -64,9 +67,45 @@ def initialize_resources(resource_list: Any, name: str = "init") -> Any:
     return group([x.create for x in resource_list], name=name)
 
 
-def deprecated(*_: Any, **__: Any) -> Callable[[Any], Any]:
-    """Libraries mark their functions with this. graphc prints no such warnings."""
-    return lambda function: function
+_TensorLike = Tensor, IndexedSlices, SparseTensor
 
 
-deprecated_args = deprecated
+def is_dense_tensor_like(t: Any) -> bool:
+    return isinstance(t, Tensor | Variable)
+
+
+def _as_graph_element(obj: Any) -> Any:
+    return obj._as_graph_element() if hasattr(obj, "_as_graph_element") else None
+
+
+def _get_graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Graph:
+    return graph or graph_of(op_input_list)
+
+
+def register_proto_function(
+    collection_name: str,
+    proto_type: Any,
+    to_proto: Callable[..., Any],
+    from_proto: Callable[..., Any],
+) -> None:
+    """Have meta graphs keep a collection of Python objects as messages."""
+    from graphc.models import meta_graphs
+
+    meta_graphs.WRITERS[collection_name] = to_proto
+    meta_graphs.READERS[collection_name] = lambda data, scope: from_proto(
+        proto_type.FromString(data), scope
+    )
+
+
+def is_off() -> bool:
+    """The answer to each question about TensorFlow 2's behaviour."""
+    return False
+
+
+def get_reachable_from_inputs(inputs: Any, targets: Any = None) -> set[Tensor]:
+    reached, pending = set(), [x for x in inputs if isinstance(x, Tensor)]
+    while pending:
+        if (tensor := pending.pop()) not in reached:
+            reached.add(tensor)
+            pending += [y for op in tensor.consumers() for y in op.outputs]
+    return reached

@@ -1,0 +1,1 @@
+"""Names from TensorFlow's private modules that have no public twin. See `importing.paths`."""

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.programs import private_cases
+from tests.recorded import assert_matches_record, cases_of
+
+
+@pytest.mark.parametrize("case", cases_of(private_cases), ids=lambda case: case.__name__)
+def test_matches_tensorflow(case):
+    assert_matches_record(case)
