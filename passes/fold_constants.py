@@ -29,9 +29,8 @@ def fold(node: Node) -> Value | None:
         return None
     stored = sum(x.constant.size for x in node.operands if x.constant is not None)
     # A product's result is worth its room: that is how a filter is transformed.
-    if not sizes.at_most(
-        node.result.size, max(_SMALL, stored * (4 if node.primitive is ir.DOT else 2))
-    ):
+    growth = 4 if node.primitive is ir.DOT else 2
+    if not sizes.at_most(node.result.size, max(_SMALL, stored * growth)):
         return None
     return ir.constant(shelf.derived(ir.evaluate(node, arrays, node.attributes), *arrays))
 

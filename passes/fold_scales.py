@@ -59,11 +59,10 @@ def _build(layer: _Layer, like: Value) -> Value | None:
     return product + ir.stretch_to(ir.constant(layer.shift, like.dtype), like.shape)
 
 
-def fold_scales(function: ir.Function) -> None:
-    """Needs dead code removed."""
+def _scaled_layers(function: ir.Function) -> dict[Value, _Layer]:
+    """The layers that have a scale in them, by their last values."""
     readers = count_readers(function)
     layers: dict[Value, _Layer] = {}
-    # The last value of each layer that has a scale in it.
     ends: set[Value] = set()
     for node in function.walk():
         if node.primitive is ir.DOT:
@@ -83,11 +82,16 @@ def fold_scales(function: ir.Function) -> None:
                 if layer.scale.size > 1:
                     ends.discard(x)
                     ends.add(node.result)
-    rules = Rules()
+    return {x: layers[x] for x in ends}
+
+
+def fold_scales(function: ir.Function) -> None:
+    """Needs dead code removed."""
+    rules, layers = Rules(), _scaled_layers(function)
 
     @rules.on(ir.add, ir.sub, ir.mul, ir.div)
     def scale_the_weights(node: Node) -> Value | None:
-        return _build(layers[node.result], node.result) if node.result in ends else None
+        return _build(layers[node.result], node.result) if node.result in layers else None
 
-    if ends:
+    if layers:
         rules.apply(function)

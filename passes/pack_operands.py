@@ -14,6 +14,7 @@ from graphc import ir
 from graphc.ir import Node, Size, Symbol, Value, sizes
 from graphc.ir.reductions import dot_labels
 from graphc.ir.target import Target
+from graphc.ir.views import behind_views, element_behind_views
 from graphc.passes.rewrite import Rules
 from graphc.passes.tuning import ceil_div, full_lanes, lanes_for, nominal, register_tile
 from graphc.weights import shelf
@@ -28,18 +29,10 @@ _USUAL_TRIPS = 16
 _LARGE_MODEL_BYTES, _USUAL_ROWS = 1 << 24, 256
 
 
-def _behind_views(x: Value, index: list[Size]) -> tuple[Value, list[Size]]:
-    while x.node is not None and x.node.primitive.reindex:
-        node, x = x.node, x.node.operands[0]
-        assert node.primitive.reindex is not None
-        index = list(node.primitive.reindex(index, x.shape, **node.attributes))
-    return x, index
-
-
 def _stride(x: Value, axis: int) -> Size | None:
     """The step in memory along an axis of `x`, supposing that what is behind its views is stored."""
     index = [Symbol("i", size) for size in x.shape]
-    source, position = _behind_views(x, list(index))
+    source, position = element_behind_views(x, index)
     return sizes.stride_of(sizes.linearize(position, source.shape), index[axis])
 
 
@@ -54,16 +47,11 @@ def _stored(x: Value) -> Value:
 
 
 def _evaluate(x: Value) -> ir.Array | None:
-    if (
-        x.node is None
-        or not (x.node.primitive.reindex or x.node.primitive is ir.PAD)
-        or x.node.symbols()
-    ):
+    node = x.node
+    if node is None or not (node.primitive.reindex or node.primitive is ir.PAD) or node.symbols():
         return x.constant
-    arrays = [_evaluate(operand) for operand in x.node.operands]
-    return (
-        None if any(a is None for a in arrays) else ir.evaluate(x.node, arrays, x.node.attributes)
-    )
+    arrays = list(map(_evaluate, node.operands))
+    return None if any(a is None for a in arrays) else ir.evaluate(node, arrays, node.attributes)
 
 
 def _with_last(x: Value, axis: int) -> Value:
@@ -122,9 +110,7 @@ class _Product:
         self.columns = self.streamed.shape[axis]
         extents = zip(self.result, node.result.shape, strict=True)
         self.rows = nominal(sizes.product(n for label, n in extents if label not in self.labels))
-        self.is_constant = (
-            _behind_views(self.streamed, [0] * self.streamed.rank)[0].constant is not None
-        )
+        self.is_constant = behind_views(self.streamed).constant is not None
         self.is_strided = _stride(self.streamed, axis) not in (0, 1)
         self.lanes = lanes_for(target, self.streamed.dtype, self.columns)
 
@@ -177,10 +163,8 @@ def _count_sharers(function: ir.Function) -> Counter[tuple[Value, int]]:
         elif node.primitive is ir.WHILE:
             outside = set(node.inputs[len(node.operands) :])
             for dot in (inner for inner in node.regions[0].nodes if inner.primitive is ir.DOT):
-                for side, axis in _streamed(dot):
-                    sharers[dot.operands[side], axis] += _USUAL_TRIPS * (
-                        dot.operands[side] in outside
-                    )
+                streamed = ((dot.operands[side], axis) for side, axis in _streamed(dot))
+                sharers.update({(x, axis): _USUAL_TRIPS for x, axis in streamed if x in outside})
     return sharers
 
 
@@ -200,27 +184,18 @@ def pack_operands(function: ir.Function, target: Target) -> None:
         for side, axis in [] if node in done else _streamed(node):
             product = _Product(node, side, axis, target)
             count = sharers[product.streamed, axis] or 1
-            if (
-                count == 1
-                and product.summed_axis_for_vectors() is None
-                and product.is_better_flipped()
-            ):
+            stands_alone = count == 1 and product.summed_axis_for_vectors() is None
+            if stands_alone and product.is_better_flipped():
                 spec = f"{node['spec'].partition('->')[0]}->{product.result[::-1]}"
                 flipped = ir.DOT.emit(*node.operands, **node.attributes | {"spec": spec})
                 return _stored(ir.transpose(flipped, [1, 0]))
             # A training batch is rarely large enough to pay for copying the weights at every step.
             is_trained = product.streamed in variables and not node.result.type.is_static
-            if (
-                is_trained
-                and count == 1
-                and not product.is_strided
-                and product.summed_axis_for_vectors() is None
-            ):
+            if stands_alone and is_trained and not product.is_strided:
                 return None
             if (packed := product.packed(count, is_large_model)) is not product.streamed:
-                return final(
-                    ir.DOT.emit(*ir.replaced(node.operands, side, packed), **node.attributes)
-                )
+                operands = ir.replaced(node.operands, side, packed)
+                return final(ir.DOT.emit(*operands, **node.attributes))
         return None
 
     @rules.on(ir.REDUCE)

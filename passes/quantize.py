@@ -135,9 +135,7 @@ def quantize(function: ir.Function, precision: str) -> None:
 
 def _shift_to_bytes(x: Value) -> Value | None:
     """For 8-bit integers less a zero point, padded with zeros, what makes them unsigned bytes."""
-    while x.node is not None and (
-        x.node.primitive.reindex or (x.made_by(ir.PAD) and ir.splat_of(x.node.operands[1]) == 0)
-    ):
+    while x.node is not None and (x.node.primitive.reindex or ir.pieces.zero_padding(x)):
         x = x.node.operands[0]
     x, zero = node.operands if (node := x.made_by(ir.sub)) else (x, ir.constant(0, ir.I32))
     narrow = x.made_by(ir.CONVERT)
@@ -157,13 +155,10 @@ def use_bytes(function: ir.Function, target: Target) -> None:
     @rules.on(ir.DOT)
     def multiply_bytes(node: Node) -> Value | None:
         weights = node.operands[1].constant
-        if (
-            weights is None
-            or weights.dtype != ir.I32
-            or not (layer := _Layer(node, weights)).fits()
-        ):
+        if weights is None or weights.dtype != ir.I32:
             return None
-        shift = _shift_to_bytes(layer.source)
+        layer = _Layer(node, weights)
+        shift = _shift_to_bytes(layer.source) if layer.fits() else None
         if shift is None or not np.array_equal(weights, weights.astype(np.int8)):
             return None
         return layer.in_bytes(lambda x: x, shift, weights)

@@ -157,12 +157,10 @@ def slice_one_piece(node: Node) -> Value | None:
         return None
     start = node["starts"][axis]
     for piece in joined.operands[:_SEARCHED_PIECES]:
-        if sizes.at_most(0, start) and sizes.at_most(
-            start + node["shape"][axis], piece.shape[axis]
-        ):
-            return ir.slice(
-                piece, ir.replaced(node["starts"], axis, start), node["shape"], node["steps"]
-            )
+        end = start + node["shape"][axis]
+        if sizes.at_most(0, start) and sizes.at_most(end, piece.shape[axis]):
+            starts = ir.replaced(node["starts"], axis, start)
+            return ir.slice(piece, starts, node["shape"], node["steps"])
         start -= piece.shape[axis]
     return None
 
@@ -216,25 +214,19 @@ def absorb_transposed_operands(node: Node) -> Value | None:
     operands = list(node.operands)
     for at, x in enumerate(operands):
         if (inner := x.made_by(ir.TRANSPOSE)) is not None:
-            terms[at] = "".join(
-                terms[at][axis] for axis in ir.inverse_permutation(inner["permutation"])
-            )
-            operands[at] = inner.operands[0]
-    return (
-        None
-        if operands == node.operands
-        else ir.DOT.emit(*operands, **node.attributes | {"spec": f"{','.join(terms)}->{result}"})
-    )
+            back = ir.inverse_permutation(inner["permutation"])
+            terms[at], operands[at] = "".join(terms[at][axis] for axis in back), inner.operands[0]
+    if operands == node.operands:
+        return None
+    return ir.DOT.emit(*operands, **node.attributes | {"spec": f"{','.join(terms)}->{result}"})
 
 
 @RULES.on(ir.DOT)
 def outer_product(node: Node) -> Value | None:
     """With nothing to sum, a product is elementwise, and fuses as such."""
     *terms, result = dot_labels(node["spec"])
-    first = node.operands[0]
-    summed = sizes.product(
-        n for label, n in zip(terms[0], first.shape, strict=True) if label not in result
-    )
+    axes = zip(terms[0], node.operands[0].shape, strict=True)
+    summed = sizes.product(size for label, size in axes if label not in result)
     if summed == 0:
         return ir.zeros_like(node.result)
     if summed != 1 or "words" in node.attributes:
@@ -261,6 +253,5 @@ def take_known_branch(node: Node) -> list[Value] | None:
     if truth is None or node.binds:
         return None
     branch = node.regions[0 if truth else 1]
-    for inner in branch.nodes:
-        ir.core.append(inner)
+    ir.control.splice(branch)
     return branch.results

@@ -11,8 +11,8 @@ from graphc.backends.ptx.target import THREADS, VECTOR_BYTES, WARP
 from graphc.ir import Shape, Size, Value, sizes
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
+from graphc.passes.lower.axes import Axes, index_from
 from graphc.passes.lower.elements import Elements, Place, all_of
-from graphc.passes.lower.schedule import Axes
 from graphc.passes.stage import Index, Read, Stage, unsqueezed
 from graphc.passes.tuning import nominal
 
@@ -34,10 +34,7 @@ class Nest:
     partials: Place | None = None
 
     def index(self, *positions: tuple[Axes, Size]) -> Index:
-        index = list(self.origin)
-        for axes, position in positions:
-            axes.fill(index, position)
-        return tuple(index)
+        return index_from(self.origin, *positions)
 
     def elements(self) -> Elements:
         return Elements(self.b, self.places)
@@ -74,8 +71,7 @@ class Schedule:
         self.results = self.axes(range(len(shape)))
 
     def axes(self, positions: Iterable[int]) -> Axes:
-        chosen = list(positions)
-        return Axes(chosen, tuple(self.shape[axis] for axis in chosen))
+        return Axes.of(self.shape, positions)
 
     def lanes_along(self, size: Size) -> int:
         """Vectors divide their axis, so that none needs a mask."""

@@ -15,9 +15,9 @@ from graphc.ir import Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
+from graphc.passes.lower.axes import Axes
 from graphc.passes.lower.elements import Elements, Place, all_of
 from graphc.passes.lower.prefetch import prefetcher
-from graphc.passes.lower.schedule import Axes
 from graphc.passes.lower.task import Task, block_range
 from graphc.passes.lower.terms import add_term, empty_total
 from graphc.passes.lower.vectors import Range, fold_together, turn, vector_loop
@@ -180,8 +180,7 @@ class Nest:
     def _across(self, part: Range, is_partial: bool) -> None:
         b, s = self.b, self.schedule
         height, width = s.tile
-        terms = sizes.product(axes.count for axes in s.reduced)
-        unroll = sizes.at_most(terms * height * width, _UNROLLED_TERMS)
+        unroll = sizes.at_most(s.terms * height * width, _UNROLLED_TERMS)
         for tile, panel in self._register_tiles():
             rows = [b.clamped(tile * height + i, s.rows.count) for i in range(height)]
             columns = [(panel * width + j) * s.lanes + b.lane(s.lanes) for j in range(width)]

@@ -19,11 +19,13 @@ from typing import Literal
 from graphc import ir
 from graphc.ir import Shape, Size, Symbol, sizes
 from graphc.ir.target import Target
-from graphc.passes.lower.arithmetic import register_dtype
+from graphc.passes.lower.axes import Axes, even_runs
+from graphc.passes.lower.terms import accumulator_of
 from graphc.passes.stage import Index, Read, Stage
 from graphc.passes.tuning import (
     TASK_WORK,
     ceil_div,
+    evened,
     full_lanes,
     lanes_for,
     nominal,
@@ -42,42 +44,8 @@ _INTERLEAVED_COSTS, _WAYS = (12, 100), 2
 _TRIVIAL_EPILOGUE = 4
 # Below this many elements, gathering is cheaper than compiling a transposition.
 _MIN_TRANSPOSED = 256
-
-
-@dataclass
-class Axes:
-    """Some of a stage's axes, walked by one loop in row-major order."""
-
-    positions: list[int]
-    shape: Shape
-
-    @property
-    def count(self) -> Size:
-        return sizes.product(self.shape)
-
-    def fill(self, index: list[Size], position: Size) -> None:
-        for axis, part in zip(self.positions, sizes.delinearize(position, self.shape), strict=True):
-            index[axis] += part
-
-
-def _axes(positions: Sequence[int], shape: Shape) -> Axes:
-    return Axes(list(positions), tuple(shape[axis] for axis in positions))
-
-
-def _runs(symbols: Sequence[Symbol], shape: Shape, offsets: Sequence[Size]) -> list[Axes]:
-    """Neighbouring axes are one where every offset steps evenly from one to the next."""
-    runs: list[list[int]] = []
-    for axis, symbol in enumerate(symbols):
-        strides = (
-            (sizes.stride_of(x, symbols[axis - 1]), sizes.stride_of(x, symbol)) for x in offsets
-        )
-        if axis and all(
-            inner is not None and outer == inner * shape[axis] for outer, inner in strides
-        ):
-            runs[-1].append(axis)
-        else:
-            runs.append([axis])
-    return [_axes(run, shape) for run in runs]
+# The instructions that fold a vector's lanes into one result.
+_FOLDING_COST = 10
 
 
 def _vector_stride(offset: Size, symbol: Symbol, lanes: int) -> Size | None:
@@ -87,6 +55,10 @@ def _vector_stride(offset: Size, symbol: Symbol, lanes: int) -> Size | None:
         lane = Symbol("lane", lanes)
         return sizes.stride_of(sizes.substitute(offset, {symbol: Symbol("t") * lanes + lane}), lane)
     return stride
+
+
+def _for_one_more_block(count: int, step: int) -> int:
+    return min(step - 1, ceil_div(count, ceil_div(count, step) + 1))
 
 
 def _load_cost(read: Read, symbol: Symbol, lanes: int) -> float:
@@ -111,12 +83,8 @@ class Extent:
 
     @classmethod
     def whole(cls, stage: Stage) -> Extent:
-        return cls(
-            stage.shape,
-            stage.reduced_shape,
-            (0,) * len(stage.shape),
-            (0,) * len(stage.reduced_shape),
-        )
+        kept, reduced = stage.shape, stage.reduced_shape
+        return cls(kept, reduced, (0,) * len(kept), (0,) * len(reduced))
 
 
 class Schedule:
@@ -147,44 +115,38 @@ class Schedule:
             key=lambda dtype: dtype.itemsize,
         )
         offsets = [read.offset for read in self.reads]
-        runs = _runs(stage.kept, shape, [*offsets, *written])
+        runs = even_runs(stage.kept, shape, [*offsets, *written])
         self.columns = runs.pop(0 if extent.rows_in_lanes else -1) if runs else Axes([], ())
         self.rows = runs[-1] if runs else Axes([], ())
-        self.lanes = lanes_for(target, self.widest, self.columns.count)
+        self.lanes = self._lanes_along(self.columns)
         # Outermost first. With "along", vectors run over the last.
-        self.reduced = _runs(stage.reduced, reduced_shape, offsets) or [Axes([], ())]
+        self.reduced = even_runs(stage.reduced, reduced_shape, offsets) or [Axes([], ())]
         if stage.reduction is None:
             self._consider_transposing(runs)
             self._consider_interleaving()
         else:
-            self._choose_for_reduction(shape, runs)
+            self._choose_for_reduction(runs)
         taken = self.rows.positions + self.columns.positions
-        self.outer = _axes([axis for axis in range(len(shape)) if axis not in taken], shape)
+        self.outer = Axes.of(shape, (axis for axis in range(len(shape)) if axis not in taken))
         self.vectors = sizes.ceil_div(self.columns.count, self.lanes)
+        self.work = stage.work(full_lanes(target, self.widest))
         self._choose_blocks(threads)
 
+    def _lanes_along(self, axes: Axes) -> int:
+        return lanes_for(self.target, self.widest, axes.count)
+
     def _consider_transposing(self, runs: Sequence[Axes]) -> None:
-        stage = self.stage
-        if (
-            not runs
-            or self.extent.rows_in_lanes
-            or len(stage.outputs) > 1
-            or stage.cost(False) > 4
-            or nominal(stage.outputs[0].size) < _MIN_TRANSPOSED
-        ):
+        stage, size = self.stage, nominal(self.stage.outputs[0].size)
+        is_a_copy = len(stage.outputs) == 1 and stage.cost(False) <= 4
+        if not runs or self.extent.rows_in_lanes or not is_a_copy or size < _MIN_TRANSPOSED:
             return
 
         def cost(axes: Axes) -> float:
-            return sum(
-                _load_cost(read, stage.kept[axes.positions[-1]], self.lanes) for read in self.reads
-            )
+            symbol = stage.kept[axes.positions[-1]]
+            return sum(_load_cost(read, symbol, self.lanes) for read in self.reads)
 
         best = min(runs, key=cost)
-        side = min(
-            self.lanes,
-            lanes_for(self.target, self.widest, best.count),
-            16 if nominal(stage.outputs[0].size) > 4096 else 8,
-        )
+        side = min(self.lanes, self._lanes_along(best), 16 if size > 4096 else 8)
         if side >= 4 and 2 * cost(best) < cost(self.columns):
             self.kind, self.rows, self.lanes, self.tile = "transpose", best, side, (side, 1)
 
@@ -197,57 +159,74 @@ class Schedule:
             if nominal(self.columns.count) >= 8 * ways * self.lanes:
                 self.lanes *= ways
 
-    def _choose_for_reduction(self, shape: Shape, runs: Sequence[Axes]) -> None:
-        stage = self.stage
-        reads = [read for read in self.reads if read.in_reduction]
-        cost = stage.cost(True)
-        terms = nominal(sizes.product(axes.count for axes in self.reduced))
+    @property
+    def terms(self) -> Size:
+        """Of each result."""
+        return sizes.product(axes.count for axes in self.reduced)
 
-        def price(axes: Axes, symbols: Sequence[Symbol], reuse: int = 1) -> float:
-            """Instructions for each term of each result, with vectors along `axes`."""
-            if not axes.positions:
-                return cost + len(reads)
-            count, lanes = nominal(axes.count), lanes_for(self.target, self.widest, axes.count)
-            loads = sum(_load_cost(read, symbols[axes.positions[-1]], lanes) for read in reads)
-            return (cost / 2 + loads / reuse) * ceil_div(count, lanes) / count
+    @functools.cached_property
+    def _term_reads(self) -> list[Read]:
+        return [read for read in self.reads if read.in_reduction]
 
-        # With few columns, another axis may fill vectors so much better that scattering pays.
-        other = min(runs, key=lambda axes: price(axes, stage.kept, 3), default=self.columns)
-        if not self.extent.rows_in_lanes and 2 * (price(other, stage.kept, 3) + 4 / terms) < price(
-            self.columns, stage.kept, 3
-        ):
-            self.columns, self.lanes = other, lanes_for(self.target, self.widest, other.count)
-        # Rows of a register tile share the vectors that they load, so they are the axes that
-        # those loads ignore.
-        columns = {stage.kept[axis] for axis in self.columns.positions}
-        streamed = [
-            symbols for read in reads if (symbols := sizes.symbols_in(read.offset)) & columns
-        ]
+    def _price(self, axes: Axes, symbols: Sequence[Symbol], reuse: int = 1) -> float:
+        """Instructions for each term of each result, with vectors along `axes`."""
+        cost, reads = self.stage.cost(True), self._term_reads
+        if not axes.positions:
+            return cost + len(reads)
+        count, lanes = nominal(axes.count), self._lanes_along(axes)
+        loads = sum(_load_cost(read, symbols[axes.positions[-1]], lanes) for read in reads)
+        return (cost / 2 + loads / reuse) * ceil_div(count, lanes) / count
+
+    def _choose_for_reduction(self, runs: Sequence[Axes]) -> None:
+        stage, shape = self.stage, self.extent.shape
+        if not self.extent.rows_in_lanes:
+            self._consider_other_columns(runs)
         others = [axis for axis in range(len(shape)) if axis not in self.columns.positions]
-        shared = [
-            axis for axis in others if any(stage.kept[axis] not in symbols for symbols in streamed)
-        ]
-        self.rows = _axes(shared or others, shape)
+        shared = self._sharing_loads(others)
+        self.rows = Axes.of(shape, shared or others)
         sharing = nominal(self.rows.count) if shared else 1
-        inner = min(reversed(self.reduced), key=lambda axes: price(axes, stage.reduced))
-        is_product = stage.reduction is not None and stage.reduction.primitive is ir.DOT
-        # Folding a vector's lanes into one result takes about ten instructions.
-        along = price(inner, stage.reduced, min(sharing, 3) if is_product else 1) + 10 / terms
-        if not columns or along < price(self.columns, stage.kept, min(sharing, 6)):
-            self.kind = "along"
-            self.reduced = [*(axes for axes in self.reduced if axes is not inner), inner]
-            lanes = lanes_for(self.target, self.widest, inner.count)
-            # Neighbouring results are folded together, which costs short rows far less.
-            width = min(nominal(self.columns.count), 4, lanes, self.lanes) if cost <= 12 else 1
-            if not is_product:
-                self.results = 1, width if terms < 8 * lanes else 1
-            else:
-                self.results = min(sharing, self.target.vector_registers // 2 // width, 6), width
-            return
-        self.kind = "across"
+        inner = min(reversed(self.reduced), key=lambda axes: self._price(axes, stage.reduced))
+        along = self._price(inner, stage.reduced, min(sharing, 3) if stage.is_product else 1)
+        along += _FOLDING_COST / nominal(self.terms)
+        if (
+            self.columns.positions
+            and self._price(self.columns, stage.kept, min(sharing, 6)) <= along
+        ):
+            self._go_across(sharing, nominal(Axes.of(stage.shape, shared).count))
+        else:
+            self._go_along(inner, sharing)
+
+    def _consider_other_columns(self, runs: Sequence[Axes]) -> None:
+        """With few columns, another axis may fill vectors so much better that scattering pays."""
+        price = functools.partial(self._price, symbols=self.stage.kept, reuse=3)
+        other = min(runs, key=price, default=self.columns)
+        if 2 * (price(other) + 4 / nominal(self.terms)) < price(self.columns):
+            self.columns, self.lanes = other, self._lanes_along(other)
+
+    def _sharing_loads(self, axes: Sequence[int]) -> list[int]:
+        """Rows of a register tile share the vectors that they load, so they are the axes that
+        those loads ignore."""
+        kept = self.stage.kept
+        columns = {kept[axis] for axis in self.columns.positions}
+        used = (sizes.symbols_in(read.offset) for read in self._term_reads)
+        streamed = [symbols for symbols in used if symbols & columns]
+        return [axis for axis in axes if any(kept[axis] not in symbols for symbols in streamed)]
+
+    def _go_along(self, inner: Axes, sharing: int) -> None:
+        self.kind = "along"
+        self.reduced = [*(axes for axes in self.reduced if axes is not inner), inner]
+        lanes, is_cheap = self._lanes_along(inner), self.stage.cost(True) <= 12
+        # Neighbouring results are folded together, which costs short rows far less.
+        width = min(nominal(self.columns.count), 4, lanes, self.lanes) if is_cheap else 1
+        if self.stage.is_product:
+            self.results = min(sharing, self.target.vector_registers // 2 // width, 6), width
+        elif nominal(self.terms) < 8 * lanes:
+            self.results = 1, width
+
+    def _go_across(self, sharing: int, all_rows: int) -> None:
+        self.kind, cost = "across", self.stage.cost(True)
         vectors = ceil_div(nominal(self.columns.count), self.lanes)
         # The width must be the one that `pack_operands` chose, whatever rows this tile has.
-        all_rows = nominal(sizes.product(stage.shape[axis] for axis in shared))
         height, width = register_tile(self.target, all_rows, vectors, cost)
         if packed := self._constant_panel_width(cost):
             # With one tile of rows nothing is prefetched, so it may as well span several panels.
@@ -256,71 +235,63 @@ class Schedule:
 
     def _constant_panel_width(self, cost: int) -> int | None:
         """In vectors. Versions for other rows may share a constant, so it need not suit these."""
-        source = self.panels and self.panels.source
+        source = self.panels.source if self.panels else None
         if cost > 1 or source is None or source.constant is None:
             return None
         width, rest = divmod(source.constant.shape[-1], self.lanes)
         return width if not rest and 2 * width < self.target.vector_registers else None
 
-    def _choose_blocks(self, threads: int) -> None:
-        """Blocks as large as caches allow, then halved until every thread has several tasks."""
-        stage, (height, width) = self.stage, self.tile
-        row_tiles, panels = (
-            ceil_div(nominal(self.rows.count), height),
-            ceil_div(nominal(self.vectors), width),
-        )
-        tall, wide = row_tiles, panels
-        if stage.reduction is not None:
-            tall = min(
-                tall,
-                ceil_div(
-                    _BLOCK_ROWS if isinstance(self.rows.count, int) else _BLOCK_ROWS // 2, height
-                ),
-            )
+    def _largest_block(self, row_tiles: int, panels: int) -> tuple[int, int]:
+        """What caches allow, in register tiles down and across."""
+        height, width = self.tile
+        if self.stage.reduction is not None:
+            rows = _BLOCK_ROWS if isinstance(self.rows.count, int) else _BLOCK_ROWS // 2
+            tall = min(row_tiles, ceil_div(rows, height))
             columns = max(_BLOCK_COLUMNS, _BLOCK_ELEMENTS // (tall * height))
-            wide = min(wide, ceil_div(columns, width * self.lanes))
-        elif self.kind == "transpose":
-            tall, wide = min(tall, 8), min(wide, 8)
-        else:
-            # Sizes that are guesses could turn out small, or huge.
-            wide = wide if isinstance(self.vectors, int) or self.vectors.bounds[1] < 4096 else 256
-        self.work = stage.work(full_lanes(self.target, self.widest))
-        wanted = 1 if threads == 1 else min(4 * threads, nominal(self.work) // TASK_WORK)
+            return tall, min(panels, ceil_div(columns, width * self.lanes))
+        if self.kind == "transpose":
+            return min(row_tiles, 8), min(panels, 8)
+        # Sizes that are guesses could turn out small, or huge.
+        is_bounded = isinstance(self.vectors, int) or self.vectors.bounds[1] < 4096
+        return row_tiles, panels if is_bounded else 256
 
-        if self.kind == "map" and threads > 1 and not isinstance(self.work, int):
-            wanted = nominal(self.work) // TASK_WORK  # However few rows there turn out to be.
+    def _wanted_tasks(self, threads: int) -> int:
+        worthwhile = nominal(self.work) // TASK_WORK
+        if threads == 1:
+            return 1
+        if self.kind == "map" and not isinstance(self.work, int):
+            return worthwhile  # However few rows there turn out to be.
         if self.kind == "across" and self._across_depth < _ACROSS_DEPTH:
-            wanted = min(wanted, threads)  # Rows that come from memory are best read in long runs.
+            return min(
+                worthwhile, threads
+            )  # Rows that come from memory are best read in long runs.
+        return min(worthwhile, 4 * threads)
+
+    def _choose_blocks(self, threads: int) -> None:
+        """Blocks as large as caches allow, then cut down until every thread has several tasks."""
+        height, width = self.tile
+        row_tiles = ceil_div(nominal(self.rows.count), height)
+        panels = ceil_div(nominal(self.vectors), width)
+        (tall, wide), wanted = self._largest_block(row_tiles, panels), self._wanted_tasks(threads)
         # Each thread keeps to the panels that it packed, or that it used in the last run.
         self.columns_first = (
             wanted > 1 and panels >= threads and self.outer.count == 1 and bool(self.panels)
         )
         if self.columns_first:
             wide = ceil_div(panels, round_up(ceil_div(panels, wide), threads))
-
-        def tasks() -> int:
-            return nominal(self.outer.count) * ceil_div(row_tiles, tall) * ceil_div(panels, wide)
-
-        while (
-            tasks() < wanted or (wanted > 1 and tasks() % threads and tasks() < 8 * threads)
-        ) and tall * wide > 1:
-            # A product halves its longer side, to reread the least. Others keep whole rows.
-            by_rows = wide == 1 or (
-                tall > 1
-                and (
-                    self.kind != "across"
-                    or height == 1
-                    or tall * height > wide * width * self.lanes
-                )
-            )
-            if by_rows:
-                tall = min(tall - 1, ceil_div(row_tiles, ceil_div(row_tiles, tall) + 1))
+        while tall * wide > 1:
+            tasks = nominal(self.outer.count) * ceil_div(row_tiles, tall) * ceil_div(panels, wide)
+            is_uneven = wanted > 1 and tasks % threads and tasks < 8 * threads
+            if tasks >= wanted and not is_uneven:
+                break
+            # A product cuts its longer side, to reread the least. Others keep whole rows.
+            is_wider = height > 1 and wide * width * self.lanes >= tall * height
+            if wide > 1 and (tall == 1 or (self.kind == "across" and is_wider)):
+                wide = _for_one_more_block(panels, wide)
             else:
-                wide = min(wide - 1, ceil_div(panels, ceil_div(panels, wide) + 1))
-        self.block_rows = ceil_div(row_tiles, ceil_div(row_tiles, tall)) * height
-        self.block_vectors = (
-            ceil_div(panels, ceil_div(panels, wide)) if wide <= panels else wide
-        ) * width
+                tall = _for_one_more_block(row_tiles, tall)
+        self.block_rows = evened(row_tiles, tall) * height
+        self.block_vectors = (evened(panels, wide) if wide <= panels else wide) * width
         self.blocks = (
             self.outer.count,
             sizes.ceil_div(self.rows.count, self.block_rows),
@@ -331,7 +302,7 @@ class Schedule:
     def panels(self) -> Read | None:
         """The read of the operand that has been packed in panels, if one has."""
         columns = [self.stage.kept[axis] for axis in self.columns.positions]
-        reads = (read for read in self.reads if read.in_reduction and self.kind == "across")
+        reads = self._term_reads if self.kind == "across" else []
         return next(
             (x for x in reads if any(sizes.stride_of(x.offset, c) is None for c in columns)), None
         )
@@ -347,8 +318,7 @@ class Schedule:
 
     @property
     def accumulator(self) -> ir.DType:
-        assert self.stage.reduction is not None
-        return register_dtype(self.stage.reduction.result.dtype)
+        return accumulator_of(self.stage)
 
     @property
     def finishes_in_registers(self) -> bool:
@@ -359,9 +329,8 @@ class Schedule:
     def scratch_bytes(self) -> int:
         if self.stage.reduction is None or self.finishes_in_registers:
             return 0
-        return round_up(
-            self.block_rows * self.block_vectors * self.lanes * self.accumulator.itemsize, 64
-        )
+        elements = self.block_rows * self.block_vectors * self.lanes
+        return round_up(elements * self.accumulator.itemsize, 64)
 
     @functools.cached_property
     def _across_depth(self) -> int:
@@ -371,29 +340,21 @@ class Schedule:
         """
         stage, itemsize = self.stage, self.widest.itemsize
         column = stage.kept[self.columns.positions[-1]]
-        for read in self.reads:
-            if (
-                read.source is not None
-                and read.in_reduction
-                and sizes.stride_of(read.offset, column) == 1
-            ):
-                stride = sizes.stride_of(read.offset, stage.reduced[-1]) if stage.reduced else 0
-                is_large = nominal(read.source.size) * itemsize > self.target.l2_bytes
-                if is_large and nominal(stride or 0) >= 4 * self.tile[1] * self.lanes:
-                    return min(
-                        max(_SHALLOW_DEPTH, nominal(self.rows.count) if self.tile[0] > 1 else 0),
-                        _ACROSS_DEPTH,
-                    )
+        for read in self._term_reads:
+            if read.source is None or sizes.stride_of(read.offset, column) != 1:
+                continue
+            stride = sizes.stride_of(read.offset, stage.reduced[-1]) if stage.reduced else 0
+            is_large = nominal(read.source.size) * itemsize > self.target.l2_bytes
+            if is_large and nominal(stride or 0) >= 4 * self.tile[1] * self.lanes:
+                rows = nominal(self.rows.count) if self.tile[0] > 1 else 0
+                return min(max(_SHALLOW_DEPTH, rows), _ACROSS_DEPTH)
         return _ACROSS_DEPTH
 
     @property
     def goes_by_rows(self) -> bool:
         """Whether all of a block's panels stay in the nearest cache, so rows can be finished in turn."""
-        terms = sizes.product(axes.count for axes in self.reduced)
-        return sizes.at_most(
-            terms * self.block_vectors * self.lanes * self.widest.itemsize,
-            self.target.l1_bytes * 3 // 4,
-        )
+        panel_bytes = self.terms * self.block_vectors * self.lanes * self.widest.itemsize
+        return sizes.at_most(panel_bytes, self.target.l1_bytes * 3 // 4)
 
     def reduction_step(self) -> int | None:
         """How much of the outermost reduced loop one block covers, or None if one covers it all."""
@@ -403,5 +364,5 @@ class Schedule:
             return None
         step = max(1, depth // nominal(sizes.product(rest)))
         if isinstance(first, int):
-            step = ceil_div(first, ceil_div(first, step))
+            step = evened(first, step)
         return round_up(step, 64) if self.kind == "along" and not rest else step

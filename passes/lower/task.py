@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graphc.ir import Size, sizes
 from graphc.ir.loop_builder import Builder
+from graphc.passes.lower.axes import index_from
 from graphc.passes.lower.schedule import Schedule
 from graphc.passes.lower.vectors import Range
 from graphc.passes.stage import Index
@@ -33,16 +34,14 @@ class Task:
         return block_range(self._across, s.block_vectors // width, sizes.ceil_div(s.vectors, width))
 
     def index(self, row: Size, column: Size) -> Index:
-        s, index = self.schedule, list(self.schedule.extent.origin)
-        for axes, position in [(s.outer, self._outer), (s.rows, row), (s.columns, column)]:
-            axes.fill(index, position)
-        return tuple(index)
+        s = self.schedule
+        return index_from(
+            s.extent.origin, (s.outer, self._outer), (s.rows, row), (s.columns, column)
+        )
 
-    def reduced_index(self, positions: Sequence[Size]) -> list[Size]:
-        index = list(self.schedule.extent.reduced_origin)
-        for axes, position in zip(self.schedule.reduced, positions, strict=False):
-            axes.fill(index, position)
-        return index
+    def reduced_index(self, positions: Sequence[Size]) -> Index:
+        s = self.schedule
+        return index_from(s.extent.reduced_origin, *zip(s.reduced, positions, strict=False))
 
     def scratch_offset(self, row: Size, column: Size) -> Size:
         s = self.schedule
