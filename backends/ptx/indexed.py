@@ -12,7 +12,8 @@ from graphc.ir import Node, Size, Value, sizes
 from graphc.ir.loops import Var
 from graphc.passes.lower import arithmetic
 from graphc.passes.lower.elements import Elements, Place, all_of
-from graphc.passes.lower.indexed import scan_line, scan_start, sort_key, update
+from graphc.passes.lower.indexed import scan_line, scan_start, update
+from graphc.passes.lower.sort import sort_key
 from graphc.passes.tuning import nominal, power_of_two
 
 Places = Mapping[Value, Place]

@@ -11,10 +11,10 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from graphc.ir import sizes
+from graphc.ir import loop_strides, sizes
 from graphc.ir.loops import POINTER, Block, Instruction, Procedure, Scalar, Var
 from graphc.ir.sizes import Atom, Call, Expr, Size, Symbol
-from graphc.ir.types import BOOL, FLOATS, I32, I64, U32, U64, DType
+from graphc.ir.types import BOOL, F64, FLOATS, I32, I64, U32, U64, DType
 
 _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
 
@@ -32,6 +32,8 @@ class Builder:
 
     # Whether the target has instructions that convert to and from float16.
     converts_float16 = False
+    # See `Target.cheap_masks`.
+    cheap_masks = False
 
     def __init__(
         self,
@@ -157,6 +159,11 @@ class Builder:
     def floor_divide(self, a: Var, b: Var) -> tuple[Var, Var]:
         """Quotient and remainder as in Python; both zero for a zero divisor. It never traps."""
         by_zero = b.equals(0)
+        if a.lanes > 1 and a.dtype.itemsize <= 4 and b.block is not None:
+            # Vectors divide only floats, and doubles are exact enough.
+            quotient = self.apply("floor", a.convert(F64) / b.convert(F64))
+            wrapped = self.select(by_zero, 0, quotient).convert(I64).convert(a.dtype)
+            return wrapped, self.select(by_zero, 0, a - wrapped * b)
         if a.dtype.kind == "u":
             safe = self.select(by_zero, 1, b)
             return self.select(by_zero, 0, a / safe), self.apply("remainder", a, safe)
@@ -286,14 +293,22 @@ class Builder:
             pointer = self.pure("offset", POINTER, step.lanes, pointer, step, attribute=dtype)
         return pointer
 
+    def progression(self, offset: Size) -> tuple[Size, Size] | None:
+        """The first lane's offset and the step to each next one, if those are even."""
+        lane = self._lanes.get(self.lanes_of(offset))
+        if lane is None or (stride := sizes.stride_of(offset, lane)) is None:
+            return None
+        first = offset - stride * lane
+        return (first, stride) if self.lanes_of(first) == self.lanes_of(stride) == 1 else None
+
     def _run_of(self, offset: Size) -> Run | None:
         width = self.lanes_of(offset)
-        lane = self._lanes.get(width)
-        if lane is not None and (stride := sizes.stride_of(offset, lane)) in (1, -1):
-            first = sizes.substitute(offset, {lane: 0 if stride == 1 else width - 1})
-            if self.lanes_of(first) == 1:
-                return Run(first, width, is_reversed=stride == -1)
-        return Run(offset, 1) if width == 1 else None
+        if width == 1:
+            return Run(offset, 1)
+        first, stride = self.progression(offset) or (0, 0)
+        if stride == -1:
+            return Run(first - (width - 1), width, is_reversed=True)
+        return Run(first, width) if stride == 1 else None
 
     def _reversed(self, x: Var) -> Var:
         return x if x.lanes == 1 else self.shuffle(x, x, range(x.lanes)[::-1])
@@ -312,8 +327,8 @@ class Builder:
         A `shared` load reads memory that stays as it is until the next `memory_changed`.
         """
         run = self._run_of(offset)
-        if not run and (stretched := self._load_stretched(pointer, dtype, offset, mask, shared)):
-            return stretched
+        if not run and (spread := loop_strides.load(self, pointer, dtype, offset, mask, shared)):
+            return spread
         first, lanes, is_reversed = run or (offset, self.lanes_of(offset), False)
         operands = [self.address(pointer, dtype, first)]
         if mask is not None and run and (mask.lanes == 1 or lanes == 1):
@@ -330,27 +345,10 @@ class Builder:
             result = self.emit(op, dtype, lanes, *operands)
         return self._reversed(result) if is_reversed else result
 
-    def _load_stretched(
-        self, pointer: Var, dtype: DType, offset: Size, mask: Var | None, shared: bool
-    ) -> Var | None:
-        """Along an axis that may be broadcast, lanes are adjacent or all one: no need to gather."""
-        lane = self._lanes.get(self.lanes_of(offset))
-        stride = None if lane is None else sizes.stride_of(offset, lane)
-        if lane is None or stride is None or sizes.bounds(stride) != (0, 1):
-            return None
-        first = sizes.substitute(offset, {lane: 0})
-        if self.lanes_of(first) > 1:
-            return None
-        is_adjacent = self.index(stride).equals(1)
-        masks = [x if mask is None else x & mask for x in (is_adjacent, ~is_adjacent)]
-        choices = [
-            self.load(pointer, dtype, at, x, shared=shared)
-            for at, x in zip((first + lane, first), masks, strict=True)
-        ]
-        return self.select(is_adjacent, *choices)
-
     def store(self, pointer: Var, offset: Size, value: Var, mask: Var | None = None) -> None:
         run = self._run_of(offset)
+        if not run and loop_strides.store(self, pointer, offset, value, mask):
+            return
         op, first = ("store", run.first) if run and not run.is_reversed else ("scatter", offset)
         lanes = self.lanes_of(offset)
         operands = [self.address(pointer, value.dtype, first), self.splat(value, lanes)]

@@ -16,6 +16,7 @@ from graphc.passes.lower.elements import Place
 from graphc.passes.lower.launch import Kernel, KernelBuilder, Launch, pieces_of
 from graphc.passes.lower.nest import Nest
 from graphc.passes.lower.schedule import Extent, Schedule
+from graphc.passes.lower.sort import RowSort, workspace_words
 from graphc.passes.lower.task import Task
 from graphc.passes.lower.tiles import TiledLoop, row_axis, tile_shape
 from graphc.passes.plan_memory import base
@@ -159,6 +160,7 @@ class Kernels:
         stem = stage.reduction.primitive.name if stage.reduction else "map"
         k = KernelBuilder(self._name(stem), stage.nodes, shapes, picks)
         k.b.converts_float16 = self.target.converts_float16
+        k.b.cheap_masks = self.target.cheap_masks
         places = list(map(Place, k.pointers, shapes))
         extent = Extent.whole(stage)
         if tiling is not None:
@@ -219,8 +221,9 @@ class Kernels:
             if is_sort:
                 rows = sizes.product(node.result.shape[:-1])
                 for row in k.tasks(rows):
-                    indexed.argsort(k.b, node, self.target, inputs, output, k.pointers[-1], row)
-                return k.finish(rows, node.result.size * 100)
+                    sort = RowSort(k.b, node, self.target, output.pointer, k.pointers[-1], row)
+                    sort.emit(inputs)
+                return k.finish(rows, node.result.size * 50)
             count, emit = (
                 (indexed.scatter_tasks, indexed.scatter)
                 if node.primitive is ir.SCATTER
@@ -232,5 +235,5 @@ class Kernels:
 
         work = node.primitive, *node.attributes.values(), node.result.type
         key = (*work, example.key, *example.picks)
-        workspace = node.result.size * indexed.SORT_WORDS * 8 * is_sort
+        workspace = 8 * node.result.size * workspace_words(node) if is_sort else 0
         return Launch(self._kernel(key, build), example.inputs, fused.results, workspace=workspace)

@@ -95,13 +95,48 @@ def test_products_with_few_columns(spec):
     check(lambda a, b: [ir.dot(a, b, spec)], (101, 17001), (17001, 5)[:: 1 if "kn" in spec else -1])
 
 
-@pytest.mark.parametrize("count", [31, 33, 64, 65, 1000, 4099])
+@pytest.mark.parametrize("count", [1, 31, 56, 57, 112, 113, 4099])
 @pytest.mark.parametrize("symbolic", [False, True])
 def test_sorts_are_stable(count, symbolic):
     def order(x):
         return [ir.convert(ir.argsort(ir.transpose(ir.round(x * 3), [1, 0])), ir.F32)]
 
     check(order, (count, 3), symbolic=symbolic)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"])
+def test_sorts_cover_the_whole_range_of_a_type(dtype):
+    x = np.frombuffer(np.random.default_rng(0).bytes(4 * 300 * int(dtype[1])), dtype).copy()
+    x = x.reshape(4, 300)
+    x[1], x[2] = x[0, 0], np.arange(300) % 7
+    x[3, :4] = [np.nan, np.inf, -0.0, 0] if x.dtype.kind == "f" else ir.types.limits(x.dtype) * 2
+    if x.dtype.kind == "f":
+        x[np.abs(x) < np.finfo(dtype).tiny] *= 0
+    for rows in (x, x[:, :20]):
+        function = ir.trace(lambda x: [ir.argsort(x)], ir.TensorType(x.dtype, rows.shape))
+        np.testing.assert_array_equal(
+            run_native(function, rows)[0], np.argsort(rows, kind="stable")
+        )
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "u4"])
+def test_vectors_of_integers_divide_exactly(dtype):
+    low, high = ir.types.limits(np.dtype(dtype))
+    values = np.array([low, low + 1, -7, -1, 0, 1, 2, 3, 7, high - 1, high]).astype(dtype)
+    a, b = (x.ravel() for x in np.meshgrid(values, values))
+    function = ir.trace(lambda a, b: [a // b, a % b], *[ir.TensorType(a.dtype, a.shape)] * 2)
+    expected = ir.interpret(function, a, b)
+    np.testing.assert_array_equal(run_native(function, a, b), expected)
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+@pytest.mark.parametrize(("dtype", "symbolic"), [("f4", False), ("f8", True), ("f2", True)])
+def test_columns_of_narrow_rows(width, dtype, symbolic):
+    def turn(x):
+        columns = [ir.index_axis(x, 1, at) for at in range(width)]
+        return [ir.stack(columns[::-1], 1), ir.pad(columns[-1], [3], [2]) * 2]
+
+    check(turn, (203, width), symbolic=symbolic, dtype=dtype)
 
 
 @pytest.mark.parametrize(

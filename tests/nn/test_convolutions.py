@@ -8,6 +8,8 @@ from graphc import ir
 from graphc.ops.arrays.gradients import pull_back
 from graphc.ops.nn.convolution import Convolution
 from graphc.ops.nn.windows import Sliding, windows
+from graphc.passes.costs import operations
+from graphc.passes.remove_dead_code import remove_dead_code
 from tests.nn.support import check, normal, raw, with_gradients
 from tests.oracle import assert_same, evaluate
 
@@ -142,6 +144,18 @@ def test_empty_batch(sess):
     y, for_x, for_w = sess.run([y, *tf.gradients(y, [x, w])])
     assert (y.shape, for_x.shape) == ((0, 3, 3, 4), (0, 5, 5, 2))
     assert_same(for_w, np.zeros([3, 3, 2, 4], np.float32))
+
+
+def test_input_gradient_of_a_filter_as_wide_as_the_image_multiplies_no_padding():
+    convolution = Convolution(Sliding.parse(4, [1, 1, 1, 1], "VALID"), channels_first=False)
+    function = ir.trace(
+        lambda w, g: [convolution.input_gradient((1, 9, 50, 1), w, g)],
+        ir.TensorType(ir.F32, (3, 50, 1, 4)),
+        ir.TensorType(ir.F32, (1, 7, 1, 4)),
+    )
+    remove_dead_code(function)
+    products = [node for node in function.nodes if node.primitive is ir.DOT]
+    assert sum(map(operations, products)) == 2 * 7 * 3 * 50 * 4
 
 
 def test_strided_input_gradient_multiplies_no_inserted_zeros():

@@ -22,7 +22,8 @@ def counted(count: Value) -> Size:
 def true_positions(mask: Value) -> Value:
     """Where a boolean vector is true, in order."""
     ones = ir.convert(mask, ir.I64)
-    places = ir.select(mask, ir.cumulative(ones, "add", 0) - 1, -1)
+    # A false element takes the place of the next true one, which overwrites it: nothing branches.
+    places = ir.cumulative(ones, "add", 0) - ones
     return ir.scatter(
         ir.zeros([counted(ir.reduce_sum(ones))], ir.I64), [places], ir.iota(mask.shape)
     )

@@ -14,8 +14,8 @@ from graphc.ops.arrays.shapes import expect_countable, expect_min_rank
 
 # Up to this many largest elements, a vectorised pass for each beats sorting the row.
 _MAX_SELECTED = 8
-# Sifting a row in shorter runs than this saves too little of the sort.
-_MIN_RUN = 8
+# Sifting a row in shorter runs than this saves too little of the sort, or of those passes.
+_MIN_RUN, _MIN_SELECTED_RUN = 8, 32
 _SIGN_BIT = -(2**31)
 
 
@@ -40,6 +40,12 @@ def _sort_largest(x: Value, count: Size) -> Value:
     return ir.slice_axis(ir.argsort(-x if x.dtype in ir.FLOATS else ~x), -1, 0, count)
 
 
+def _largest(x: Value, count: Size) -> Value:
+    if isinstance(count, int) and 0 < count <= _MAX_SELECTED and count != x.shape[-1]:
+        return _select_largest(x, count)
+    return _sort_largest(x, count)
+
+
 def _sift_largest(x: Value, count: int, width: int) -> Value:
     """The largest elements lie in the `count` runs of `width` that have the largest maxima."""
     *rows, size = x.shape
@@ -49,11 +55,16 @@ def _sift_largest(x: Value, count: int, width: int) -> Value:
     maxima = ir.reduce_max(ir.select(ir.is_nan(runs), least, runs) if is_float else runs, [-1])
     if is_float:
         maxima = ir.select(ir.reduce_min(ir.is_nan(runs), [-1]), math.nan, maxima)
-    chosen = _sort_largest(maxima, count)
+    chosen = _largest(maxima, count)
     chosen = ir.take_along_last(chosen, ir.argsort(chosen))  # Ties keep their order.
     within = ir.iota([*rows, count, width], -1, chosen.dtype)
     candidates = ir.reshape(ir.expand_dims(chosen, -1) * width + within, [*rows, count * width])
-    return ir.take_along_last(candidates, _sort_largest(ir.take_along_last(x, candidates), count))
+    return ir.take_along_last(candidates, _largest(ir.take_along_last(x, candidates), count))
+
+
+def _is_worth_sifting(size: int, count: int) -> bool:
+    shortest_run = _MIN_RUN if count > _MAX_SELECTED else _MIN_SELECTED_RUN
+    return count > 1 and size >= count * shortest_run**2
 
 
 def top_k(x: Value, k: Size) -> tuple[Value, Value]:
@@ -61,13 +72,11 @@ def top_k(x: Value, k: Size) -> tuple[Value, Value]:
     size = expect_min_rank(x, 1, "input").shape[-1]
     ir.require_at_most(k, size, "input must have at least {} columns, but has {}", k, size)
     expect_countable([size - 1], ir.I32)
-    if isinstance(k, int) and 0 < k <= _MAX_SELECTED and k != size:
-        positions = _select_largest(x, k)
-    elif isinstance(k, int) and isinstance(size, int) and 0 < k * _MIN_RUN**2 <= size:
-        # This width makes its two sorts about equally long.
+    if isinstance(k, int) and isinstance(size, int) and _is_worth_sifting(size, k):
+        # This width makes its two searches about equally long.
         positions = _sift_largest(x, k, 1 << math.isqrt(size // k).bit_length() - 1)
     else:
-        positions = _sort_largest(x, k)
+        positions = _largest(x, k)
     return ir.take_along_last(x, positions), positions
 
 

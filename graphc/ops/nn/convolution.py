@@ -20,6 +20,8 @@ from graphc.ops.nn.windows import Axis, Sliding, region, windows
 # The labels of a product, for each spatial axis: a position, a tap and a phase of the stride.
 # The others are n for the batch, g for groups, c for input channels and f for output channels.
 _POSITIONS, _TAPS, _PHASES = "xyz", "ijk", "pqr"
+# How many times the least work an input's gradient may take, to save storing each window's.
+_MOST_WASTE = 2
 
 
 class _Phases(NamedTuple):
@@ -79,10 +81,19 @@ class _Form:
         spec = f"{self.window_labels},{self.result_labels}->{self.filter_labels}"
         return ir.reshape(ir.dot(self._windows(x), self._result_gradient(grad), spec), self.filter)
 
+    def _has_few_windows(self) -> bool:
+        """Then convolving the gradient would mostly multiply its padding, as under a filter that
+        is as wide as the image. It is better to take each window's gradient, and add them up."""
+        waste = 1.0
+        for size, axis in zip(self.image[1:], self.axes.values(), strict=False):
+            if isinstance(size, int) and isinstance(axis.windows, int) and axis.windows:
+                waste *= size / (axis.stride * axis.windows)
+        return waste >= _MOST_WASTE
+
     def input_gradient(self, filter: Value, grad: Value) -> Value:
         """Each phase of a stride is a convolution of the gradient with its own taps, reversed."""
         axes = list(self.axes.values())
-        if any(axis.stride > 1 and axis.dilation > 1 for axis in axes):
+        if self._has_few_windows() or any(axis.stride > 1 and axis.dilation > 1 for axis in axes):
             return pull_back(
                 lambda x: self.convolve(x, filter), ir.zeros(self.image, grad.dtype), grad
             )
