@@ -50,10 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = importlib.import_module(f"graphc.cli.{words[0]}_command")
     parser = _Parser(f"graphc {words[0]}", command.__doc__)
     command.add_arguments(parser)
-    arguments = parser.parse_args(words[1:])
     # A user's program keeps its own tracebacks and warnings.
     if getattr(command, "RUNS_A_PROGRAM", False):
-        return command.run(arguments) or 0
+        return command.run(parser.parse_args(words[1:])) or 0
+    arguments = parser.parse_intermixed_args(words[1:])
     return _reporting_errors(lambda: command.run(arguments))
 
 

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from graphc.cli import python2
-from graphc.cli.used_names import used_names
+from graphc.cli.used_names import Use, used_names
 from graphc.tf.importing.modules import ROOT, Namespace
 from graphc.tf.namespaces import lacking
 
@@ -64,19 +64,24 @@ def complaint_about(name: str) -> str | None:
     return None
 
 
-def _findings(path: Path) -> dict[str, int]:
-    """Each complaint, with the first line that earns it."""
+def _read(path: Path) -> tuple[list[Use], dict[str, int]]:
+    """A file's uses of names, or else why it cannot be checked, with the line."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_source(path))
     except SyntaxError as error:
         reason = python2.ADVICE if python2.shows_python2(error) else f"is not Python: {error.msg}"
-        return {f"not checked: this {reason}": error.lineno or 1}
+        return [], {f"not checked: this {reason}": error.lineno or 1}
     except (OSError, ValueError, LookupError, TypeError, RecursionError, MemoryError) as error:
-        return {f"not checked: cannot be read as source ({error!r})": 1}
+        return [], {f"not checked: cannot be read as source ({error!r})": 1}
+    return sorted(used_names(tree)), {}
+
+
+def _findings(uses: list[Use], defined: tuple[str, ...]) -> dict[str, int]:
+    """Each complaint, with the first line that earns it."""
     findings: dict[str, int] = {}
-    for line, name in sorted(used_names(tree)):
-        if complaint := complaint_about(name):
+    for line, name, _ in uses:
+        if not f"{name}.".startswith(defined) and (complaint := complaint_about(name)):
             findings.setdefault(complaint, line)
     return findings
 
@@ -86,8 +91,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not files:
         raise ValueError(f"found no .py or .ipynb files in {', '.join(map(str, arguments.paths))}")
     failing = 0
-    for file in files:
-        findings = _findings(file)
+    read = list(map(_read, files))
+    defined = tuple({f"{x.name}." for uses, _ in read for x in uses if x.is_definition})
+    for file, (uses, refusal) in zip(files, read, strict=True):
+        findings = refusal or _findings(uses, defined)
         failing += bool(findings)
         for complaint, line in findings.items():
             print(f"{file}:{line}: {complaint}")

@@ -14,6 +14,7 @@ from pathlib import Path
 from graphc import api
 from graphc.backends.cpu import platforms
 from graphc.cli import selection
+from graphc.cli.numbers import thread_count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", choices=platforms.NAMES, help="default: any machine of this one's kind")
     add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: for NVIDIA GPUs")
     add("--weights", choices=["embedded", "file"], default="embedded", help="where to keep them")
-    add("--threads", type=int, default=0, help="the size of pool to schedule for")
+    add("--threads", type=thread_count, default=0, help="the size of pool to schedule for")
 
 
 def run(arguments: argparse.Namespace) -> None:

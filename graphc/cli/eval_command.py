@@ -19,6 +19,7 @@ import numpy as np
 from graphc import ir
 from graphc.cli import selection
 from graphc.cli.info_command import printable
+from graphc.cli.numbers import thread_count
 from graphc.formats.files import replacing
 from graphc.graph.tensor import Tensor
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an .npz of inputs by name, or an .npy for NAME or else for the next input",
     )
     add("-o", dest="result", type=Path, metavar="FILE", help="an .npz, or for one output an .npy")
-    add("--threads", type=int, default=0, metavar="N", help="default: every usable core")
+    add("--threads", type=thread_count, default=0, metavar="N", help="default: every usable core")
 
 
 def _read(path: str) -> Any:

@@ -13,6 +13,7 @@ from graphc.models.model import Model
 from graphc.passes.quantize import PRECISIONS
 
 Sizes = list[int | str | None]
+_OPEN = ("?", "None", "-1")
 
 
 class Selection(NamedTuple):
@@ -25,10 +26,14 @@ class Selection(NamedTuple):
 def _input(text: str) -> tuple[str, Sizes | None]:
     name, has_shape, shape = text.partition("=")
     sizes: Sizes = []
-    for size in shape.split(",") if shape else ():
-        if not (size.isdecimal() or size.isidentifier() or size == "?"):
-            raise argparse.ArgumentTypeError(f"the size {size!r} is not a number, a name or ?")
-        sizes.append(int(size) if size.isdecimal() else None if size in ("?", "None") else size)
+    # Shapes are often pasted as Python or `graphc info` prints them.
+    shape = shape.strip("[]() ").removesuffix(",")
+    for size in map(str.strip, shape.split(",")) if shape else ():
+        if not (size.isdecimal() or size.isidentifier() or size in _OPEN):
+            raise argparse.ArgumentTypeError(
+                f"the size {size!r} is not a number, a name or ?, as in {name}=batch,28,28"
+            )
+        sizes.append(int(size) if size.isdecimal() else None if size in _OPEN else size)
     return name, sizes if has_shape else None
 
 

@@ -19,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from graphc.cli.numbers import within
 from graphc.formats.protos import read_message
 from graphc.runtime import extras
 from graphc.serving.failures import log
@@ -31,22 +32,13 @@ def boolean(text: str) -> bool:
     return ("false", "true", "0", "1").index(text.lower()) % 2 == 1
 
 
-def _within(kind: Any, low: int, high: int = 2**53) -> Callable[[str], Any]:
-    def number(text: str) -> Any:
-        if not low <= (value := kind(text)) <= high:
-            raise argparse.ArgumentTypeError(f"{text} is out of range")
-        return value
-
-    return number
-
-
-_PORT, _COUNT, _SECONDS = _within(int, 0, 65535), _within(int, 1), _within(float, 0)
+_PORT, _COUNT, _SECONDS = within(int, 0, 65535), within(int, 1), within(float, 0)
 # Each sets the field of `Options` that has its name.
 _FLAGS: dict[str, tuple[Callable[[str], Any], str]] = {
     "host": (str, "the address to listen at; 0.0.0.0 lets in anyone who can reach this machine"),
     "port": (_PORT, "for gRPC, or 0 for none"),
     "rest_api_port": (_PORT, "for REST, health and metrics, or 0 for none"),
-    "rest_api_timeout_in_ms": (_within(int, 0), "how long a request may wait and run"),
+    "rest_api_timeout_in_ms": (within(int, 0), "how long a request may wait and run"),
     "model_config_file": (Path, "a ModelServerConfig, in place of MODEL_DIR"),
     "model_config_file_poll_wait_seconds": (_SECONDS, "how often to read it again, or 0 for never"),
     "file_system_poll_wait_seconds": (_SECONDS, "how often to look for versions, or 0 for never"),
@@ -54,7 +46,7 @@ _FLAGS: dict[str, tuple[Callable[[str], Any], str]] = {
     "saved_model_tags": (str, "the meta graph to load, if not that for serving"),
     "enable_model_warmup": (boolean, "answer a version's saved requests before it is served"),
     "enable_batching": (boolean, "run queued requests together, where that is proved safe"),
-    "tensorflow_intra_op_parallelism": (_within(int, 0, 1024), "threads for a run, or 0 for all"),
+    "tensorflow_intra_op_parallelism": (within(int, 0, 1024), "threads for a run, or 0 for all"),
     "max_request_bytes": (_COUNT, "larger requests are refused"),
     "max_queued_requests": (_COUNT, "more than these at once are refused"),
     "drain_seconds": (_SECONDS, "how long requests get to finish after SIGTERM"),

@@ -6,6 +6,7 @@ import argparse
 import os
 import runpy
 import sys
+import traceback
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from graphc.cli import selection
+from graphc.cli.numbers import thread_count
 from graphc.explain import subjects
 from graphc.explain.subjects import Subject
 
@@ -27,7 +29,7 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NPZ",
         help="arrays for the inputs, by name (default: made up)",
     )
-    add("--threads", type=int, default=0, metavar="N", help="default: every usable core")
+    add("--threads", type=thread_count, default=0, metavar="N", help="default: every usable core")
     add(
         "--load",
         type=Path,
@@ -45,7 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_passes(arguments: argparse.Namespace) -> None:
     for path in arguments.load:
-        runpy.run_path(str(path))
+        try:
+            runpy.run_path(str(path))
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{x.lineno}" for x in frames if Path(x.filename) == path]
+            where = "".join([str(path), *lines[-1:]])
+            raise ValueError(f"{where}: {type(error).__name__}: {error}") from None
 
 
 def read_samples(path: Path | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _SCOPES = (
     ast.FunctionDef,
@@ -16,6 +17,13 @@ _SCOPES = (
 )
 # What each variable stands for, as a dotted name such as "tensorflow.nn".
 Bindings = dict[str, str]
+
+
+class Use(NamedTuple):
+    line: int
+    name: str
+    # Libraries add names of their own, as in `tf.GraphKeys.INPUTS = "inputs"`.
+    is_definition: bool = False
 
 
 def _dotted(node: ast.AST, bindings: Bindings) -> str | None:
@@ -40,7 +48,7 @@ def _imports(node: ast.AST) -> Iterator[tuple[str, str, str]]:
             yield name.removesuffix(".*"), variable, variable if is_root else name
 
 
-def used_names(scope: ast.AST, outer: Bindings | None = None) -> Iterator[tuple[int, str]]:
+def used_names(scope: ast.AST, outer: Bindings | None = None) -> Iterator[Use]:
     """Each line and dotted name. Assignments such as `slim = tf.contrib.slim` are followed."""
     bindings = dict(outer or {})
     functions = []
@@ -51,7 +59,7 @@ def used_names(scope: ast.AST, outer: Bindings | None = None) -> Iterator[tuple[
         node = pending.pop()
         for name, variable, meaning in _imports(node):
             bindings[variable] = meaning
-            yield node.lineno, name  # type: ignore[attr-defined]
+            yield Use(node.lineno, name)  # type: ignore[attr-defined]
         if isinstance(node, _SCOPES):
             functions.append(node)
         elif isinstance(node, ast.arg):
@@ -60,16 +68,15 @@ def used_names(scope: ast.AST, outer: Bindings | None = None) -> Iterator[tuple[
             bindings.pop(node.id, None)
         elif isinstance(node, ast.Assign):
             if meant := _dotted(node.value, bindings):
-                yield node.lineno, meant
+                yield Use(node.lineno, meant)
                 bindings.update({x.id: meant for x in node.targets if isinstance(x, ast.Name)})
             else:
                 pending += [*node.targets, node.value]
-        elif (
-            isinstance(node, ast.Attribute)
-            and isinstance(node.ctx, ast.Load)
-            and (meant := _dotted(node, bindings))
-        ):
-            yield node.lineno, meant
+        elif isinstance(node, ast.Attribute) and (meant := _dotted(node, bindings)):
+            if isinstance(node.ctx, ast.Store):
+                yield Use(node.lineno, meant, is_definition=True)
+                meant = meant.rpartition(".")[0]
+            yield Use(node.lineno, meant)
         else:
             pending += list(ast.iter_child_nodes(node))[::-1]
     # A function runs after the code around it has bound its names.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -51,8 +52,21 @@ class Model:
                 else self.session.graph.as_graph_element(name)
             )
         except (KeyError, ValueError):
-            raise ValueError(f"the model has nothing named {name!r}") from None
+            raise ValueError(f"the model has nothing named {name!r}{self._ends()}") from None
         return found.outputs[0] if isinstance(found, Operation) and found.outputs else found
+
+    def _ends(self) -> str:
+        """The names that a user most likely meant."""
+        inputs = self.inputs_of(self.outputs, [])
+        groups: dict[str, Sequence[Tensor | Operation]] = {
+            "inputs": inputs,
+            "outputs": self.outputs,
+        }
+        return "".join(
+            f"; its {kind} are {textwrap.shorten(', '.join(map(self.name_of, group)), 200)}"
+            for kind, group in groups.items()
+            if group
+        )
 
     def tensor(self, name: str) -> Tensor:
         if isinstance(found := self.element(name), Operation):
