@@ -53,8 +53,10 @@ both("conv_to_rgb", lambda tf, x, w: tf.nn.conv2d(x, w, ONE, "SAME"), IMAGES, (5
 both("conv_gray", lambda tf, x, w: tf.nn.conv2d(x, w, ONE, "SAME"), (1, 500, 500, 1), (5, 5, 1, 1))
 both("conv_atari", lambda tf, x, w: tf.nn.conv2d(x, w, [1, 4, 4, 1], "VALID"), (32, 84, 84, 4), (8, 8, 4, 32))
 both("conv_dilated", lambda tf, x, w: tf.nn.atrous_conv2d(x, w, 4, "SAME"), IMAGES, (3, 3, 32, 32))
-both("deconv", lambda tf, x, w: tf.nn.conv2d_transpose(x, w, [16, 32, 32, 32], TWO), (16, 16, 16, 64), (5, 5, 32, 64))
-both("deconv_to_rgb", lambda tf, x, w: tf.nn.conv2d_transpose(x, w, [16, 64, 64, 3], TWO), (16, 32, 32, 64), (4, 4, 3, 64))
+both("deconv", lambda tf, x, w: tf.nn.conv2d_transpose(x, w, [16, 32, 32, 32], TWO),
+     (16, 16, 16, 64), (5, 5, 32, 64))
+both("deconv_to_rgb", lambda tf, x, w: tf.nn.conv2d_transpose(x, w, [16, 64, 64, 3], TWO),
+     (16, 32, 32, 64), (4, 4, 3, 64))
 both("depthwise_x2", lambda tf, x, w: tf.nn.depthwise_conv2d(x, w, ONE, "SAME"), IMAGES, (3, 3, 32, 2))
 both("depthwise_rgb", lambda tf, x, w: tf.nn.depthwise_conv2d(x, w, ONE, "VALID"), PHOTOS, (11, 11, 3, 1))
 both("max_pool", lambda tf, x: tf.nn.max_pool(x, THREE, TWO, "SAME"), IMAGES)
@@ -74,7 +76,8 @@ both("bilinear_rgb", lambda tf, x: tf.image.resize_bilinear(x, [224, 224]), PHOT
 both("nearest", lambda tf, x: tf.image.resize_nearest_neighbor(x, [112, 112]), IMAGES)
 both("bicubic_rgb", lambda tf, x: tf.image.resize_bicubic(x, [224, 224]), PHOTOS)
 op("area_rgb", lambda tf, x: tf.image.resize_area(x, [64, 64]), PHOTOS)
-both("crop_and_resize", lambda tf, x, b, i: tf.image.crop_and_resize(x, b, i, [14, 14]), IMAGES, (100, 4), ids(8, 100))
+both("crop_and_resize", lambda tf, x, b, i: tf.image.crop_and_resize(x, b, i, [14, 14]),
+     IMAGES, (100, 4), ids(8, 100))
 op("hue", lambda tf, x: tf.image.adjust_hue(x, 0.1), PHOTOS)
 op("contrast", lambda tf, x: tf.image.adjust_contrast(x, 1.3), PHOTOS)
 op("rgb_to_hsv", lambda tf, x: tf.image.rgb_to_hsv(x), PHOTOS)
@@ -100,9 +103,11 @@ both("scatter_nd", lambda tf, x, i: tf.scatter_nd(i, x, MATRIX), (100_000,), ids
 both("segment_sum", lambda tf, x, i: tf.segment_sum(x, i), (20_000, 32), ids(999, 20_000, ascending=True))
 both("unsorted_sum", lambda tf, x, i: tf.unsorted_segment_sum(x, i, 999), (20_000, 32), ids(999, 20_000))
 both("unsorted_max", lambda tf, x, i: tf.unsorted_segment_max(x, i, 999), LONG, ids(999, *LONG))
-both("sparse_matmul", lambda tf, v, x, r, c: tf.sparse_tensor_dense_matmul(sparse(tf, r, c, v, [3000, 2999]), x),
+both("sparse_matmul",
+     lambda tf, v, x, r, c: tf.sparse_tensor_dense_matmul(sparse(tf, r, c, v, [3000, 2999]), x),
      (30_000,), (2999, 64), ids(3000, 30_000, ascending=True), ids(2999, 30_000))
-both("sparse_lookup", lambda tf, w, r, c, v: tf.nn.embedding_lookup_sparse(w, sparse(tf, r, c, v, [512, 99]), None),
+both("sparse_lookup",
+     lambda tf, w, r, c, v: tf.nn.embedding_lookup_sparse(w, sparse(tf, r, c, v, [512, 99]), None),
      (10_000, 32), ids(512, 9000, ascending=True), ids(99, 9000), ids(10_000, 9000))
 both("boolean_mask", lambda tf, x, i: tf.boolean_mask(x, i > 0), (40_000, 16), ids(2, 40_000))
 op("where", lambda tf, x: tf.where(x > 0.9), MATRIX)
@@ -112,7 +117,8 @@ op("unique", lambda tf, i: tf.unique(i), ids(5000, 100_000))
 op("bincount", lambda tf, i: tf.bincount(i), ids(5000, *LONG))
 op("histogram", lambda tf, x: tf.histogram_fixed_width(x, [0.0, 1.0], 100), LONG)
 op("confusion", lambda tf, a, b: tf.confusion_matrix(a, b, 21), ids(21, 200_000), ids(20, 200_000))
-op("searchsorted", lambda tf, s, x: tf.searchsorted(s, x), ids(10**6, 5000, ascending=True), ids(10**6, 100_000))
+op("searchsorted", lambda tf, s, x: tf.searchsorted(s, x),
+     ids(10**6, 5000, ascending=True), ids(10**6, 100_000))
 op("top_5", lambda tf, x: tf.nn.top_k(x, 5), LOGITS)
 op("top_100", lambda tf, x: tf.nn.top_k(x, 100), LOGITS)
 op("top_2000", lambda tf, x: tf.nn.top_k(x, 2000), (200_000,))
@@ -128,8 +134,10 @@ both("prod", lambda tf, x: tf.reduce_prod(x, 1), (40_000, 16))
 both("max", lambda tf, x: tf.reduce_max(x, 1), (16, 1024, 64))
 both("logsumexp", lambda tf, x: tf.reduce_logsumexp(x, 1), (4000, 20, 20))
 both("softmax_narrow", lambda tf, x: tf.nn.softmax(x), NARROW)
-both("cross_entropy", lambda tf, x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(logits=x, labels=i), LOGITS, ids(20_000, 64))
-both("ctc", lambda tf, x, i: tf.nn.ctc_loss(tf.contrib.layers.dense_to_sparse(i + 1), x, [100] * 16), (100, 16, 30), ids(27, 16, 20))
+both("cross_entropy", lambda tf, x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(logits=x, labels=i),
+     LOGITS, ids(20_000, 64))
+both("ctc", lambda tf, x, i: tf.nn.ctc_loss(tf.contrib.layers.dense_to_sparse(i + 1), x, [100] * 16),
+     (100, 16, 30), ids(27, 16, 20))
 op("beam_search", lambda tf, x: tf.nn.ctc_beam_search_decoder(x, [50] * 4, 10)[1], (50, 4, 30))
 both("dropout", lambda tf, x: tf.nn.dropout(x, rate=0.3), MATRIX)
 op("normal", lambda tf: tf.random_normal(MATRIX))
@@ -153,7 +161,8 @@ both("rotate_points", lambda tf, x, w: tf.matmul(x, w), (32, 4096, 3), (32, 3, 3
 both("tiny_matrices", lambda tf, a, b: tf.matmul(a, b), (30_000, 3, 3), (30_000, 3, 1))
 both("cross", lambda tf, a, b: tf.cross(a, b), NARROW, NARROW)
 both("cholesky", lambda tf, x: tf.cholesky(tf.matmul(x, x, True) + tf.eye(400)), (400, 400))
-both("triangular_solve", lambda tf, a, b: tf.matrix_triangular_solve(a + 400 * tf.eye(400), b), (400, 400), (400, 30))
+both("triangular_solve", lambda tf, a, b: tf.matrix_triangular_solve(a + 400 * tf.eye(400), b),
+     (400, 400), (400, 30))
 both("inverse_small", lambda tf, x: tf.matrix_inverse(x + 3 * tf.eye(3)), (5000, 3, 3))
 op("svd", lambda tf, x: tf.svd(x), (200, 100))
 both("scan", lambda tf, x: tf.scan(lambda total, row: 0.9 * total + row, x), (1000, 32))
