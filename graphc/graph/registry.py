@@ -61,6 +61,13 @@ class Argument(NamedTuple):
         return [dtype] * (attributes[self.length] if self.length else 1)
 
 
+class Overloading:
+    """A value, such as a ragged tensor, that says what an op on it means."""
+
+    def apply_op(self, op: OpDef, inputs: Sequence[Any], name: str | None, attributes: Any) -> Any:
+        raise NotImplementedError
+
+
 @dataclass(eq=False)
 class OpDef:
     name: str
@@ -100,6 +107,10 @@ class OpDef:
 
     def __call__(self, *inputs: Any, name: str | None = None, **attributes: Any) -> Any:
         """Add the op to the graph. Gives its one output, a list of them, or the op if it has none."""
+        for x in inputs:
+            for item in x if type(x) in (list, tuple) else (x,):
+                if isinstance(item, Overloading):
+                    return item.apply_op(self, inputs, name, attributes)
         graph = graph_of(inputs)
         attributes = {key: value for key, value in attributes.items() if value is not None}
         results = graph.call(self, inputs, name, attributes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from graphc.graph import dtypes
@@ -13,6 +14,8 @@ from graphc.ops.control.debugging import StringFormat
 from graphc.ops.host import encodings, hashes, patterns, strings, unicode
 from graphc.tf import arrays, math
 from graphc.tf.arrays.arguments import renamed
+from graphc.tf.ragged import RaggedTensor, map_flat_values, text
+from graphc.tf.ragged.text import ngrams as ngrams
 
 
 def join(inputs: Any, separator: str = "", name: str | None = None) -> Tensor:
@@ -34,11 +37,16 @@ def reduce_join(
     return strings.ReduceJoin(inputs, axes, keep_dims=keeps, separator=separator, name=name)
 
 
-def _require_sparse(result_type: str) -> None:
+def _pieces(split: Callable[[Any], Any], texts: Any, result_type: str) -> Any:
+    """`split` gives the parts of a sparse matrix, for a vector of strings."""
     if result_type == "RaggedTensor":
-        raise NotImplementedError("result_type='RaggedTensor': graphc has no ragged tensors")
+        return text.with_new_axis(
+            lambda x: RaggedTensor.from_sparse(SparseTensor(*split(x))), texts
+        )
     if result_type != "SparseTensor":
         raise ValueError("result_type must be 'RaggedTensor' or 'SparseTensor'.")
+    texts = convert_to_tensor(texts, dtypes.string)
+    return SparseTensor(*split(arrays.expand_dims(texts, 0) if texts.shape.rank == 0 else texts))
 
 
 def split(
@@ -48,15 +56,13 @@ def split(
     result_type: str = "SparseTensor",
     source: Any = None,
     name: str | None = None,
-) -> SparseTensor:
+) -> Any:
     """Splits as Python's `bytes.split` does."""
-    _require_sparse(result_type)
     texts = renamed("input", input, "source", source)
     with name_scope(name, "StringSplit", [texts]):
-        texts = convert_to_tensor(texts, dtypes.string)
-        vector = arrays.expand_dims(texts, 0) if texts.shape.rank == 0 else texts
-        return SparseTensor(
-            *strings.StringSplitV2(vector, "" if sep is None else sep, maxsplit=maxsplit)
+        sep = "" if sep is None else sep
+        return _pieces(
+            lambda x: strings.StringSplitV2(x, sep, maxsplit=maxsplit), texts, result_type
         )
 
 
@@ -67,13 +73,17 @@ def string_split(
     delimiter: Any = None,
     result_type: str = "SparseTensor",
     name: str | None = None,
-) -> SparseTensor:
+) -> Any:
     """Splits at each of the bytes in `sep`."""
-    _require_sparse(result_type)
     sep = renamed("sep", sep, "delimiter", delimiter)
-    return SparseTensor(
-        *strings.StringSplit(source, " " if sep is None else sep, skip_empty=skip_empty, name=name)
+    sep = " " if sep is None else sep
+    return _pieces(
+        lambda x: strings.StringSplit(x, sep, skip_empty=skip_empty, name=name), source, result_type
     )
+
+
+def bytes_split(input: Any, name: str | None = None) -> Any:
+    return string_split(input, "", False, result_type="RaggedTensor", name=name)
 
 
 def length(input: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
@@ -213,18 +223,19 @@ def unicode_decode(
     replacement_char: int = unicode.REPLACEMENT,
     replace_control_characters: bool = False,
     name: str | None = None,
-) -> Tensor:
-    input = convert_to_tensor(input)
-    if input.shape.rank != 0:
-        raise NotImplementedError(f"{input.name} must be a scalar: graphc has no ragged tensors")
-    return unicode.UnicodeDecode(
-        input,
-        input_encoding=input_encoding,
-        errors=errors,
-        replacement_char=replacement_char,
-        replace_control_characters=replace_control_characters,
-        name=name,
-    )[1]
+) -> Any:
+    def decode(texts: Tensor) -> RaggedTensor:
+        splits, points = unicode.UnicodeDecode(
+            texts,
+            input_encoding=input_encoding,
+            errors=errors,
+            replacement_char=replacement_char,
+            replace_control_characters=replace_control_characters,
+            name=name,
+        )
+        return RaggedTensor(points, splits)
+
+    return text.with_new_axis(decode, input)
 
 
 def unicode_encode(
@@ -233,22 +244,27 @@ def unicode_encode(
     errors: str = "replace",
     replacement_char: int = unicode.REPLACEMENT,
     name: str | None = None,
-) -> Tensor:
+) -> Any:
     """A string for each row of the last axis."""
-    with name_scope(name, "UnicodeEncode", [input]):
-        input = convert_to_tensor(input, dtypes.int32)
-        if not input.shape.rank:
-            raise ValueError(f"{input.name} must have a known rank of at least 1")
-        shape = arrays.shape(input)
-        rows = arrays.range(math.reduce_prod(shape[:-1]) + 1)
-        texts = unicode.UnicodeEncode(
-            arrays.reshape(input, [-1]),
-            math.cast(rows * shape[-1], dtypes.int64),
+
+    def encode(rows: RaggedTensor) -> Tensor:
+        return unicode.UnicodeEncode(
+            rows.values,
+            rows.row_splits,
             output_encoding=output_encoding,
             errors=errors,
             replacement_char=replacement_char,
         )
-        return arrays.reshape(texts, shape[:-1])
+
+    with name_scope(name, "UnicodeEncode", [input]):
+        if isinstance(input, RaggedTensor):
+            return text.of_last_axis(encode, input)
+        input = convert_to_tensor(input, dtypes.int32)
+        if not input.shape.rank:
+            raise ValueError(f"{input.name} must have a known rank of at least 1")
+        shape = arrays.shape(input)
+        splits = arrays.range(math.reduce_prod(shape[:-1]) + 1) * shape[-1]
+        return arrays.reshape(encode(RaggedTensor(arrays.reshape(input, [-1]), splits)), shape[:-1])
 
 
 def unicode_split(
@@ -257,7 +273,9 @@ def unicode_split(
     errors: str = "replace",
     replacement_char: int = unicode.REPLACEMENT,
     name: str | None = None,
-) -> Tensor:
+) -> Any:
     with name_scope(name, "UnicodeSplit", [input]):
         points = unicode_decode(input, input_encoding, errors, replacement_char)
-        return unicode_encode(points[:, None], input_encoding, errors, replacement_char)
+        return map_flat_values(
+            lambda x: unicode_encode(x[:, None], input_encoding, errors, replacement_char), points
+        )

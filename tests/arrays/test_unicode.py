@@ -36,5 +36,3 @@ def test_bad_input_is_refused(sess):
         sess.run(tf.strings.unicode_decode(b"\xff", "UTF-8", "strict"))
     with pytest.raises(ValueError, match="input encoding: nothing"):
         tf.strings.unicode_decode("a", "nothing")
-    with pytest.raises(NotImplementedError, match="ragged"):
-        tf.strings.unicode_decode(["a"], "UTF-8")

@@ -10,6 +10,7 @@ from graphc.graph import structure
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.fetches import Composite
 from graphc.graph.graph import name_scope
+from graphc.graph.registry import Overloading
 from graphc.graph.shapes import TensorShape
 from graphc.graph.subgraph import Subgraph
 from graphc.graph.tensor import Tensor
@@ -43,6 +44,8 @@ def _leaf_invariants(leaf: Any, stated: Any) -> list[TensorShape]:
     stated = None if stated is None else TensorShape(getattr(stated, "shape", stated))
     if not isinstance(leaf, Composite):
         return shapes if stated is None else [stated]
+    if isinstance(leaf, Overloading):
+        return [TensorShape([None]).concatenate(x[1:]) for x in shapes]
     if leaf.components()[0] is leaf.values:  # type: ignore[attr-defined]
         rows = shapes[0] if stated is None else stated
         return [rows, rows[:1], *shapes[2:]]

@@ -6,7 +6,7 @@ import functools
 from typing import Any, Protocol
 
 from graphc.graph.conversion import convert_to_tensor, first_tensor
-from graphc.graph.registry import OpDef
+from graphc.graph.registry import OpDef, Overloading
 from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
 
@@ -51,15 +51,18 @@ def binary(op: OpDef, default_name: str | None = None) -> Binary:
     return function
 
 
+def as_operand(value: Any, dtype: Any = None, name: str | None = None) -> Any:
+    """A tensor, unless `value` stands in for one."""
+    return value if isinstance(value, Overloading) else convert_to_tensor(value, dtype, name)
+
+
 def alike(**values: Any) -> list[Tensor]:
     """Named tensors. Python and NumPy values take the dtype of the first that is a tensor already."""
     member = first_tensor(list(values.values()))
     dtype = None if member is None else member.dtype.base_dtype
     tensors = []
     for name, value in values.items():
-        tensors.append(
-            convert_to_tensor(value, dtype if first_tensor(value) is None else None, name)
-        )
+        tensors.append(as_operand(value, dtype if first_tensor(value) is None else None, name))
         dtype = dtype or tensors[0].dtype.base_dtype
         if tensors[-1].dtype.base_dtype is not dtype:
             raise TypeError(

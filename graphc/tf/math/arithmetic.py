@@ -14,7 +14,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ops import basic
 from graphc.ops.math import complex, elementwise
 from graphc.tf import arrays
-from graphc.tf.math.arguments import alike, sparse_too
+from graphc.tf.math.arguments import alike, as_operand, sparse_too
 from graphc.tf.math.casts import cast
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
 @sparse_too
 def abs(x: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "Abs", [x]) as scope:
-        x = convert_to_tensor(x, name="x")
+        x = as_operand(x, name="x")
         if x.dtype.is_complex:
             return complex.ComplexAbs(x, Tout=x.dtype.real_dtype, name=scope)
         return elementwise.Abs(x, name=scope)

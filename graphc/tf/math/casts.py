@@ -15,7 +15,7 @@ from graphc.graph.tensor import Tensor
 from graphc.ops.math import bits, elementwise
 from graphc.ops.math import complex as complex_ops
 from graphc.tf import arrays
-from graphc.tf.math.arguments import Unary, alike
+from graphc.tf.math.arguments import Unary, alike, as_operand
 
 __all__ = [
     "angle",
@@ -45,7 +45,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     if isinstance(x, SparseTensor):
         return SparseTensor(x.indices, cast(x.values, dtype, name), x.dense_shape)
     with name_scope(name, "Cast", [x]) as scope:
-        x = convert_to_tensor(x, name="x")
+        x = as_operand(x, name="x")
         return x if x.dtype.base_dtype is dtype else elementwise.Cast(x, DstT=dtype, name=scope)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
-from graphc.graph.registry import OpDef
+from graphc.graph.registry import OpDef, Overloading
 from graphc.graph.tensor import Tensor
 from graphc.ops import basic
 from graphc.ops.math import reductions
@@ -43,7 +43,7 @@ __all__ = [
 
 
 def _reduce(op: OpDef, x: Any, axis: Any, keepdims: Any = False, name: str | None = None) -> Tensor:
-    if axis is not None:
+    if axis is not None or isinstance(x, Overloading):
         axes = list(axis) if isinstance(axis, range) else axis
         return op(x, axes, keep_dims=bool(keepdims), name=name)
     with name_scope(name, op.name, [x]) as scope:

@@ -1,0 +1,3 @@
+"""Top-level names for ragged tensors."""
+
+ALIASES = {"RaggedTensor": "ragged.RaggedTensor"}
