@@ -81,6 +81,8 @@ class Compiled:
 
     def _feeds(self, values: Sequence[Any]) -> dict[Tensor, Any]:
         if len(values) != len(self.inputs):
+            if not self.inputs:
+                raise TypeError("this function takes no arrays: give compile() its inputs too")
             names = ", ".join(x.name for x in self.inputs)
             raise TypeError(f"expected an array for each of [{names}], but got {len(values)}")
         taken = (x if is_on_device(x) else arrays.as_numpy(x) for x in values)
@@ -210,6 +212,11 @@ def compile(
             device=device,
             precision=precision,
             **options,
+        )
+    if callable(outputs) or hasattr(outputs, "SerializeToString"):
+        raise TypeError(
+            f"compile() takes tensors or a model file's path, not a {type(outputs).__name__}. "
+            "Save a model to a file first, and decorate a function with graphc.function."
         )
     for name in options:
         raise TypeError(f"compile() takes the argument {name!r} only with a model file")

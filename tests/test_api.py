@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import graphc as tf
 from graphc import ir
@@ -58,3 +59,23 @@ def test_mistakes_are_named():
         function.ir("ssa")
     with pytest.raises(ValueError, match="the stages are"):
         function.ir("sass")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda x: tf.Session(x.graph), "name graph= and config="),
+        (lambda x: tf.Session().run(x, np.ones(2)), "feed_dict must map tensors to values"),
+        (lambda x: tf.reshape(x, -1, 2), "Is an argument out of place"),
+        (lambda x: tf.compile(x * 2)(np.ones(2)), "give compile.. its inputs"),
+        (lambda x: tf.compile(lambda y: y), "graphc.function"),
+        (lambda x: tf.compile(x.graph.as_graph_def()), "not a GraphDef"),
+    ],
+)
+def test_a_misplaced_argument_is_named(mistake, cause):
+    with pytest.raises(TypeError, match=cause):
+        mistake(tf.placeholder(tf.float32, [2]))
+
+
+def test_a_function_takes_an_image():
+    assert tf.function(tf.reduce_max)(Image.new("L", (2, 3), 7)) == 7

@@ -33,13 +33,18 @@ def _is_data(value: Any) -> bool:
     return is_array or isinstance(value, Tensor | TensorSpec)
 
 
+def _as_array(value: Any) -> Any:
+    """What has no dtype of its own, such as a data frame or an image, is converted."""
+    return as_numpy(value) if hasattr(value, "dtype") else np.asarray(value)
+
+
 def outline(value: Any, data: list[Any]) -> Any:
     """A key for all of `value` but its arrays, tensors and specs, which are appended to `data`."""
     if structure.is_nested(value):
         keys = tuple(value) if isinstance(value, Mapping) else ()
         return type(value), keys, *(outline(x, data) for x in structure.children(value))
     if _is_data(value):
-        data.append(value if isinstance(value, Operators | TensorSpec) else as_numpy(value))
+        data.append(value if isinstance(value, Operators | TensorSpec) else _as_array(value))
         return Tensor
     if isinstance(value, Composite):
         return type(value), *(outline(x, data) for x in value.components())

@@ -257,6 +257,8 @@ class Graph:
 
     def scope_name(self, name: str | None) -> str:
         """A name that ends in "/" is taken as it is, and an empty one is the top level."""
+        if name and not isinstance(name, str):
+            raise TypeError(f"A name must be a string, not {name!r}. Is an argument out of place?")
         pattern = _VALID_INNER_NAME if self.scopes.name else _VALID_NAME
         if name and not pattern.fullmatch(name):
             raise ValueError(f"'{name}' is not a valid scope name")

@@ -40,6 +40,12 @@ def _master_for(session: Session, config: Any) -> Any:
     return TARGETS[scheme](session.sess_str, session, config)
 
 
+def _as_mapping(feed_dict: Any) -> Any:
+    if hasattr(feed_dict, "items") or (isinstance(feed_dict, list | tuple) and not feed_dict):
+        return feed_dict or _NO_FEEDS
+    raise TypeError(f"feed_dict must map tensors to values, but is a {type(feed_dict).__name__}")
+
+
 class Route:
     """One structure of fetches, with the native entries that have served it, the latest first."""
 
@@ -55,6 +61,8 @@ class Route:
 
 class Session:
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+        if not isinstance(target, str | bytes | None):
+            raise TypeError(f"target must be a string, not {target!r}: name graph= and config=")
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
         self.graph = graph or get_default_graph()
@@ -86,7 +94,8 @@ class Session:
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
-        feed_dict = feed_dict or _NO_FEEDS
+        if type(feed_dict) is not dict:
+            feed_dict = _NO_FEEDS if feed_dict is None else _as_mapping(feed_dict)
         if run_metadata is not None or options is not None or self.timeout:
             return self._run_with_options(fetches, feed_dict, options, run_metadata)
         kind = type(fetches)
