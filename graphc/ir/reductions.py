@@ -161,15 +161,17 @@ def _dot_vjp(grad: Value, out: Value, a: Value, b: Value, spec: str) -> list[Val
 
 
 def _dot(a: Array, b: Array, spec: str, words: str | None = None) -> Any:
+    left, right, result = dot_labels(spec)
     if words is not None:
-        (left, right, result), form = dot_labels(spec), WORDS[words]
-        within = next(label for label in LABELS if label not in spec)
-        spec = f"{left}{within},{right}{within}->{result}"
+        form, within = WORDS[words], next(label for label in LABELS if label not in spec)
+        left, right = left + within, right + within
         a, b = (
             x.copy()[..., None].view(dtype).astype(form.total)
             for x, dtype in [(a, form.left), (b, form.right)]
         )
-    return np.einsum(spec, _widened(a), _widened(b), optimize=True)
+    if a.size < b.size:  # NumPy's first operand runs along rows in memory, and short rows are slow.
+        a, b, left, right = b, a, right, left
+    return np.einsum(f"{left},{right}->{result}", _widened(a), _widened(b), optimize=True)
 
 
 # An einsum of two operands. Each label stands in at least two of its three terms, once in each.
