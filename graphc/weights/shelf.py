@@ -21,6 +21,8 @@ Array = np.ndarray[Any, Any]
 
 # A smaller array is not worth a file.
 _LEAST_BYTES = 1 << 17
+# Linux caches what one call writes as a unit, and brings all of it in when any of it is read.
+_CHUNK_BYTES = 1 << 16
 _PIECE_BYTES = 1 << 22
 _MAP_FIXED = 0x10
 
@@ -67,7 +69,9 @@ def shelve(array: Array) -> Array:
         return array
     order = np.argsort(np.negative(array.strides), kind="stable")
     dense = np.ascontiguousarray(array.transpose(order))
-    if (mapping := _stored([dense.reshape(-1).view(np.uint8).data])) is None:
+    data = dense.reshape(-1).view(np.uint8).data
+    mapping = _stored(data[at : at + _CHUNK_BYTES] for at in range(0, len(data), _CHUNK_BYTES))
+    if mapping is None:
         return array
     return np.ndarray(dense.shape, dense.dtype, mapping).transpose(np.argsort(order))
 
@@ -75,7 +79,7 @@ def shelve(array: Array) -> Array:
 def read(file: BinaryIO, offset: int, size: int) -> Array:
     """Shelves up to `size` bytes of a file, without holding them all on the way."""
     file.seek(offset)
-    chunks = (file.read(min(left, _LEAST_BYTES)) for left in range(size, 0, -_LEAST_BYTES))
+    chunks = (file.read(min(left, _CHUNK_BYTES)) for left in range(size, 0, -_CHUNK_BYTES))
     if size >= _LEAST_BYTES and (mapping := _stored(chunks)) is not None:
         return np.ndarray(len(mapping), np.uint8, mapping)
     file.seek(offset)
