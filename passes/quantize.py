@@ -5,8 +5,8 @@
 Both operands become 32-bit words of narrow numbers that are to be summed, which is what VNNI and
 the bfloat16 instructions multiply. Such a product is packed and scheduled like any other.
 
-int8 is symmetric: weights have a scale for each output channel, and inputs one for each row or
-image, found as the step runs. So no result depends on the rest of its batch.
+In int8, weights have a scale for each output channel. Inputs have a scale and a zero point for each
+row or image, found as the step runs. So no result depends on the rest of its batch.
 """
 
 from __future__ import annotations
@@ -25,11 +25,10 @@ from graphc.weights import shelf
 
 # Converting the input of a smaller product would take longer than the product.
 _MIN_DEPTH, _MIN_COLUMNS = 32, 32
-_LARGEST = 127
-# VNNI's first operand is unsigned, so inputs are shifted by this, and the shift's sum is taken off.
-_SHIFT = 128
+# VNNI multiplies signed weights by unsigned inputs.
+_LARGEST, _LARGEST_INPUT = 127, 255
 # With more terms than this, a sum could leave the range of an int32.
-_MAX_TERMS = 2**31 // (255 * _LARGEST)
+_MAX_TERMS = 2**31 // (_LARGEST_INPUT * _LARGEST)
 
 
 def _input_words(x: Value, kind: str, narrowed: Callable[[Value], Value]) -> Value:
@@ -88,30 +87,34 @@ class _Layer:
 
         return self.product("bfloat16", narrowed, self.weights.astype(ir.BF16))
 
-    def in_bytes(self, whole: Callable[[Value], Value], shift: Value, weights: ir.Array) -> Value:
-        """`whole` gives integers that are bytes once `shift` is added."""
+    def in_bytes(self, unsigned: Callable[[Value], Value], zero: Value, weights: ir.Array) -> Value:
+        """`unsigned` gives the input as bytes, in which `zero` stands for 0."""
         weights = weights.astype(np.int8)
-        product = self.product("int8", lambda x: ir.bitcast(whole(x) + shift, ir.U32), weights)
-        shifts = ir.constant(weights.sum(self.summed, np.int32), ir.I32) * shift
+        product = self.product("int8", lambda x: ir.bitcast(unsigned(x), ir.U32), weights)
+        shifts = ir.constant(weights.sum(self.summed, np.int32), ir.I32) * zero
         return product - ir.stretch_to(shifts, product.shape)
 
     def in_int8(self) -> Value:
-        shape, tiny = self.node.result.shape, float(np.finfo(np.float32).tiny) * 2 * _LARGEST
+        shape, tiny = self.node.result.shape, float(np.finfo(np.float32).tiny) * 2 * _LARGEST_INPUT
         slid = {window["axis"] for window in self.windows}
         rows = next(a for a, label in enumerate(self.left) if label in self.right or a in slid)
-        reach = ir.reduce_max(ir.abs(self.source), range(rows, self.source.rank), keepdims=True)
-        reach = ir.maximum(reach, tiny)
-        factor = _LARGEST / reach
+        axes = range(rows, self.source.rank)
+        low = ir.minimum(ir.reduce_min(self.source, axes, keepdims=True), 0)
+        high = ir.maximum(ir.reduce_max(self.source, axes, keepdims=True), tiny)
+        # Rounding both ends outward may take one step more than the range has.
+        step = high / (_LARGEST_INPUT - 1) - low / (_LARGEST_INPUT - 1)
+        factor = 1 / step
+        zero = ir.convert(ir.round(-low * factor), ir.I32)
 
-        def narrowed(x: Value) -> Value:
-            return ir.convert(ir.round(x * ir.stretch_to(factor, x.shape)), ir.I32)
+        def unsigned(x: Value) -> Value:
+            return ir.convert(ir.round(x * factor), ir.I32) + zero
+
+        def by_row(x: Value) -> Value:
+            return ir.reshape(x, (*shape[:rows], *[1] * (len(shape) - rows)))
 
         steps = np.maximum(np.abs(self.weights).max(self.summed, keepdims=True), tiny) / _LARGEST
-        sums = self.in_bytes(narrowed, ir.constant(_SHIFT, ir.I32), np.rint(self.weights / steps))
-        by_row = ir.reshape(reach, (*shape[:rows], *[1] * (len(shape) - rows)))
-        by_column = ir.constant(steps.reshape(-1) / _LARGEST, ir.F32)
-        scales = ir.stretch_to(by_row, shape) * ir.stretch_to(by_column, shape)
-        return ir.convert(sums, ir.F32) * scales
+        sums = self.in_bytes(unsigned, by_row(zero), np.rint(self.weights / steps))
+        return ir.convert(sums, ir.F32) * (by_row(step) * ir.constant(steps.reshape(-1), ir.F32))
 
 
 _FORMS = {"bfloat16": _Layer.in_bfloat16, "int8": _Layer.in_int8}
@@ -161,7 +164,7 @@ def use_bytes(function: ir.Function, target: Target) -> None:
         shift = _shift_to_bytes(layer.source) if layer.fits() else None
         if shift is None or not np.array_equal(weights, weights.astype(np.int8)):
             return None
-        return layer.in_bytes(lambda x: x, shift, weights)
+        return layer.in_bytes(lambda x: x + shift, shift, weights)
 
     if target.multiplies_words("int8"):
         rules.apply(function)

@@ -114,3 +114,10 @@ def test_narrow_products_are_refused_for_a_gpu():
     function = graphc.compile(graphc.matmul(x, random(64, 64)), x, precision="int8")
     with pytest.raises(NotImplementedError, match="int8 weights are for the CPU alone"):
         function.ir("ptx")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_inputs_of_one_sign_get_all_eight_bits(sign):
+    x = sign * np.arange(255, dtype=np.float32).repeat(4)[None]
+    weights = np.eye(x.size, dtype=np.float32)
+    np.testing.assert_allclose(run_native(traced(dense, x, weights, "int8"), x)[0], x, 1e-6)
