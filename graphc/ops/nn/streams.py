@@ -25,6 +25,8 @@ _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 # Box-Muller takes the logarithm of nothing smaller.
 _LEAST_UNIFORM = 1e-7
 TRUNCATION = 2.0
+# A group of truncated numbers has this many words to itself for each of them.
+_WORDS_FOR_MEMBER = 256
 # Of twelve normal numbers, fewer than four lie within the truncation once in five billion times.
 _CANDIDATES = 12
 # A small tensor and a large one are drawn this many groups at a time. So candidates stay in cache,
@@ -108,7 +110,8 @@ class Stream:
 
     def _truncated_groups(self, groups: Value, dtype: ir.DType, members: int) -> Value:
         """A row for each group: the first numbers of its stretch that are within the truncation."""
-        at = positions([_CANDIDATES, 1]) + groups * (WORDS_RESERVED // (dtype.itemsize // 4) ** 2)
+        stretch = members * _WORDS_FOR_MEMBER // (dtype.itemsize // 4)
+        at = positions([_CANDIDATES, 1]) + groups * stretch
         uniform = ir.control.STORE.emit(self.uniform(at, dtype))
         halves = [ir.slice_axis(uniform, 0, first, _CANDIDATES // 2, 2) for first in range(2)]
         pairs = ir.stack([ir.control.STORE.emit(x) for x in _box_muller(*halves)], 1)
