@@ -9,12 +9,13 @@ from typing import Any
 from graphc import ir, trail
 from graphc.backends.cpu import timing
 from graphc.backends.cpu.codegen import to_assembly, to_llvm, to_object
-from graphc.backends.cpu.entry import Entry
+from graphc.backends.cpu.entry import entry
 from graphc.backends.cpu.frame import Frame
 from graphc.backends.cpu.host import host_target
 from graphc.backends.cpu.program import lower_to_loops
 from graphc.backends.cpu.workshop import Workshop
 from graphc.backends.llvm import Data
+from graphc.backends.ptx.target import GpuTarget, gpu_target
 from graphc.ir import loops
 from graphc.ir.target import Target
 from graphc.passes.catalog import BUILT_IN, Pass
@@ -123,16 +124,17 @@ def stage_text(
     function: ir.Function, stage: str, threads: int = 0, full: bool = False, on_gpu: bool = False
 ) -> str:
     """The text of one of `STAGES`. Passes work in place, so this uses `function` up."""
-    if on_gpu or stage == "ptx":
-        from graphc import gpu_compiler
-
-        return gpu_compiler.stage_text(function, stage, full)
-    target = host_target(threads)
+    on_gpu |= stage == "ptx"
+    target = gpu_target() if on_gpu else host_target(threads)
     if stage != "ssa":
         optimize(function, target)
     if stage in ("ssa", "optimized"):
         return ir.to_text(function, full)
     encode_constants(function)
+    if isinstance(target, GpuTarget):
+        from graphc import gpu_compiler
+
+        return gpu_compiler.code_text(function, target, stage)
     procedures = lower_to_loops(function, target).procedures
     if stage == "loops":
         return loops.to_text(procedures)
@@ -162,14 +164,14 @@ def _generate(
     nests = sum(node.primitive is ir.FUSED for node in function.walk())
     if nests < MIN_NESTS or trail.wants_code():
         program = lower_to_loops(function, target, timed)
-        entry = Entry(program, feeds, outputs).b.procedure
-        return program.frame, [generate_code([*program.procedures, entry], target)]
+        procedures = [*program.procedures, entry(program, feeds, outputs)]
+        return program.frame, [generate_code(procedures, target)]
     stock = Stock.of(target)
     with Workshop.open(target) as workshop:
         kernels = stock.start(workshop.add)
         program = lower_to_loops(function, target, timed, kernels)
         workshop.end_object()
-        workshop.add(*program.procedures, Entry(program, feeds, outputs).b.procedure)
+        workshop.add(*program.procedures, entry(program, feeds, outputs))
         trail.reached("loops", str)
         *new, main = workshop.objects()
     trail.reached("asm", str)
@@ -198,13 +200,11 @@ def compile_function(
     )
     optimize(function, target)
     if timed:
-        function.parameters.append(
-            ir.Value(ir.TensorType(ir.I64, (timing.log_words(function),)), "log")
-        )
+        log = ir.TensorType(ir.I64, (timing.log_words(function),))
+        function.parameters.append(ir.Value(log, "log"))
     outputs = seen_from_outside(outputs, function)
-    key = cache.key_of(
-        function, target, feeds, timed, [(x.dtype, len(x.shape)) for x in parameters + outputs]
-    )
+    seen = [(x.dtype, len(x.shape)) for x in parameters + outputs]
+    key = cache.key_of(function, target, feeds, timed, seen)
     strings = encode_constants(function)
 
     def generate() -> tuple[bytes, dict[str, Any]]:

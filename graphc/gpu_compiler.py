@@ -31,14 +31,8 @@ def generate_ptx(program: GpuProgram, target: GpuTarget) -> str:
     return ptx
 
 
-def stage_text(function: ir.Function, stage: str, full: bool = False) -> str:
-    """As `compiler.stage_text`. The last two stages are the kernels alone, and "asm" is PTX."""
-    target = gpu_target()
-    if stage != "ssa":
-        compiler.optimize(function, target)
-    if stage in ("ssa", "optimized"):
-        return ir.to_text(function, full)
-    encode_constants(function)
+def code_text(function: ir.Function, target: GpuTarget, stage: str) -> str:
+    """A stage after the passes. The last two are the kernels alone, and "asm" is PTX."""
     program = lower_to_loops(function, target)
     if stage == "loops":
         return loops.to_text([*program.device_procedures, *program.procedures])

@@ -16,15 +16,20 @@ from graphc.backends.cpu.main import call_run
 from graphc.backends.cpu.program import Program
 from graphc.ir import Size, Symbol, sizes
 from graphc.ir.loop_builder import Builder
-from graphc.ir.loops import POINTER, Var
+from graphc.ir.loops import POINTER, Procedure, Var
 
 # A shorter run, some tens of microseconds, keeps the GIL: getting it back can take far longer.
 _LONG_WORK = 100_000
 
 
-class Entry:
-    """`feeds` and `outputs` are the types that Python sees."""
+def entry(
+    program: Program, feeds: Sequence[ir.TensorType], outputs: Sequence[ir.TensorType]
+) -> Procedure:
+    """`feeds` and `outputs` are the types that Python sees. Adds their words to the frame."""
+    return _Entry(program, feeds, outputs).b.procedure
 
+
+class _Entry:
     def __init__(
         self, program: Program, feeds: Sequence[ir.TensorType], outputs: Sequence[ir.TensorType]
     ) -> None:

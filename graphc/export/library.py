@@ -13,7 +13,7 @@ import numpy as np
 from graphc import compiler, gpu_compiler, ir, trail
 from graphc.backends.cpu.platforms import Platform
 from graphc.backends.cpu.standalone import support
-from graphc.backends.cpu.standalone.call import Call, Place
+from graphc.backends.cpu.standalone.call import Call, Location
 from graphc.backends.cpu.standalone.interface import (
     HEADER_BYTES,
     Blocks,
@@ -131,7 +131,7 @@ class _Library:
         if not isinstance(program := version.program, GpuProgram):
             return Call(name, signature, program, version.outputs, places, statuses)
         on_device = {
-            word: Place("variables", offset + HEADER_BYTES * (block == "variables"))
+            word: Location("variables", offset + HEADER_BYTES * (block == "variables"))
             for word, (block, offset) in places.items()
         }
         ptx = gpu_compiler.generate_ptx(program, gpu_target())

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
 from graphc import ir
-from graphc.backends.cpu.standalone.call import Place
+from graphc.backends.cpu.standalone.call import Location
 from graphc.backends.cpu.standalone.interface import HEADER_BYTES
 from graphc.passes.plan_memory import LINE
 from graphc.passes.tuning import round_up
@@ -24,16 +24,16 @@ class Weights:
     def __init__(self, variables: Mapping[str, ir.Array], updated: Iterable[str]) -> None:
         self.size = HEADER_BYTES
         self._arrays: list[ir.Array] = []
-        self._constants: dict[bytes, Place] = {}
+        self._constants: dict[bytes, Location] = {}
         self._values = variables
         self.variables = {
-            name: Place("variables", self._append(variables[name]) - HEADER_BYTES)
+            name: Location("variables", self._append(variables[name]) - HEADER_BYTES)
             for name in dict.fromkeys(updated)
         }
         self.variables_bytes = self.size - HEADER_BYTES
         for name, array in variables.items():
             if name not in self.variables:
-                self.variables[name] = Place("weights", self._append(array))
+                self.variables[name] = Location("weights", self._append(array))
 
     def _append(self, array: ir.Array) -> int:
         start = self.size
@@ -41,11 +41,11 @@ class Weights:
         self.size += round_up(array.nbytes, LINE)
         return start
 
-    def constant(self, array: ir.Array) -> Place:
+    def constant(self, array: ir.Array) -> Location:
         """Entry points and instruction sets share the constants that have the same bytes."""
         key = hashlib.sha256(bytes_of(array).data).digest()
         if key not in self._constants:
-            self._constants[key] = Place("weights", self._append(array))
+            self._constants[key] = Location("weights", self._append(array))
         return self._constants[key]
 
     def describe(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from graphc.ir.checks import (
     require_equal,
     same_shape,
 )
-from graphc.ir.control import FUSED, IF, STORE, TILED, WHILE, cond, loop, repeat, while_loop
+from graphc.ir.control import IF, WHILE, cond, loop, repeat, while_loop
 from graphc.ir.core import (
     PRIMITIVES,
     Function,
@@ -86,7 +86,7 @@ from graphc.ir.elementwise import (
     xor,
 )
 from graphc.ir.errors import CheckError, InvalidIRError, NotConstantError, ShapeError
-from graphc.ir.grouping import PARTIALS
+from graphc.ir.grouping import FUSED, PARTIALS, STORE, TILED
 from graphc.ir.host import HOST_CALL, host_call
 from graphc.ir.indexing import (
     GATHER,

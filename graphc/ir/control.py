@@ -1,4 +1,4 @@
-"""Branches, loops, and the regions that passes use to group nodes."""
+"""Branches and loops."""
 
 from __future__ import annotations
 
@@ -18,12 +18,6 @@ IF = Primitive("if", vjp=lambda node, grads: ir.control_derivatives.if_vjp(node,
 # returns whether to go on, then their next values. It binds a symbol for each size that changes:
 # inside the region that is the current size, and after the loop the final one.
 WHILE = Primitive("while", vjp=lambda node, grads: ir.control_derivatives.while_vjp(node, grads))
-# One loop nest: only its results reach memory.
-FUSED = Primitive("fused")
-# `fused` nodes that run together, `tile` of their `rows` at a time.
-TILED = Primitive("tiled")
-# Its operand, laid out in memory here: fusion does not look through it.
-STORE = Primitive("store", lambda x: x, lambda x: x, lambda g, out, x: [g])
 
 
 def _widen(

@@ -8,6 +8,13 @@ from graphc.ir.core import Primitive
 from graphc.ir.reductions import identity_of
 from graphc.ir.types import Array, TensorType
 
+# One loop nest: only its results reach memory.
+FUSED = Primitive("fused")
+# `fused` nodes that run together, `tile` of their `rows` at a time.
+TILED = Primitive("tiled")
+# Its operand, laid out in memory here: fusion does not look through it.
+STORE = Primitive("store", lambda x: x, lambda x: x, lambda g, out, x: [g])
+
 
 def _partials(x: Array, combine: str, count: int) -> Array:
     parts = np.full((count, *x.shape), identity_of(combine, x.dtype), x.dtype)

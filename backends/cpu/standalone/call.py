@@ -22,7 +22,7 @@ from graphc.ir.loops import POINTER, Procedure, Var
 _CONTEXT = {"weights": POINTER, "variables": POINTER, "workspace": POINTER, "bytes": ir.I64}
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     block: Literal["weights", "variables"]
     offset: int
 
@@ -37,7 +37,7 @@ class Call:
     # The outputs' types as the program knows them.
     outputs: Sequence[ir.TensorType]
     # For each frame word that holds a constant's or a variable's address, where that is.
-    places: dict[int, Place]
+    places: dict[int, Location]
     # What to return for each of the program's checks.
     statuses: list[int]
 
