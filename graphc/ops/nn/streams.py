@@ -112,10 +112,10 @@ class Stream:
         """A row for each group: the first numbers of its stretch that are within the truncation."""
         stretch = members * _WORDS_FOR_MEMBER // (dtype.itemsize // 4)
         at = positions([_CANDIDATES, 1]) + groups * stretch
-        uniform = ir.control.STORE.emit(self.uniform(at, dtype))
+        uniform = ir.STORE.emit(self.uniform(at, dtype))
         halves = [ir.slice_axis(uniform, 0, first, _CANDIDATES // 2, 2) for first in range(2)]
-        pairs = ir.stack([ir.control.STORE.emit(x) for x in _box_muller(*halves)], 1)
-        candidates = ir.control.STORE.emit(ir.reshape(pairs, [_CANDIDATES, 1, groups.size]))
+        pairs = ir.stack([ir.STORE.emit(x) for x in _box_muller(*halves)], 1)
+        candidates = ir.STORE.emit(ir.reshape(pairs, [_CANDIDATES, 1, groups.size]))
         passes = ir.abs(candidates) < TRUNCATION
         passed = ir.cumulative(ir.convert(passes, ir.I32), "add", 0)
         is_chosen = passes & ir.equal(passed, ir.iota([members, 1], 0, ir.I32) + 1)
