@@ -4,6 +4,7 @@ Files go to the temporary folder and stay in the system's cache. Each time is th
 """
 
 import argparse
+import functools
 import os
 import tempfile
 import time
@@ -17,13 +18,13 @@ import graphc
 STEPS = 2000
 
 
-def timed(action):
-    start = time.perf_counter()
+def seconds_of(clock, action):
+    start = clock()
     action()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def saving(tf, folder, count, size):
+def saving(tf, folder, timed, count, size):
     for _ in range(count):
         tf.Variable(tf.fill([size], 0.5))
     saver, path = tf.train.Saver(), f"{folder}/model"
@@ -48,7 +49,7 @@ def saving(tf, folder, count, size):
         }
 
 
-def monitored(tf, folder):
+def monitored(tf, folder, timed):
     w = tf.Variable(tf.ones([32, 32]))
     loss = tf.reduce_mean(tf.square(w @ w))
     tf.summary.scalar("loss", loss)
@@ -61,15 +62,18 @@ def monitored(tf, folder):
     return {f"{STEPS} steps": min(times)}
 
 
-def measure(tf, workload, *arguments):
+def measure(tf, clock, workload, *arguments):
     with tf.Graph().as_default(), tempfile.TemporaryDirectory() as folder:
-        return workload(tf, folder, *arguments)
+        return workload(tf, folder, functools.partial(seconds_of, clock), *arguments)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1024, help="the size of the large model")
-    megabytes = parser.parse_args().megabytes
+    parser.add_argument("--cpu-time", action="store_true", help="measure the process's CPU time")
+    arguments = parser.parse_args()
+    megabytes = arguments.megabytes
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
     tensorflow.disable_v2_behavior()
     tensorflow.logging.set_verbosity(tensorflow.logging.ERROR)
     workloads = {
@@ -80,7 +84,7 @@ def main():
     }
     print(f"{'':48}{'graphc ms':>11}{'TensorFlow ms':>15}{'ratio':>8}")
     for name, workload in workloads.items():
-        ours, theirs = (measure(tf, *workload) for tf in (graphc, tensorflow))
+        ours, theirs = (measure(tf, clock, *workload) for tf in (graphc, tensorflow))
         for key, seconds in ours.items():
             label, other = f"{name}: {key}", theirs[key]
             print(f"{label:48}{seconds * 1e3:11.1f}{other * 1e3:15.1f}{other / seconds:7.1f}x")

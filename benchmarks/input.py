@@ -7,6 +7,7 @@ import argparse
 import os
 import tempfile
 import time
+from functools import partial
 
 import graphc
 from benchmarks.pipelines import PROGRAMS, write_files
@@ -19,11 +20,12 @@ def measure(tf, build, files, clock):
         session.run(tf.get_collection("iterators"))
         coordinator = tf.train.Coordinator()
         threads = tf.train.start_queue_runners(session, coordinator)
+        step = partial(fetches, session) if callable(fetches) else partial(session.run, fetches)
         for _ in range(20):
-            session.run(fetches)
+            step()
         start = clock()
         for _ in range(steps):
-            session.run(fetches)
+            step()
         seconds = clock() - start
         coordinator.request_stop()
         coordinator.join(threads)

@@ -1,6 +1,7 @@
 """The input programs that `benchmarks.input` times, and the files that they read.
 
-Each takes the module `tf` and the files, and gives what to fetch and how often.
+Each takes the module `tf` and the files, and gives what to fetch, or a function of the session, and how
+often.
 """
 
 import io
@@ -237,6 +238,24 @@ def string_features(tf, files):
     return found + tf.string_to_hash_bucket_fast(b, 1000) + crossed, 700
 
 
+def summarized(histograms):
+    def build(tf, files):
+        w = tf.Variable(tf.random_normal([784, 10]))
+        loss = tf.reduce_mean(tf.square(tf.ones([32, 784]) @ w))
+        train = tf.train.GradientDescentOptimizer(1e-4).minimize(loss)
+        for at in range(10):
+            tf.summary.scalar(f"scalar{at}", loss * at)
+        for at in range(histograms):
+            tf.summary.histogram(f"histogram{at}", w * at)
+        merged, writer = tf.summary.merge_all(), tf.summary.FileWriter(files["logs"])
+        return lambda session: writer.add_summary(session.run([train, merged])[1], 1), 1000
+
+    return build
+
+
+PROGRAMS |= {"summaries, scalars": summarized(0), "summaries, histograms too": summarized(4)}
+
+
 def write_records(path, rows):
     with graphc.io.TFRecordWriter(path) as writer:
         for row in rows:
@@ -253,7 +272,7 @@ def jpeg(generator):
 
 
 def write_files(folder, rows):
-    kinds = "records", "digits", "csv", "census", "cifar", "text"
+    kinds = "records", "digits", "csv", "census", "cifar", "text", "logs"
     files = {"rows": rows, **{kind: f"{folder}/{kind}" for kind in kinds}}
     generator = np.random.default_rng(0)
     numbers = generator.normal(size=(10_000, FEATURES)).astype(np.float32)

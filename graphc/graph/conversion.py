@@ -50,8 +50,12 @@ def as_strings(array: ir.Array) -> ir.Array:
         return item.encode() if isinstance(item, str) else bytes(item)
 
     items = array.ravel().tolist()
-    encoded = items if set(map(type, items)) <= {bytes} else map(encode, items)
-    return np.fromiter(encoded, object, len(items)).reshape(array.shape)
+    if array.dtype.hasobject and list(map(type, items)).count(bytes) == len(items):
+        return array.copy()
+    # Equal strings become one object, so that a column of a few words stays in the cache.
+    encoded, shared = list(map(encode, items)), dict[bytes, bytes]()
+    strings = map(shared.setdefault, encoded, encoded)
+    return np.fromiter(strings, object, len(items)).reshape(array.shape)
 
 
 def _plain(value: Any) -> Any:

@@ -55,16 +55,19 @@ class _CallSite:
         }
         # For each size that the call chooses, a result and an axis that have it.
         self.binds = [places[symbol] for symbol in node.binds]
+        self._latest: tuple[Sequence[int], Any] = [], self.shapes
 
     def shapes_for(self, numbers: Sequence[int]) -> Any:
         """Those of the operands and of the results, given a number for each of `symbols`."""
-        if not numbers:
-            return self.shapes
-        values = dict(zip(self.symbols, numbers, strict=True))
-        return [
-            [tuple([n and sizes.substitute(n, values) for n in shape]) for shape in shapes]
-            for shapes in self.shapes
-        ]
+        known, found = self._latest
+        if numbers != known:
+            values = dict(zip(self.symbols, numbers, strict=True))
+            found = [
+                [tuple([n and sizes.substitute(n, values) for n in shape]) for shape in shapes]
+                for shapes in self.shapes
+            ]
+            self._latest = numbers, found
+        return found
 
 
 class Executable:
@@ -246,17 +249,18 @@ class Host:
         self.words = words.data
         self.translate = translate
         self.lock = lock
-        self.strings, self.caller = _NO_STRINGS, _FORGETFUL_CALLER
+        self.strings, self.caller = StringTable(executable.strings), _FORGETFUL_CALLER
         # The last call's results, which the program copies as soon as the call returns.
         self.results: list[ir.Array] = []
 
     def begin(self) -> None:
-        self.strings, self.caller = StringTable(self.executable.strings), HostCaller(copies=False)
+        self.caller = HostCaller(copies=False)
         if self.lock:
             self.lock.acquire()
 
     def end(self) -> None:
-        self.strings, self.caller = _NO_STRINGS, _FORGETFUL_CALLER
+        self.strings.reset()
+        self.caller = _FORGETFUL_CALLER
         if self.lock:
             self.lock.release()
 
@@ -298,5 +302,5 @@ class Host:
             words[word] = value
 
 
-# They serve the runs that go straight to the native entry.
-_NO_STRINGS, _FORGETFUL_CALLER = StringTable(), HostCaller(copies=False)
+# It serves the runs that go straight to the native entry.
+_FORGETFUL_CALLER = HostCaller(copies=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 
 import numpy as np
@@ -11,31 +12,47 @@ from graphc.runtime.constants import replace_constants
 
 
 class StringTable:
-    """Handle 0 is the empty string, so zeroed memory holds valid strings."""
+    """Handle 0 is the empty string, so zeroed memory holds valid strings.
+
+    A copy of a table can go back to how it began, at a cost that depends only on what it gained.
+    """
 
     def __init__(self, other: StringTable | None = None) -> None:
-        self._handles: dict[bytes, int] = dict(other._handles) if other else {b"": 0}
-        self._strings: list[bytes] = list(other._strings) if other else [b""]
+        self._handles: collections.defaultdict[bytes, int] = collections.defaultdict()
+        self._handles.update(other._handles if other else {b"": 0})
+        self._strings: ir.Array = other._strings.copy() if other else np.array([b""], object)
+        self._count: int = other._count if other else 1
+        self._first_count = self._count
         # Whether equal strings get one handle. Hashing them costs as much as parsing records does.
         self.interns: bool = other.interns if other else True
 
     def encode(self, array: ir.Array) -> ir.Array:
         if not array.dtype.hasobject:
             return array
-        strings = array.ravel().tolist()
-        if not self.interns:
-            self._strings += strings
-            end = len(self._strings)
-            return np.arange(end - array.size, end, dtype=np.int64).reshape(array.shape)
-        new = dict.fromkeys(itertools.filterfalse(self._handles.__contains__, strings))
-        self._handles.update(zip(new, itertools.count(len(self._strings))))
-        self._strings += new
-        handles = map(self._handles.__getitem__, strings)
-        return np.fromiter(handles, np.int64, len(strings)).reshape(array.shape)
+        strings, start = array.ravel(), self._count
+        if self.interns:
+            self._handles.default_factory = itertools.count(start).__next__
+            found = map(self._handles.__getitem__, strings.tolist())
+            handles = np.fromiter(found, np.int64, array.size)
+            self._count = len(self._handles)
+        else:
+            self._count += array.size
+            handles = np.arange(start, self._count)
+        if self._count > len(self._strings):
+            self._strings = np.append(self._strings, np.empty(self._count, object))
+        if self._count > start:
+            self._strings[handles] = strings
+        return handles.reshape(array.shape)
 
     def decode(self, handles: ir.Array) -> ir.Array:
-        strings = map(self._strings.__getitem__, handles.ravel().tolist())
-        return np.fromiter(strings, object, handles.size).reshape(handles.shape)
+        return self._strings[handles.ravel()].reshape(handles.shape)
+
+    def reset(self) -> None:
+        for _ in range(len(self._handles) - self._first_count):
+            self._handles.popitem()
+        if self._count > self._first_count:
+            self._strings[self._first_count : self._count] = None
+            self._count = self._first_count
 
 
 def as_stored(dtype: ir.DType) -> ir.DType:

@@ -73,7 +73,9 @@ _LOOP = OpDef("MapBlock", _lower_loop, [], [], {})
 
 
 class _EarlyStep(Step):
-    def __init__(self, plan: Plan, store: Store, parameters: Sequence[Tensor], threads: int) -> None:
+    def __init__(
+        self, plan: Plan, store: Store, parameters: Sequence[Tensor], threads: int
+    ) -> None:
         super().__init__(plan, store, Settings(threads))
         self._parameters = parameters
         store.on_move.append(self.forget)
@@ -118,14 +120,18 @@ class CodeStage:
             owner.graph, _LOOP, owner.name, inputs, {"body": body}, types, [], body.parent
         )
         op.position, op.origin = owner.position, owner.origin
-        self._loop: Step | None = _BlockStep(self._plan(op.outputs), store, body.parameters, store.threads)
+        self._loop: Step | None = _BlockStep(
+            self._plan(op.outputs), store, body.parameters, store.threads
+        )
 
     def _plan(self, results: Sequence[Tensor]) -> Plan:
         return Plan(self._body.graph, results, [], self._fed, scope=self._body.parent)
 
     @functools.cached_property
     def _for_row(self) -> Step:
-        return _RowStep(self._plan(self._body.results), self._store, self._body.parameters, threads=1)
+        return _RowStep(
+            self._plan(self._body.results), self._store, self._body.parameters, threads=1
+        )
 
     def _looped(self, given: Sequence[Any], captured: Feeds) -> list[Any] | None:
         if self._loop and not any(isinstance(x, Ragged) for x in given):

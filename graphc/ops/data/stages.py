@@ -85,7 +85,12 @@ class Stages:
 
         for calls in _rounds(function):
             compute(calls.values())
-            self._stages += [FileStage(op, store) if op.type in FILE_CALLS else HostStage(op, captured, used, store) for op in calls]
+            self._stages += [
+                FileStage(op, store)
+                if op.type in FILE_CALLS
+                else HostStage(op, captured, used, store)
+                for op in calls
+            ]
             known |= dict.fromkeys(x for op in calls for x in op.outputs)
         compute(function.results)
         self._drawing = self._stages.pop() if function.writes else None

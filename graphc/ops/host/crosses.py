@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from graphc import ir
+from graphc.formats.fingerprints import fingerprints
 from graphc.graph.registry import op
 from graphc.ir import Value
-from graphc.ops.host.calls import call
-from graphc.ops.host.hashes import fingerprint
+from graphc.ops.host.calls import call, places_in
 
 DEFAULT_HASH_KEY = 0xDECAFCAFFE
 _MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
@@ -36,9 +37,7 @@ def _mix_as_contrib(a: ir.Array, b: ir.Array) -> Any:
 
 
 def _numbers(values: ir.Array) -> ir.Array:
-    if values.dtype.hasobject:
-        return np.fromiter(map(fingerprint, values.tolist()), np.uint64, len(values))
-    return values.astype(np.uint64)
+    return fingerprints(values) if values.dtype.hasobject else values.astype(np.uint64)
 
 
 def _sparse_column(indices: ir.Array, values: ir.Array, shape: ir.Array, batch: int) -> Column:
@@ -56,11 +55,13 @@ def _dense_column(values: ir.Array, batch: int) -> Column:
 
 def _combinations(columns: Sequence[Column]) -> tuple[ir.Array, list[ir.Array]]:
     """Each combination's place, and its value from each input. The last input varies fastest."""
-    totals = np.prod([counts for _, counts in columns], 0)
-    rows = np.repeat(np.arange(len(totals)), totals)
-    rest = places = np.arange(len(rows)) - (totals.cumsum() - totals)[rows]
-    chosen = []
+    totals = functools.reduce(np.multiply, [counts for _, counts in columns])
+    rows, places = places_in(totals)
+    rest, chosen = places, []
     for values, counts in reversed(columns):
+        if len(values) == len(rows) and np.array_equal(counts, totals):  # The others have one each.
+            chosen.append(values)
+            continue
         rest, at = np.divmod(rest, counts[rows])
         chosen.append(values[(counts.cumsum() - counts)[rows] + at])
     return np.stack([rows, places], 1), chosen[::-1]

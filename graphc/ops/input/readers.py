@@ -45,7 +45,7 @@ class Reader:
         self.records_produced += len(found) - before
 
     def take_block(self, queue: Any, count: int, goes_on: bool = True) -> list[ir.Array]:
-        """The keys and records. Having some, it waits for no next file, and opens one only if it `goes_on`."""
+        """Keys and records. With some in hand, it waits for no file, and opens one if it `goes_on`."""
         if [x.hasobject for x in queue.types] != [True]:
             raise HostError("INVALID_ARGUMENT", f"{queue.name} must hold single strings")
         with self._monitor:
@@ -154,7 +154,8 @@ def ReaderReadV2(site: Site, reader_handle: Any, queue_handle: Any) -> Any:
 
 @host_ops("handle, handle, int64 -> string, string", lambda op: [[None], [None]])
 def ReaderReadUpToV2(site: Site, reader_handle: Any, queue_handle: Any, num_records: Any) -> Any:
-    return site.resource(reader_handle).take_block(site.resource(queue_handle), int(num_records), goes_on=False)
+    reader, names = site.resource(reader_handle), site.resource(queue_handle)
+    return reader.take_block(names, int(num_records), goes_on=False)
 
 
 @host_ops("handle -> int64")
