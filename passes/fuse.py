@@ -33,14 +33,14 @@ class _Nest:
     inputs: set[Value] = field(default_factory=set)
 
 
-def fuse(function: ir.Function, stores_pads: bool = True) -> None:
-    """With `stores_pads`, a product's operands are padded in memory, and not as it reads them."""
-    _Fuser(function, stores_pads).region(function)
+def fuse(function: ir.Function, for_cpu: bool = True) -> None:
+    """`for_cpu` also stores what vectors would be slow to read in place, such as padded operands."""
+    _Fuser(function, for_cpu).region(function)
 
 
 class _Fuser:
-    def __init__(self, function: ir.Function, stores_pads: bool) -> None:
-        self.stored = choose_stored(function, stores_pads)
+    def __init__(self, function: ir.Function, for_cpu: bool) -> None:
+        self.stored = choose_stored(function, for_cpu)
         self.order = {node: position for position, node in enumerate(function.walk())}
         self.updates = set(function.updates.values())
         # The stored values that something outside their own nest reads.

@@ -17,6 +17,10 @@ ALIASES = (ir.RESHAPE, ir.ASSUME_SHAPE)
 _MAX_EXPRESSION = 64
 # What may be spent again on a value that reads no tensor: positions, and scalars.
 _FREE_COST = 16
+# Gathering fewer elements than this costs less than a kernel to copy them.
+_MIN_COPIED = 4096
+# Runs that are multiples of this hold whole vectors on every target.
+_MOST_LANES = 16
 
 
 def is_recomputable(node: Node) -> bool:
@@ -41,11 +45,11 @@ class _Expression(NamedTuple):
     loads: int = 0
 
 
-def choose_stored(function: ir.Function, stores_pads: bool = True) -> set[Value]:
+def choose_stored(function: ir.Function, for_cpu: bool = True) -> set[Value]:
     """Results, reductions, what control flow passes on, and whatever is costly and read twice."""
     reads: dict[Value, float] = defaultdict(float)
     stored: set[Value] = set()
-    _count_reads(function, reads, stored, stores_pads)
+    _count_reads(function, reads, stored, for_cpu)
     in_place = {*function.updates, *filter(None, map(updated_operand, function.walk()))}
     expressions: dict[Value, _Expression] = {}
     for node in function.walk():
@@ -86,14 +90,27 @@ def _picks_rows(node: Node) -> bool:
     )
 
 
+def _breaks_vectors(node: Node) -> bool:
+    """Whether a reshape joins runs of a view into long rows, with breaks inside their vectors."""
+    x = node.operands[0] if node.primitive is ir.RESHAPE else None
+    if x is None or x.node is None or x.node.primitive not in (ir.BROADCAST, ir.TRANSPOSE):
+        return False
+    source = behind_views(x)
+    is_packed = source.constant is not None or source.made_by(ir.STORE)
+    if is_packed or source.size == 1 or nominal(x.size) < _MIN_COPIED:
+        return False
+    run, row = (next(n for n in y.shape[::-1] if n != 1) for y in (x, node.result))
+    return run % _MOST_LANES != 0 and nominal(row) > nominal(run)
+
+
 def _count_reads(
-    region: Region, reads: dict[Value, float], stored: set[Value], stores_pads: bool
+    region: Region, reads: dict[Value, float], stored: set[Value], for_cpu: bool
 ) -> None:
     """How often each element is read. Adds to `stored` what has to be in memory."""
     stored.update(region.results)
     for node in reversed(region.nodes):
         for inner in node.regions:
-            _count_reads(inner, reads, stored, stores_pads)
+            _count_reads(inner, reads, stored, for_cpu)
             if node.primitive is ir.WHILE:
                 reads.update(dict.fromkeys(inner.captures(), math.inf))
         if not is_recomputable(node):
@@ -102,10 +119,13 @@ def _count_reads(
             stored.update(node.operands)
         if not node.is_plain:
             continue
+        if for_cpu and _breaks_vectors(node):
+            stored.add(node.operands[0])
+            trail.remark(node.operands[0], lambda: "Reshaped as it is, it could only be gathered.")
         is_looked_through = node.primitive.reindex and node.result not in stored
         for x in set(node.operands):
             reads[x] += _reads_of(node, x) * (reads[node.result] if is_looked_through else 1)
-            if stores_pads and node.primitive is ir.DOT and behind_views(x).made_by(ir.PAD):
+            if for_cpu and node.primitive is ir.DOT and behind_views(x).made_by(ir.PAD):
                 stored.add(padded := behind_views(x))  # A micro-kernel has no time for guards.
                 trail.remark(padded, lambda: "A product's inner loop cannot test for padding.")
 

@@ -69,18 +69,28 @@ def _window_vjp(
     dilation: int,
 ) -> list[Value]:
     size = x.shape[axis]
-    if dilation == 1 and count == 1:  # As in pooling over a whole axis.
-        return [pad_axis(reshape(grad, replaced(x.shape, axis, width)), axis, 0, size - width)]
-    if dilation == 1 and sizes.at_most(width, stride):  # No overlap, so nothing to sum.
-        grad = pad_axis(grad, axis + 1, 0, stride - width)
-        grad = reshape(grad, replaced(x.shape, axis, count * stride))
-        grad = pad_axis(grad, axis, 0, sizes.maximum(size - count * stride, 0))
-        return [slice_axis(grad, axis, 0, size)]
-    # Element i collects tap k of the window that starts at i - k * dilation.
+    if dilation > 1:
+        return [_add_windows(grad, axis, size, stride, dilation)]
+    # Each phase of the stride has windows of its own, with a stride of one.
+    taps = 1 if sizes.at_most(width, stride) else sizes.ceil_div(width, stride)
+    grad = pad_axis(grad, axis + 1, 0, taps * stride - width)
+    grad = reshape(grad, replaced(grad.shape, axis + 1, taps, stride))
+    if count == 1 or (sizes.at_most(1, count) and sizes.at_most(count + 1, taps)):
+        grad = ir.move_axis(grad, axis, axis + 1)  # The same sums, with fewer terms.
+    steps = sizes.maximum(count + taps - 1, 0)
+    phases = grad if grad.shape[axis + 1] == 1 else _add_windows(grad, axis, steps, 1, 1)
+    whole = reshape(phases, replaced(x.shape, axis, steps * stride))
+    whole = pad_axis(whole, axis, 0, sizes.maximum(size - steps * stride, 0))
+    return [slice_axis(whole, axis, 0, size)]
+
+
+def _add_windows(windows: Value, axis: int, size: Size, stride: int, dilation: int) -> Value:
+    """Element i collects tap k of the window that starts at i - k * dilation."""
+    count, width = windows.shape[axis : axis + 2]
     reach = (width - 1) * dilation
-    grad = pad_axis(grad, axis, reach, size - dilated(count, stride), interior=stride - 1)
-    taps = reverse(window(grad, axis, size, width, 1, dilation), [axis + 1])
-    return [ir.reduce_sum(diagonal(taps, axis + 1, axis + 2), [axis + 1])]
+    padded = pad_axis(windows, axis, reach, size - dilated(count, stride), interior=stride - 1)
+    taps = reverse(window(padded, axis, size, width, 1, dilation), [axis + 1])
+    return ir.reduce_sum(diagonal(taps, axis + 1, axis + 2), [axis + 1])
 
 
 WINDOW = view(

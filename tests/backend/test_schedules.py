@@ -197,3 +197,11 @@ def test_threads_split_a_large_variable_by_its_rows():
 
     function = check(step, (10, 701), (701, 130), updated=[1])
     assert function.nodes[0].attributes["rows"] == 701
+
+
+def test_a_tiled_row_is_copied_in_runs_and_not_gathered():
+    def tile(x):
+        return [-ir.reshape(ir.stretch_to(ir.expand_dims(x, 1), (40, 5, 50)), (40, 250))]
+
+    function = check(tile, (40, 50))
+    assert (40, 5, 50) in [node.result.shape for node in function.walk() if node.regions]
