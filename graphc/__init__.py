@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from graphc import cluster, ir, models, ops
 from graphc.graph import errors
 from graphc.graph import structure as nest
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
 from graphc.graph.errors import OpError
 from graphc.graph.graph import (
     Graph,
-    GraphKeys,
     control_dependencies,
     get_default_graph,
     get_default_session,

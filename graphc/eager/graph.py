@@ -17,8 +17,9 @@ from graphc.eager.recipes import hashable, recipe_for
 from graphc.eager.recorder import Recorder, source_of
 from graphc.eager.tensor import EagerTensor
 from graphc.graph import dtypes, structure
+from graphc.graph.collections import GraphKeys
 from graphc.graph.fetches import Composite
-from graphc.graph.graph import Graph, GraphKeys
+from graphc.graph.graph import Graph
 from graphc.graph.registry import OpDef
 from graphc.graph.session import Session
 from graphc.graph.shapes import TensorShape

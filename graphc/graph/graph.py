@@ -1,4 +1,4 @@
-"""The graph: a list of operations that only grows, with names, scopes and collections."""
+"""The graph: a list of operations that only grows, with names and scopes. And the default one."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from graphc.graph.collections import Collections
+from graphc.graph.collections import GraphKeys as GraphKeys
 from graphc.graph.messages import CONVERTERS
 from graphc.graph.scopes import Scopes, merge_devices
 from graphc.graph.tensor import Operation, Tensor
@@ -23,49 +25,13 @@ _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
 _VALID_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/>]*")
 
 
-class GraphKeys:
-    """The names of the standard collections."""
-
-    GLOBAL_VARIABLES = VARIABLES = "variables"
-    LOCAL_VARIABLES = "local_variables"
-    METRIC_VARIABLES = "metric_variables"
-    MODEL_VARIABLES = "model_variables"
-    TRAINABLE_VARIABLES = "trainable_variables"
-    MOVING_AVERAGE_VARIABLES = "moving_average_variables"
-    SUMMARIES = "summaries"
-    QUEUE_RUNNERS = "queue_runners"
-    TABLE_INITIALIZERS = "table_initializer"
-    ASSET_FILEPATHS = "asset_filepaths"
-    REGULARIZATION_LOSSES = "regularization_losses"
-    SAVERS = "savers"
-    WEIGHTS = "weights"
-    BIASES = "biases"
-    ACTIVATIONS = "activations"
-    UPDATE_OPS = "update_ops"
-    LOSSES = "losses"
-    INIT_OP = "init_op"
-    LOCAL_INIT_OP = "local_init_op"
-    READY_OP = "ready_op"
-    READY_FOR_LOCAL_INIT_OP = "ready_for_local_init_op"
-    RESOURCES = "resources"
-    LOCAL_RESOURCES = "local_resources"
-    SAVEABLE_OBJECTS = "saveable_objects"
-    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
-    COND_CONTEXT = "cond_context"
-    WHILE_CONTEXT = "while_context"
-    SUMMARY_OP = "summary_op"
-    GLOBAL_STEP = "global_step"
-    EVAL_STEP = "eval_step"
-    TRAIN_OP = "train_op"
-
-
-class Graph:
+class Graph(Collections):
     # Whether an op that is called now gives values. See `graphc.eager`.
     is_eager = False
 
     def __init__(self) -> None:
+        super().__init__()
         self.seed: int | None = None
-        self.finalized = False
         self.scopes = Scopes()
         # The tensors that some gradient is taken with respect to, or stops at.
         self.watched: set[Tensor] = set()
@@ -75,7 +41,6 @@ class Graph:
         self.own_session: Session | None = None
         self._operations: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
-        self._collections: dict[Any, list[Any]] = {}
         self._unfeedable: set[Tensor] = set()
         self._unfetchable: set[Operation] = set()
         self._lock = threading.RLock()
@@ -127,13 +92,6 @@ class Graph:
     def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
         op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
         return op not in self._unfetchable and op.subgraph is None
-
-    def finalize(self) -> None:
-        self.finalized = True
-
-    def _check_not_finalized(self) -> None:
-        if self.finalized:
-            raise RuntimeError("Graph is finalized and cannot be modified.")
 
     def add(self, op: Operation) -> None:
         self._check_not_finalized()
@@ -319,34 +277,6 @@ class Graph:
             yield self
         finally:
             defaults.graphs.pop()
-
-    def add_to_collection(self, name: Any, value: Any) -> None:
-        self._check_not_finalized()
-        self.get_collection_ref(name).append(value)
-
-    def add_to_collections(self, names: Any, value: Any) -> None:
-        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
-            self.add_to_collection(name, value)
-
-    def get_collection_ref(self, name: Any) -> list[Any]:
-        return self._collections.setdefault(name, [])
-
-    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
-        items = self._collections.get(name, [])
-        return [
-            x for x in items if scope is None or (hasattr(x, "name") and re.match(scope, x.name))
-        ]
-
-    def get_all_collection_keys(self) -> list[str]:
-        return [key for key in self._collections if isinstance(key, str)]
-
-    @property
-    def collections(self) -> list[Any]:
-        return list(self._collections)
-
-    def clear_collection(self, name: Any) -> None:
-        self._check_not_finalized()
-        self._collections.pop(name, None)
 
 
 class _Defaults(threading.local):

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from graphc.graph import ambient
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor, register_tensor_conversion_function
 from graphc.graph.creators import MadeByCreators
 from graphc.graph.dtypes import DType
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of, init_scope, name_scope
+from graphc.graph.graph import Graph, get_default_graph, graph_of, init_scope, name_scope
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.messages import CONVERTERS
 from graphc.graph.operators import IMPLEMENTATIONS, Operators

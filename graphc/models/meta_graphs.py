@@ -14,7 +14,8 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 from tensorboard.compat.proto.variable_pb2 import VariableDef
 
 from graphc.formats import protos
-from graphc.graph.graph import Graph, GraphKeys
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.models.importer import import_graph_def

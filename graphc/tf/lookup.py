@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.dtypes import DType
-from graphc.graph.graph import GraphKeys, get_default_graph, init_scope, name_scope
+from graphc.graph.graph import get_default_graph, init_scope, name_scope
 from graphc.graph.sparse import SparseTensor, convert_to_tensor_or_sparse_tensor
 from graphc.graph.tensor import Operation, Tensor
 from graphc.ops.host import tables

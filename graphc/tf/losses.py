@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, name_scope
+from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, math, nn, replicas
 from graphc.tf.collections import add_to_collection, get_collection

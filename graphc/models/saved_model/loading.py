@@ -14,7 +14,7 @@ from graphc.formats import protos, saved_models
 from graphc.formats.checkpoints import OBJECT_GRAPH_KEY, open_checkpoint
 from graphc.formats.saved_models import INIT_OP_SIGNATURE_KEY, LEGACY_INIT_OP_KEY, MAIN_OP_KEY
 from graphc.graph import file_errors
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.graph.session import Session
 from graphc.graph.tensor import Operation
 from graphc.models.meta_graphs import VariableDef, import_meta_graph, scoped

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, control_dependencies, get_default_graph, name_scope
+from graphc.graph.graph import control_dependencies, get_default_graph, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import (
     arrays,

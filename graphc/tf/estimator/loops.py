@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.tf import basic, logging, metrics, summary, train
 from graphc.tf.estimator.config import RunConfig
 from graphc.tf.estimator.specs import EstimatorSpec

@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.graph.session import Session
 from graphc.tf import logging, saved_model, train
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 from graphc.graph import structure
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.graph.tensor import Operation
 from graphc.tf import arrays, basic, train
 from graphc.tf.estimator.export import completed_outputs

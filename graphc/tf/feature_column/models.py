@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.graph.graph import GraphKeys, control_dependencies, name_scope
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import control_dependencies, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, basic, debugging, initializers, math
 from graphc.tf.feature_column.base import Features, checked_columns, merged_specs

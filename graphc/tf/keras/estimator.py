@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphc.graph import structure
-from graphc.graph.graph import Graph, GraphKeys, control_dependencies
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph, control_dependencies
 from graphc.graph.session import Session
 from graphc.tf import basic, math, train
 from graphc.tf.collections import add_to_collections

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from graphc.graph import structure
-from graphc.graph.graph import GraphKeys, get_default_graph, graph_of, init_scope
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph, graph_of, init_scope
 from graphc.graph.variable import Variable
 from graphc.tf.keras.backend import get_uid
 from graphc.tf.keras.engine import layer as keras

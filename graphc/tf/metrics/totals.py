@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import arrays, basic, math

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph, graph_of
+from graphc.graph.graph import Graph, get_default_graph, graph_of
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.shapes import Dimension, TensorShape
 from graphc.graph.sparse import SparseTensor

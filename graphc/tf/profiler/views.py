@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphc.formats import files, schemas
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph, get_default_graph
 from graphc.tf import logging
 from graphc.tf.profiler import flops
 from graphc.tf.profiler.options import DEFAULTS, TRAINABLE, ProfileOptionBuilder, unmeasured

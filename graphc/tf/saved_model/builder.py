@@ -14,8 +14,9 @@ from typing import Any
 from graphc.formats import protos, saved_models
 from graphc.formats.files import replacing
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.file_errors import local, reporting
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph
+from graphc.graph.graph import Graph, get_default_graph
 from graphc.graph.tensor import Operation, Tensor
 from graphc.tf.saved_model.portable import portable_meta_graph
 from graphc.tf.saved_model.signature_def_utils import predict_signature_def

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import Graph, GraphKeys, graph_of, init_scope
+from graphc.graph.graph import Graph, graph_of, init_scope
 from graphc.graph.subgraph import ancestors
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable

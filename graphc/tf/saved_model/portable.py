@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from graphc.formats.saved_models import ASSETS_KEY, LEGACY_INIT_OP_KEY, MAIN_OP_KEY
-from graphc.graph.graph import Graph, GraphKeys
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph
 from graphc.graph.subgraph import ancestors, walk
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, get_default_graph, name_scope
+from graphc.graph.graph import get_default_graph, name_scope
 from graphc.graph.tensor import Tensor
 from graphc.ops.host import summaries
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, colocate_with, init_scope, name_scope
+from graphc.graph.graph import colocate_with, init_scope, name_scope
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import basic, initializers, math

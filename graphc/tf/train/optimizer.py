@@ -7,11 +7,11 @@ from typing import Any
 
 from graphc.eager.graph import EagerGraph
 from graphc.graph import ambient, dtypes, structure
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import (
     Graph,
-    GraphKeys,
     control_dependencies,
     get_default_graph,
     graph_of,

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphc.graph import errors, waiting
-from graphc.graph.graph import GraphKeys, get_default_graph, get_default_session
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph, get_default_session
 from graphc.graph.session import Session
 from graphc.graph.tensor import Operation
 from graphc.ops.data.filling import filler_for

@@ -12,10 +12,10 @@ from tensorboard.compat.proto.saver_pb2 import SaverDef
 from graphc.formats import protos
 from graphc.formats.input_protos import QueueRunnerDef
 from graphc.graph import errors
+from graphc.graph.collections import GraphKeys
 from graphc.graph.file_errors import local, reporting
 from graphc.graph.graph import (
     Graph,
-    GraphKeys,
     control_dependencies,
     get_default_graph,
     graph_of,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self
 
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.tf import basic, lookup, summary
 from graphc.tf.train.saver import Saver
 from graphc.tf.variables import state

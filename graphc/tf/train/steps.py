@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph, get_default_graph
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import initializers

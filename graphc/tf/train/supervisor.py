@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from graphc.graph import errors
-from graphc.graph.graph import Graph, GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import Graph, get_default_graph
 from graphc.tf import logging
 from graphc.tf.graph_io import write_graph
 from graphc.tf.summary.writer import FileWriter, SessionLog, Summary

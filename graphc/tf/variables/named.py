@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, get_default_graph, init_scope, name_scope
+from graphc.graph.graph import get_default_graph, init_scope, name_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.variable import Variable
 from graphc.tf.variables.partitioned import PartitionedVariable, part_of, parts_of, slices_of

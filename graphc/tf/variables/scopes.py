@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import first_tensor, to_array
-from graphc.graph.graph import GraphKeys, get_default_graph, graph_of, name_scope
+from graphc.graph.graph import get_default_graph, graph_of, name_scope
 from graphc.graph.variable import Variable, VariableAggregation, VariableSynchronization
 from graphc.tf.variables.named import AUTO_REUSE, ReuseMode, find_or_create
 from graphc.tf.variables.per_graph import kept_by_graph

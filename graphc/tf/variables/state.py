@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphc.graph import dtypes
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, control_dependencies, name_scope
+from graphc.graph.graph import control_dependencies, name_scope
 from graphc.graph.registry import OpDef
 from graphc.graph.tensor import Operation, Tensor
 from graphc.graph.variable import Variable

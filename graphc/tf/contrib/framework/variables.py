@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.graph.variable import Variable
 from graphc.tf.collections import get_collection, get_collection_ref
 from graphc.tf.contrib.framework.scopes import add_arg_scope

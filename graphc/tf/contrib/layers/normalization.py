@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, initializers, nn
 from graphc.tf.collections import add_to_collections

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, initializers, math, random, summary, train
 from graphc.tf.collections import get_collection

@@ -6,8 +6,9 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from graphc.graph.collections import GraphKeys
 from graphc.graph.conversion import convert_to_tensor
-from graphc.graph.graph import GraphKeys, name_scope
+from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import basic, math, nn
 from graphc.tf.collections import add_to_collection, get_collection

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.graph.tensor import Tensor
 from graphc.tf import math, summary
 from graphc.tf.collections import get_collection

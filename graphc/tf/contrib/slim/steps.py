@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from graphc.graph.graph import GraphKeys, name_scope
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import name_scope
 from graphc.graph.indexed_slices import IndexedSlices
 from graphc.graph.tensor import Tensor
 from graphc.tf import debugging, math, summary, train

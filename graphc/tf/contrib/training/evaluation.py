@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.tf import arrays, summary, train
 from graphc.tf.collections import get_collection
 from graphc.tf.train.hooks.protocol import SessionRunHook

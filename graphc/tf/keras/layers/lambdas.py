@@ -8,7 +8,8 @@ import marshal
 from typing import Any, Self
 
 from graphc.graph import structure
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.graph.shapes import TensorShape
 from graphc.tf.keras.backend.sessions import track_variable
 from graphc.tf.keras.engine.layer import Layer, map_shapes

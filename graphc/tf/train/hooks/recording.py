@@ -8,7 +8,8 @@ from typing import Any
 
 from graphc.formats.files import replacing
 from graphc.formats.protos import RunOptions
-from graphc.graph.graph import GraphKeys, get_default_graph
+from graphc.graph.collections import GraphKeys
+from graphc.graph.graph import get_default_graph
 from graphc.tf import logging
 from graphc.tf.graph_io import write_graph
 from graphc.tf.summary.writer import FileWriterCache, SessionLog, Summary

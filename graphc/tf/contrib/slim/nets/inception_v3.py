@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.tf.contrib import layers
 from graphc.tf.contrib.framework.scopes import Defaults
 from graphc.tf.contrib.slim.nets import inception_parts as parts

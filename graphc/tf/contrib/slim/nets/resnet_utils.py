@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from graphc.graph.graph import GraphKeys
+from graphc.graph.collections import GraphKeys
 from graphc.tf import arrays, math, nn
 from graphc.tf.contrib import layers
 from graphc.tf.contrib.framework.scopes import Defaults, add_arg_scope, arg_scope
