@@ -1,4 +1,4 @@
-"""Sessions whose graphs run on several servers. Ray starts the processes and carries the calls."""
+"""Sessions whose graphs run on several servers. Ray starts and watches their processes."""
 
 from typing import Any
 

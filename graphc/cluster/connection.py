@@ -1,25 +1,23 @@
-"""Calls to one server, through Ray's client. They fail, and never hang, when the server is gone."""
+"""Calls to one server. They fail, and never hang, when the server is gone."""
 
 from __future__ import annotations
 
 import atexit
 import collections
 import contextlib
-import inspect
-import logging
+import os
 import socket
 import sys
 import threading
 import time
 import uuid
-import warnings
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from multiprocessing import AuthenticationError
 from typing import Any
 
+from graphc.cluster.channel import Channel, readable
 from graphc.cluster.members import SILENCE_SECONDS, Address
 from graphc.cluster.server import STARTED
-from graphc.cluster.settings import ACTOR_NAMESPACE, import_ray
+from graphc.cluster.settings import PYTHON, cluster_key
 from graphc.graph import errors, waiting
 
 _HEARTBEAT_SECONDS = 2
@@ -28,89 +26,120 @@ _opening: dict[Address, threading.Lock] = collections.defaultdict(threading.Lock
 
 
 class Connection:
-    def __init__(self, address: Address) -> None:
-        self.address, self.client = address, uuid.uuid4().hex
-        self._ray = import_ray().util.client.ray
-        logging.getLogger("ray.util.client").setLevel(logging.CRITICAL)  # The errors say it all.
-        warnings.filterwarnings("ignore", module=r"ray\.util\.client")  # Advice on large messages.
-        self._context: Any = None  # Ray makes a new one.
+    """A call has a channel to itself, so one that waits holds up no other. Channels are reused."""
+
+    def __init__(self, address: Address, key: bytes) -> None:
+        self.address, self.client, self._key = address, uuid.uuid4().hex, key
+        self._channels: set[Channel] = set()
+        self._idle: list[Channel] = []
         self._loss: str | None = None
-        with self._calling():
-            self._context = self._ray.get_context()
-            self._context.connect(str(address), connection_retries=1)
-            self._actor = self._ray.get_actor(str(address), ACTOR_NAMESPACE)
-        # To find these out, Ray would start one more process on the server.
-        self._actor._method_num_returns = {"call": 1}
-        self._actor._method_signatures = {"call": inspect.signature(lambda *arguments: None)}
+        if (theirs := self.call("python", patience=SILENCE_SECONDS)) != PYTHON:
+            message = f"The server at {address} runs {theirs}, but this process {PYTHON}"
+            self._lose(message)
+            raise errors.FailedPreconditionError(None, None, message)
         threading.Thread(target=self._beat, name=f"heartbeat to {address}", daemon=True).start()
         atexit.register(self._leave)
 
     def _leave(self) -> None:
         """A program that ends well has not died, though it may have left its sessions open."""
-        if not hasattr(sys, "last_value"):
-            with contextlib.suppress(RuntimeError):  # Some Pythons start no thread this late.
-                wait([self.send("leave", self.client)], _HEARTBEAT_SECONDS)
+        if not hasattr(sys, "last_value") and self._idle:
+            with contextlib.suppress(errors.OpError):
+                self.call("leave", self.client, patience=_HEARTBEAT_SECONDS)
 
-    @contextlib.contextmanager
-    def _calling(self) -> Iterator[None]:
-        from ray.exceptions import AuthenticationError
+    def _beat(self) -> None:
+        with contextlib.suppress(errors.OpError):
+            while True:
+                self.call("hear", self.client, patience=SILENCE_SECONDS)
+                time.sleep(_HEARTBEAT_SECONDS)
 
-        self.check()
-        outer = self._ray.set_context(self._context)
-        try:
-            yield
-        except AuthenticationError:
+    def _lose(self, reason: str) -> None:
+        self._loss = self._loss or reason
+        for channel in list(self._channels):
+            channel.cut()
+        with contextlib.suppress(IndexError):
+            while True:
+                self.abandon(self._idle.pop())
+
+    def _check(self) -> None:
+        if self._loss is not None:
+            message = f"Lost the server at {self.address}. {self._loss}"
+            raise errors.UnavailableError(None, None, message) from None
+
+    def _fail(self, channel: Channel | None, error: BaseException) -> None:
+        """A channel that stopped halfway through a message is of no more use."""
+        if channel is not None:
+            self.abandon(channel)
+        if isinstance(error, AuthenticationError):
             message = (
                 f"The server at {self.address} refused this process. Give all the members one "
                 "token, in RAY_AUTH_TOKEN or ~/.ray/auth_token, and one RAY_AUTH_MODE"
             )
             raise errors.UnauthenticatedError(None, None, message) from None
-        except Exception as error:  # Ray reports a loss in many ways, a bare Exception among them.
-            self._loss = self._loss or f"{type(error).__name__}: {error}"
-            self.check()
-        finally:
-            self._ray.set_context(outer)
+        if isinstance(error, OSError | EOFError):
+            self._lose(str(error) or "It has closed the connection")
+            self._check()
 
-    def _beat(self) -> None:
-        with contextlib.suppress(errors.OpError):
-            while True:
-                reply = self.send("hear", self.client)
-                # Counting turns leaves out any time for which this process was stopped.
-                if not any(wait([reply], 1).done for _ in range(SILENCE_SECONDS)):
-                    self._loss = f"It has been silent for {SILENCE_SECONDS} seconds"
-                self.check()
-                time.sleep(_HEARTBEAT_SECONDS)
-        with contextlib.suppress(Exception):
-            self._context.disconnect()
-
-    def check(self) -> None:
-        if self._loss is not None:
-            message = f"Lost the server at {self.address}. {self._loss}"
-            raise errors.UnavailableError(None, None, message)
-
-    def send(self, method: str, *arguments: Any) -> Future[Any]:
-        """Each call has a thread, since Ray's client can block for minutes on a silent host."""
-        reply: Future[Any] = Future()
-
-        def call() -> None:
+    def send(self, *call: Any) -> Channel:
+        """Starts a call of a `Task`'s method. `receive` or `abandon` must end it."""
+        self._check()
+        channel = None
+        try:
             try:
-                with self._calling():
-                    value, failure = self._ray.get(self._actor.call.remote(method, *arguments))
-            except errors.OpError as error:
-                value, failure = None, error
-            if failure is None:
-                reply.set_result(value)
-            else:
-                reply.set_exception(failure)
+                channel = self._idle.pop()
+            except IndexError:
+                channel = Channel(socket.create_connection(self.address, SILENCE_SECONDS))
+                self._channels.add(channel)
+                self._check()  # A loss until now has not cut it.
+                channel.authenticate(self._key, is_server=False)
+            channel.send(call)
+        except BaseException as error:
+            self._fail(channel, error)
+            raise
+        return channel
 
-        threading.Thread(target=call, daemon=True).start()
-        return reply
+    def receive(self, channel: Channel) -> Any:
+        try:
+            value, failure = channel.receive()
+        except BaseException as error:
+            self._fail(channel, error)
+            raise
+        self._idle.append(channel)
+        if failure is not None:
+            raise failure
+        return value
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        reply = self.send(method, *arguments)
-        while not wait([reply], 1).done:
-            self.check()
-        return reply.result()
+    def abandon(self, channel: Channel) -> None:
+        """The server sees the channel end, and cancels any wait of its call."""
+        self._channels.discard(channel)
+        channel.cut()
+        channel.close()
+
+    def call(self, *call: Any, patience: int = sys.maxsize) -> Any:
+        channel = self.send(*call)
+        try:
+            # Counting turns leaves out any time for which this process was stopped.
+            if not any(readable([channel], 1) for _ in range(patience)):
+                raise TimeoutError(f"It has been silent for {patience} seconds")
+        except BaseException as error:
+            self._fail(channel, error)
+            raise
+        return self.receive(channel)
+
+    def disown(self) -> None:
+        """For a forked child, in which the channels and the sessions on them are the parent's."""
+        atexit.unregister(self._leave)
+        for channel in self._channels:
+            channel.close()
+        self._channels, self._idle = set(), []
+
+
+def _after_fork() -> None:
+    _opening.clear()
+    while _open:
+        _open.popitem()[1].disown()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _wait_until_listening(address: Address) -> None:
@@ -138,7 +167,7 @@ def connection_to(address: Address) -> Connection:
             with contextlib.suppress(errors.UnavailableError):
                 _open[address].call("hear", _open[address].client)
                 return _open[address]
-        import_ray()  # It takes a while, and so may the server.
+        key = cluster_key()  # Loading Ray takes a while, and so may the server.
         _wait_until_listening(address)
-        _open[address] = Connection(address)
+        _open[address] = Connection(address, key)
         return _open[address]

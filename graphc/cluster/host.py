@@ -1,4 +1,4 @@
-"""The process behind a server: a Ray node, the actor that holds the task, and the port for clients.
+"""The process behind a server: a Ray node, and on it the actor that holds the task and its port.
 
 Each server is the head of a Ray of its own, so that losing any one machine leaves the others up.
 `ray start` cannot be used for that: it sends a report even when reporting is off.
@@ -6,42 +6,33 @@ Each server is the head of a Ray of its own, so that losing any one machine leav
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
-import logging
 import os
 import pickle
 import sys
 import tempfile
-import threading
+import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from graphc.cluster.members import Address, Membership
-from graphc.cluster.settings import ACTOR_NAMESPACE, import_ray
+from graphc.cluster.settings import ACTOR_NAMESPACE, cluster_key, import_ray
 
-# Runs that wait on a queue each keep a thread.
-_MAX_CALLS = 4096
 # Given any other address, a node opens its internal ports on all interfaces.
 _LOOPBACK = "127.0.0.1"
 
 
 class TaskActor:
-    def __init__(self, membership: Membership, threads: int) -> None:
+    def serve(self, address: Address, key: bytes, membership: Membership, threads: int) -> None:
+        """Ends only with the actor."""
+        from graphc.cluster.listener import Listener
         from graphc.cluster.task import Task
 
-        self._task = Task(membership, threads)
-        self._threads = ThreadPoolExecutor(_MAX_CALLS)
-
-    async def call(self, method: str, *arguments: Any) -> Any:
-        return await asyncio.wrap_future(self._threads.submit(self._task.answer, method, arguments))
-
-    async def keep_house(self) -> None:
-        """Ends only with the actor."""
+        task = Task(membership, threads)
+        Listener(address, key, task.answer)
         while True:
-            self._task.drop_silent_sessions()
-            await asyncio.sleep(1)
+            time.sleep(1)
+            task.drop_silent_sessions()
 
 
 @contextlib.contextmanager
@@ -78,27 +69,16 @@ def _own_node() -> Iterator[dict[str, Any]]:
 
 
 def _serve(ray: Any, address: Address, membership: Membership, threads: int, parent: int) -> None:
-    from ray.util.client.server import dataservicer
-    from ray.util.client.server.server import serve
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    class ChunksOfOneClient(threading.local, dataservicer.ChunkCollector):
-        """Ray's servicer has one collector for all its clients, and so would mix their messages."""
-
-    vars(dataservicer).update(ChunkCollector=ChunksOfOneClient)
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    options = {"name": str(address), "max_concurrency": _MAX_CALLS, "scheduling_strategy": here}
-    actor = ray.remote(TaskActor).options(num_cpus=0, **options).remote(membership, threads)
-    ray.get(actor.call.remote("describe"))
-    life = actor.keep_house.remote()
-    logging.getLogger("ray.util.client").setLevel(logging.ERROR)  # It announces each client.
-    server = serve(*address)
-    server.data_servicer.num_clients += 1  # Or Ray would shut down when the last client left.
-    try:
-        while os.getppid() == parent and not ray.wait([life], timeout=0.2)[0]:
-            pass
-    finally:
-        server.grpc_server.stop(0)
+    options = {"name": str(address), "num_cpus": 0, "scheduling_strategy": here}
+    actor = ray.remote(TaskActor).options(**options).remote()
+    life = actor.serve.remote(address, cluster_key(), membership, threads)
+    while os.getppid() == parent:
+        if ray.wait([life], timeout=0.2)[0]:
+            ray.get(life)  # It raises what ended the actor.
+    ray.kill(actor)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphc import ir
 from graphc.graph.placement import Placer
 from graphc.graph.plan import Plan
 from graphc.graph.step import Settings, Step
@@ -27,11 +28,16 @@ class CompiledPart:
         store.on_move.append(self._step.forget)
 
     def run(self, values: Sequence[Any]) -> list[Any]:
-        feeds = {
-            x: np.require(value, x.dtype.held_as, ["C", "A"])
-            for x, value in zip(self._inputs, values, strict=True)
-        }
+        feeds = dict(_as_feeds(self._inputs, values))
         for outputs, pull in self._pulls:
-            taken = zip(outputs, pull(feeds), strict=False)
-            feeds.update({x: np.require(value, x.dtype.held_as, ["C", "A"]) for x, value in taken})
-        return self._step.run(feeds)
+            feeds.update(_as_feeds(outputs, pull(feeds)))
+        for variant in reversed(self._step.variants):
+            results = variant.shortcut(feeds) if variant.shortcut else NotImplemented
+            if results is not NotImplemented:
+                return list(results)
+        return self._step.run({x: np.require(value, None, "A") for x, value in feeds.items()})
+
+
+def _as_feeds(tensors: Sequence[Tensor], values: Sequence[Any]) -> list[tuple[Tensor, ir.Array]]:
+    pairs = zip(tensors, values, strict=False)
+    return [(x, np.asarray(value, x.dtype.held_as, "C")) for x, value in pairs]

@@ -18,7 +18,7 @@ STARTED: dict[Address, ServerProcess] = {}
 
 def claim(address: Address) -> Address:
     """`address` if nothing listens there. Port 0 becomes a free one."""
-    # Ray's own listener would share a port with another server, and say nothing.
+    # The actor opens the port seconds later, when an error could no longer be raised here.
     try:
         with socket.create_server(address) as probe:
             claimed = address._replace(port=probe.getsockname()[1])

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import hmac
 import os
+import sys
 from typing import Any
 
+from graphc.graph import errors
 from graphc.runtime import extras
 
 ACTOR_NAMESPACE = "graphc"
+# Python functions travel as bytecode, which another version could crash on.
+PYTHON = f"Python {sys.version_info.major}.{sys.version_info.minor}"
 
 # For the processes of a server.
 SERVER_ENVIRONMENT = {
@@ -21,16 +26,14 @@ SERVER_ENVIRONMENT = {
     "RAY_memory_monitor_refresh_ms": "0",
     # Ray would otherwise hide the GPUs from an actor that has not reserved them.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
-    # A client takes two.
-    "RAY_CLIENT_SERVER_MAX_THREADS": "4096",
+    # Every worker waits for the actor, which Ray would run at a low priority.
+    "RAY_worker_niceness": "0",
 }
 # The user's own settings come first.
 _DEFAULTS = {
     "RAY_AUTH_MODE": "token",
-    # A server that comes back has lost its sessions, so there is nothing to resume.
-    "RAY_CLIENT_RECONNECT_GRACE_PERIOD": "0",
-    # Tensors only pass through the object store.
-    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(2**30),
+    # No tensor passes through the object store.
+    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(2**27),
 }
 
 
@@ -48,3 +51,12 @@ def import_ray() -> Any:
 
     ensure_token_if_auth_enabled(create_token_if_missing=True)
     return ray
+
+
+def cluster_key() -> bytes:
+    """What both ends of a channel must know. It comes from Ray's token, and does not reveal it."""
+    token = import_ray()._raylet.AuthenticationTokenLoader.instance().get_raw_token()
+    if not token and os.environ["RAY_AUTH_MODE"] == "token":
+        message = "Ray has no token. Set RAY_AUTH_MODE=token before the program imports ray"
+        raise errors.UnauthenticatedError(None, None, message)
+    return hmac.digest(token.encode(), b"graphc channel", "sha256")

@@ -11,10 +11,10 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from graphc.cluster.channel import Channel, readable
 from graphc.cluster.members import SILENCE_SECONDS, Membership
 from graphc.cluster.parts import CompiledPart
+from graphc.cluster.settings import PYTHON
 from graphc.cluster.shipping import Importer
 from graphc.cluster.state import SessionStore, SharedState
 from graphc.graph import errors, waiting
@@ -29,8 +29,6 @@ class _Session:
     importer: Importer
     store: SessionStore
     parts: dict[int, CompiledPart] = dataclasses.field(default_factory=dict)
-    # The runs that their client no longer waits for.
-    abandoned: set[int] = dataclasses.field(default_factory=set)
 
 
 class Task:
@@ -45,16 +43,21 @@ class Task:
         self._posted: dict[str, Any] = {}
         self._arrivals: dict[int, str] = {}
         self._meeting_lock = threading.Lock()
+        self._caller = threading.local()
 
-    def answer(self, method: str, arguments: Sequence[Any]) -> tuple[Any, errors.OpError | None]:
+    def answer(self, channel: Channel, call: Sequence[Any]) -> tuple[Any, errors.OpError | None]:
         """A result or an error. An error names its op, which the client has too."""
+        self._caller.channel = channel
         try:
-            return getattr(self, method)(*arguments), None
+            return getattr(self, call[0])(*call[1:]), None
         except errors.OpError as error:
             return None, type(error)(None, error.op and error.op.name, error.message)
         except Exception:
             message = f"On {self._membership.own}: {traceback.format_exc()}"
             return None, errors.InternalError(None, None, message)
+
+    def python(self) -> str:
+        return PYTHON
 
     def describe(self) -> Membership:
         return self._membership
@@ -105,18 +108,14 @@ class Task:
         plan = Plan(session.importer.graph, fetches, targets, inputs, done)
         session.parts[number] = CompiledPart(plan, inputs, session.store, session.placer)
 
-    def run(self, name: str, number: int, run: int, seconds: float, values: list[Any]) -> list[Any]:
-        session = self._session(name)
-        check = functools.partial(self._check_wait, name, run, time.monotonic())
-        with waiting.watched(check, seconds):
-            # A queue would otherwise keep its elements in Ray's small store.
-            return session.parts[number].run([np.copy(x) if np.ndim(x) else x for x in values])
+    def run(self, name: str, number: int, seconds: float, values: list[Any]) -> list[Any]:
+        part = self._session(name).parts[number]
+        with waiting.watched(functools.partial(self._check_wait, name, time.monotonic()), seconds):
+            return part.run(values)
 
-    def abandon(self, name: str, run: int) -> None:
-        self._session(name).abandoned.add(run)
-
-    def _check_wait(self, name: str, run: int, started_at: float) -> None:
-        if name not in self._sessions or run in self._sessions[name].abandoned:
+    def _check_wait(self, name: str, started_at: float) -> None:
+        # A client says nothing during its call, so this can only be the channel's end.
+        if name not in self._sessions or readable([self._caller.channel], 0):
             raise errors.CancelledError(None, None, "The run was cancelled, or its session closed.")
         if time.monotonic() - max(started_at, self._bereaved_at) > waiting.patience():
             message = f"A client of {self._membership.own} has died, and none has taken its place"
