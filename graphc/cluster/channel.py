@@ -13,6 +13,7 @@ import pickle
 import select
 import socket
 import struct
+import sys
 from collections.abc import Iterable
 from multiprocessing import connection
 from typing import Any
@@ -43,18 +44,26 @@ class _Frames(connection.Connection):
         """The descriptor is its socket's."""
 
 
+def _tune(link: socket.socket) -> None:
+    link.setblocking(True)
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    # Probes free a server's thread from a host that has gone, and keep firewalls from forgetting.
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    if sys.platform == "linux":
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, SILENCE_SECONDS)
+        # Steps come in bursts, which BBR's pacing makes twice as costly. Any user may choose Reno.
+        with contextlib.suppress(OSError):
+            if link.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).startswith(b"bbr"):
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+
+
 class Channel:
     """One thread uses it at a time, though any may `cut` it. It fails with OSError or EOFError."""
 
     def __init__(self, link: socket.socket) -> None:
         self._socket, self._frames = link, _Frames(link.fileno())
         self.fileno = link.fileno
-        link.setblocking(True)
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        # Probes free a server's thread from a host that has gone, and keep firewalls from forgetting.
-        link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
-        if hasattr(socket, "TCP_KEEPIDLE"):
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, SILENCE_SECONDS)
+        _tune(link)
 
     def _limit_reads(self, seconds: int) -> None:
         self._socket.setsockopt(
