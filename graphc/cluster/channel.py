@@ -22,16 +22,18 @@ import numpy as np
 
 from graphc import ir
 from graphc.cluster.members import SILENCE_SECONDS
-from graphc.runtime.buffers import ALIGNMENT, address, result_buffer
+from graphc.runtime.buffers import ALIGNMENT
+from graphc.runtime.pooled import pooled_empty
 
 # Below this, copying an array into the pickle costs less than a system call.
 _LARGE_BYTES = 1 << 14
+_NUMBERS = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]))
 
 
 def _reduce_array(array: ir.Array) -> Any:
     """Quicker than NumPy's way, and the dtype arrives as the very object that native entries want."""
-    if array.dtype.kind in "biufc" and array.dtype.isbuiltin == 1 and array.flags.c_contiguous:
-        return np.ndarray, (array.shape, array.dtype.char, pickle.PickleBuffer(array))
+    if array.dtype in _NUMBERS and array.flags.c_contiguous:
+        return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array.data))
     return array.__reduce__()
 
 
@@ -104,8 +106,7 @@ class Channel:
     def _receive_large(self, sizes: list[int]) -> list[ir.Array]:
         """They share one used buffer, since fresh pages cost more than the transfer."""
         rooms = [size + -size % ALIGNMENT for size in sizes]
-        whole = result_buffer(sum(rooms) + ALIGNMENT)
-        starts = itertools.accumulate(rooms, initial=-address(whole) % ALIGNMENT)
+        whole, starts = pooled_empty((sum(rooms),), ir.U8), itertools.accumulate(rooms, initial=0)
         buffers = [whole[at : at + size] for at, size in zip(starts, sizes, strict=False)]
         for rest in (x.data for x in buffers):
             while rest:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import datetime
 import functools
+import hmac
+import os
+import sys
 import threading
 import time
 import uuid
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +25,12 @@ from graphc.graph import waiting
 from graphc.ops.basic import first_input_shape
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, host_op
+from graphc.runtime.buffers import address
+from graphc.runtime.pooled import pooled_empty
 
-SUMMABLE = frozenset(map(np.dtype, ["int32", "int64", "float32", "float64"]))
+_GLOO_TYPES = {np.dtype(x): f"gloo{x.title()}" for x in ("int32", "int64", "float32", "float64")}
+SUMMABLE = frozenset(_GLOO_TYPES)
+_PASSWORD_BYTES = 32
 
 
 def _poll(connection: Connection, *call: Any) -> Any:
@@ -53,6 +60,33 @@ class _Board:
             self.get_tcp(key)
 
 
+@contextlib.contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """A thread that starts in here does not take a core from the one that wakes it.
+
+    Gloo's thread would then spin for a whole time slice, on a lock that the other one holds.
+    """
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
+
+
+def _check_peers(gloo: Any, context: Any, board: _Board) -> None:
+    """Gloo takes anyone for a worker. Real ones can post, on the board, what they will first say."""
+    rank, size = context.rank, context.size
+    said = np.frombuffer(os.urandom(size * _PASSWORD_BYTES), np.uint8).reshape(size, -1)
+    board.set_tcp(f"passwords/{rank}", said)
+    heard, kind = np.zeros_like(said), gloo.GlooDataType_t.glooUint8
+    gloo.all_to_all(context, address(said), address(heard), said.size, kind)
+    posted = b"".join(board.get_tcp(f"passwords/{x}")[rank].tobytes() for x in range(size))
+    if not hmac.compare_digest(heard.tobytes(), posted):
+        context.closeConnections()
+        raise HostError("UNAUTHENTICATED", "A process without the token has taken a worker's place")
+
+
 class Ring:
     """This process's place among `workers`, each a host:port."""
 
@@ -71,23 +105,24 @@ class Ring:
         context = gloo.rendezvous.Context(self._rank, size)
         context.setTimeout(datetime.timedelta(seconds=waiting.patience()))
         store = gloo.rendezvous.CustomStore(board)
-        context.connectFullMesh(store, gloo.transport.tcp.CreateDevice(own))
+        with _starting_patient_threads():
+            device = gloo.transport.tcp.CreateDevice(own)
+        context.connectFullMesh(store, device)
+        _check_peers(gloo, context, board)
         return context
 
     def sum(self, array: ir.Array) -> ir.Array:
         from xoscar.collective import xoscar_pygloo as gloo
 
         array = np.asarray(array, order="C")
-        total, kind = (
-            np.empty_like(array),
-            getattr(gloo.GlooDataType_t, f"gloo{array.dtype.name.title()}"),
-        )
+        total = pooled_empty(array.shape, array.dtype)
+        kind = getattr(gloo.GlooDataType_t, _GLOO_TYPES[array.dtype])
         # Workers that are out of step then time out, and never add unlike things.
-        tag = zlib.crc32(f"{array.dtype}{array.shape}".encode())
+        tag = zlib.crc32(f"{array.dtype.str}{array.shape}".encode())
         with self._lock:
             try:
                 self._context = self._context or self._connect(gloo)
-                buffers = array.ctypes.data, total.ctypes.data
+                buffers = address(array), address(total)
                 gloo.allreduce(self._context, *buffers, array.size, kind, tag=tag)
             except RuntimeError as error:
                 context, self._context = self._context, None

@@ -28,6 +28,9 @@ SERVER_ENVIRONMENT = {
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     # Every worker waits for the actor, which Ray would run at a low priority.
     "RAY_worker_niceness": "0",
+    # Or glibc would give back the pages of each step's tensors, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
 }
 # The user's own settings come first.
 _DEFAULTS = {

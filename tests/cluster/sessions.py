@@ -134,6 +134,20 @@ def test_waits_end(target):
         assert sess.run(take) == 5
 
 
+def test_large_results_are_the_callers_own(target):
+    with tf.device("/job:ps/task:0"):
+        large, small = tf.Variable(tf.range(2**20)), tf.Variable(tf.range(2**13))
+    with tf.Session(target) as sess:
+        sess.run(tf.global_variables_initializer())
+        first, share = sess.run([large, small])
+        first += 1
+        for _ in range(3):
+            sess.run(large.assign_add(large))
+        np.testing.assert_array_equal(sess.run(large), np.arange(2**20) * 8)
+        np.testing.assert_array_equal(first, np.arange(2**20) + 1)
+        assert share.base is None
+
+
 def test_python_and_files_stay_in_the_program(target, tmp_path):
     seen = []
     with tf.device(tf.train.replica_device_setter(2)):

@@ -173,8 +173,9 @@ def test_an_estimator_trains_on_a_parameter_server(network, tmp_path):
     np.testing.assert_allclose(slope, [[2]], atol=0.1)
 
 
-def test_sessions(network):
-    arguments = "-m pytest -q -p no:cacheprovider tests/cluster/sessions.py"
+@pytest.mark.parametrize("name", ["channels", "sessions"])
+def test_in_one_host(network, name):
+    arguments = f"-m pytest -q -p no:cacheprovider tests/cluster/{name}.py"
     assert "skipped" not in network.run(0, *arguments.split(), GRAPHC_TEST_ISOLATED="1")
 
 

@@ -18,6 +18,7 @@ from graphc.graph import waiting
 from graphc.graph.tensor import Operation
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, handle_op, host_op
+from graphc.runtime.pooled import pooled_empty
 
 
 @dataclass(eq=False)
@@ -129,6 +130,13 @@ def _stacked_shapes(op: Operation) -> list[Any]:
     return list(op.attributes["shapes"])
 
 
+def _joined(arrays: Sequence[ir.Array]) -> ir.Array:
+    first, rows = arrays[0], sum(map(len, arrays))
+    if len(arrays) == 1:
+        return first
+    return np.concatenate(arrays, out=pooled_empty((rows, *first.shape[1:]), first.dtype))
+
+
 @host_op("SyncCollect", "resource, int64 -> *T", _stacked_shapes)
 def SyncCollect(site: Site, handle: Any, round: Any, *, shapes: Any) -> list[ir.Array]:
     """The first gradients of a round, joined along axis 0. Those of earlier rounds are dropped."""
@@ -140,7 +148,7 @@ def SyncCollect(site: Site, handle: Any, round: Any, *, shapes: Any) -> list[ir.
             raise HostError("OUT_OF_RANGE", "The chief has stopped")
         for over in [x for x in rounds.handed_in if x <= round]:
             del rounds.handed_in[over]
-    return list(map(np.concatenate, zip(*given[: rounds.needed], strict=True)))
+    return list(map(_joined, zip(*given[: rounds.needed], strict=True)))
 
 
 @host_op("SyncSignal", "resource ->")
