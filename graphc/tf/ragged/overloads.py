@@ -92,7 +92,7 @@ def _along(kind: str, x: Any, axis: int) -> Any:
     return _merged(kind, x, arrays.zeros_like(x.row_starts()), convert_to_tensor(1)).values
 
 
-def _reduced(kind: str, x: RaggedTensor, axes: Any) -> Any:
+def _reduced(kind: str, x: Any, axes: Any) -> Any:
     if kind == "mean":
         ones = x.with_flat_values(arrays.ones_like(x.flat_values))
         return _reduced("sum", x, axes) / _reduced("sum", ones, axes)

@@ -28,6 +28,19 @@ def _nodes_behind(values: Sequence[Any]) -> list[Node]:
     return [node_of(x) for x in values if history_of(x)]
 
 
+def get_source_inputs(tensor: Any) -> list[Any]:
+    """The results of `keras.Input` that `tensor` follows from."""
+    met: dict[Node, None] = {}
+    pending = _nodes_behind([tensor])
+    while pending:
+        if (node := pending.pop()) not in met:
+            met[node] = None
+            pending += reversed(sources_of(node))
+    return [x.output_tensors[0] for x in met if isinstance(x.outbound_layer, InputLayer)] or [
+        tensor
+    ]
+
+
 class Topology:
     """`extras` are tensors that are computed for their effects: added losses and metrics."""
 

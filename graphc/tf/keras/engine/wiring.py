@@ -27,6 +27,11 @@ def _first_call(layer: Any) -> int:
     return int(getattr(layer, "_topology", None) is not None)
 
 
+def _keeps_nesting(layer: Any) -> bool:
+    """Whether its config tells one tensor from a list of one."""
+    return getattr(layer, "_preserve_input_structure_in_config", False)
+
+
 def config_of(topology: Topology) -> dict[str, Any]:
     kept = set(topology.nodes) | set(map(node_of, structure.flatten(topology.inputs)))
     calls = {x: [node for node in x.inbound_nodes if node in kept] for x in topology.layers}
@@ -45,7 +50,11 @@ def config_of(topology: Topology) -> dict[str, Any]:
         arguments = structure.map_structure(
             lambda x: reference(x) if isinstance(x, Tensor) else x, node.arguments
         )
-        return references(node.input_tensors, arguments)
+        found = references(node.input_tensors, arguments)
+        is_bare = _keeps_nesting(node.outbound_layer) and not structure.is_nested(
+            node.input_tensors
+        )
+        return found[0] if is_bare else found
 
     entries = [
         {
@@ -107,7 +116,8 @@ def topology_of(config: Mapping[str, Any], custom_objects: Any = None) -> Topolo
             waiting[missing[0]].append(item)
             continue
         arguments = _map_references(tensor, needs[0][3]) if needs and needs[0][3:] else {}
-        outputs = made[name](alone(_map_references(tensor, call)), **arguments)
+        inputs = _map_references(tensor, call)
+        outputs = made[name](inputs if _keeps_nesting(made[name]) else alone(inputs), **arguments)
         results[name, number] = structure.flatten(outputs)
         pending += waiting.pop((name, number), [])
         extras += [outputs] if isinstance(made[name], AddLoss | AddMetric) else []

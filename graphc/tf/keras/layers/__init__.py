@@ -8,6 +8,7 @@ from graphc.tf.namespaces import lazy
 
 NAMES = {
     "feature_column.layers": "DenseFeatures",
+    "keras.engine.function_layers": "SlicingOpLambda TFOpLambda",
     "keras.engine.input_layer": "Input InputLayer",
     "keras.engine.input_spec": "InputSpec",
     "keras.engine.layer": "Layer",

@@ -5,6 +5,7 @@ from graphc.tf.namespaces import lazy
 __getattr__ = lazy(
     __name__,
     {
+        "keras.engine.topology": "get_source_inputs",
         "keras.serialization": """
             CustomObjectScope=custom_object_scope custom_object_scope deserialize_keras_object
             get_custom_objects serialize_keras_object""",
