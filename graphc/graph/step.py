@@ -68,7 +68,8 @@ class Step:
         self.store = store
         self.settings = settings
         self.uses_locking = any(
-            op.attributes.get("use_locking") and op.type != "Assign" for op in walk(plan.operations)
+            op.type == "CountUpTo" or (op.attributes.get("use_locking") and op.type != "Assign")
+            for op in walk(plan.operations)
         )
         # What a session runs first, and then feeds to another step.
         self.pulls = pulls_of(plan, store)

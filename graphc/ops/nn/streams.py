@@ -57,9 +57,11 @@ class Stream:
     def reserve(cls, state: Slot, count: Size, words: int = WORDS_RESERVED) -> Stream:
         """An op's stream for one run, which takes `words` for each of `count` numbers."""
         old = state.read()
+        # With a copy to draw from, the state moves on at once, and other threads' runs see that.
+        own = ir.STORE.emit(ir.slice_axis(old, 0, 0, STATE_SIZE))
         step = ir.from_sizes([0, 0, count * words], ir.U64)
         state.write(old + ir.pad_axis(step, 0, 0, old.size - STATE_SIZE))
-        return cls(*(ir.index_axis(old, 0, field) for field in range(STATE_SIZE)))
+        return cls(*(ir.index_axis(own, 0, field) for field in range(STATE_SIZE)))
 
     @classmethod
     def from_seed(cls, seed: Value) -> Stream:

@@ -67,5 +67,7 @@ def IsVariableInitialized(ref: Slot) -> Value:
 def CountUpTo(ref: Slot, *, limit: int) -> Value:
     count = ir.expect_rank(ref.read(), 0, "the counter")
     ir.check(count < limit, "Reached limit of {}", limit, code="OUT_OF_RANGE")
+    # With a copy to give, the counter moves on at once, and not after a wait for a queue.
+    own = ir.STORE.emit(count)
     ref.write(count + 1)
-    return count
+    return own
