@@ -146,7 +146,7 @@ def _append_items(wire: _Wire, field: _Field, kind: Var, items: Memory, used: Ce
         size = field.end - field.start
         wire.fail_if((size & 3).differs(0))
         target = b.address(items.address(0), ir.F32, b.symbol(used.value))
-        b.emit("copy", None, 1, target, wire.data.address(field.start), size)
+        b.copy(target, wire.data.address(field.start), size)
         used.set(used.value + (size >> 2))
 
 

@@ -189,7 +189,7 @@ class Context:
         for op in operations:
             self.op, ir.core.cursor.origin = op, op.origin
             seen = 0
-            for source in (*(x.op for x in op.inputs), *op.control_inputs):
+            for source in op.sources:
                 seen |= self.seen.get(source, 0)
             self.seen[op] = seen
             if not (op.outputs and op.outputs[0].is_live) and op not in self.absorbed:

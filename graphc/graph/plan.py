@@ -155,9 +155,7 @@ class Plan:
         late = set(self.supplying.values())
         for op in self.operations:
             updates = any(x.op_def.state is None and store.get(x) is not None for x in op.writes)
-            if updates or (
-                late and not late.isdisjoint([*(x.op for x in op.inputs), *op.control_inputs])
-            ):
+            if updates or (late and not late.isdisjoint(op.sources)):
                 late.add(op)
         return sorted(self.operations, key=late.__contains__)
 
@@ -165,8 +163,7 @@ class Plan:
         """What `tensor` needs, and the users of those ops' TensorArrays that can do without it."""
         waiting: set[Operation] = set()
         for op in self.operations:
-            sources = [*(x.op for x in op.inputs), *op.control_inputs]
-            if tensor in op.inputs or not waiting.isdisjoint(sources):
+            if tensor in op.inputs or not waiting.isdisjoint(op.sources):
                 waiting.add(op)
         first: set[Operation] = set()
         roots = [tensor.op]

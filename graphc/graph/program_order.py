@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphc.graph import dtypes
-from graphc.graph.subgraph import Subgraph
+from graphc.graph.subgraph import Subgraph, subgraphs_of
 from graphc.graph.tensor import Operation
 
 # Ops with effects that their signatures do not show.
@@ -14,10 +14,9 @@ def has_effect(op: Operation) -> bool:
     """Whether it does more than compute its outputs and update variables."""
     if not op.outputs:
         return op.type != "NoOp"
-    bodies = [x for x in op.attributes.values() if isinstance(x, Subgraph)]
     return (
         op.type in _EFFECTS
-        or any(has_effect(inner) for body in bodies for inner in body.effects)
+        or any(has_effect(inner) for body in subgraphs_of(op) for inner in body.effects)
         or (
             not op.type.startswith("TensorArray")
             and any(x.dtype is dtypes.resource and not x.variable for x in op.inputs)

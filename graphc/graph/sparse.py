@@ -10,10 +10,10 @@ import numpy as np
 from graphc.graph import dtypes
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.dtypes import DType
-from graphc.graph.graph import Graph, get_default_session, name_scope
+from graphc.graph.graph import Graph, name_scope
 from graphc.graph.registry import OPS
 from graphc.graph.shapes import TensorShape, unknown_shape
-from graphc.graph.tensor import Operation, Tensor
+from graphc.graph.tensor import Operation, Tensor, session_for
 
 
 class SparseTensorValue(NamedTuple):
@@ -75,11 +75,7 @@ class SparseTensor:
         return SparseTensor(self.indices, new_values, self.dense_shape)
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
-        session = session or get_default_session()
-        if session is None:
-            raise ValueError(
-                "Cannot evaluate tensor using `eval()`: No default session is registered."
-            )
+        session = session_for(session, self.graph, "evaluate tensor using `eval()`")
         return session.run(self, feed_dict)
 
     def components(self) -> Sequence[Tensor]:

@@ -84,13 +84,16 @@ def ancestors(
     return sorted(found, key=lambda op: op.position)
 
 
+def subgraphs_of(op: Operation) -> list[Subgraph]:
+    return [x for x in op.attributes.values() if isinstance(x, Subgraph)]
+
+
 def walk(operations: Iterable[Operation]) -> Iterator[Operation]:
     """`operations` and those of the subgraphs that they own."""
     for op in operations:
         yield op
-        for value in op.attributes.values():
-            if isinstance(value, Subgraph):
-                yield from walk(value.operations)
+        for body in subgraphs_of(op):
+            yield from walk(body.operations)
 
 
 def gradient_sources(tensor: Tensor) -> Iterable[Tensor]:

@@ -32,7 +32,7 @@ def user_line() -> tuple[str, int]:
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("<unknown>", 0)
 
 
-def _session_for(session: Any, graph: Graph, action: str) -> Any:
+def session_for(session: Any, graph: Graph, action: str) -> Any:
     from graphc.graph.graph import get_default_session
 
     session = session or get_default_session()
@@ -85,6 +85,11 @@ class Operation:
         return self.op_def.name
 
     @property
+    def sources(self) -> list[Operation]:
+        """The operations that it depends on directly, by data or by control."""
+        return [*(x.op for x in self.inputs), *self.control_inputs]
+
+    @property
     def node_def(self) -> Any:
         return CONVERTERS["export_operation"](self)
 
@@ -104,7 +109,7 @@ class Operation:
         return value.encode() if isinstance(value, str) else value
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
-        _session_for(session, self.graph, "execute operation using `run()`").run(self, feed_dict)
+        session_for(session, self.graph, "execute operation using `run()`").run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"
@@ -160,9 +165,8 @@ class Tensor(Operators):
         return list(self.consumer_list)
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
-        return _session_for(session, self.graph, "evaluate tensor using `eval()`").run(
-            self, feed_dict
-        )
+        session = session_for(session, self.graph, "evaluate tensor using `eval()`")
+        return session.run(self, feed_dict)
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.shape.sizes or self.shape.sizes[0] is None:

@@ -45,12 +45,16 @@ def predictions(graph: Graph) -> list[Tensor]:
     """Those outputs that come from the inputs, and neither train, save nor summarise."""
     fed, tainted = set[Operation](), set[Operation]()
     for op in graph.get_operations():
-        sources = [*(x.op for x in op.inputs), *op.control_inputs]
-        if op.type == "Placeholder" or not fed.isdisjoint(sources):
+        if op.type == "Placeholder" or not fed.isdisjoint(op.sources):
             fed.add(op)
         is_other_work = (
             "Summary" in op.type or op.type == "Gradients" or op.name.startswith("gradients")
         )
-        if is_other_work or op.writes or op.op_def.touches_files or not tainted.isdisjoint(sources):
+        if (
+            is_other_work
+            or op.writes
+            or op.op_def.touches_files
+            or not tainted.isdisjoint(op.sources)
+        ):
             tainted.add(op)
     return [x for x in unused_results(graph) if x.op in fed - tainted]

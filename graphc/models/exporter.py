@@ -76,7 +76,7 @@ class Writer:
     def write(self, op: Operation) -> None:
         count = {"If": 1, "While": len(op.outputs)}.get(op.type, len(op.inputs))
         taken, captured = op.inputs[:count], op.inputs[count:]
-        after = [*(x.op for x in op.inputs), *op.control_inputs]
+        after = op.sources
         inputs = [*(self.value(x, after) for x in taken), *map(self.captured, captured)]
         values = op.attributes
         if op.type == "If":
@@ -168,7 +168,7 @@ def _effects(operations: Sequence[Operation], results: Sequence[Tensor]) -> list
     """Those that run although nothing uses them."""
     used = {x.op for x in results}
     for op in operations:
-        used.update([x.op for x in op.inputs], op.control_inputs)
+        used.update(op.sources)
     return [op for op in operations if op not in used]
 
 

@@ -15,7 +15,7 @@ from graphc.models.sessions import ModelSession
 def unused_results(graph: Graph) -> list[Tensor]:
     """The outputs of a file that lists none."""
     operations = [op for op in graph.get_operations() if op.subgraph is None]
-    used = {x for op in operations for x in (*(t.op for t in op.inputs), *op.control_inputs)}
+    used = {x for op in operations for x in op.sources}
     return [x for op in operations if op.inputs and op not in used for x in op.outputs]
 
 

@@ -96,7 +96,7 @@ class ResourceWriter(Writer):
                 f"a SavedModel cannot hold the {op.type} op {op.name}, "
                 "because a branch or a loop updates one of its variables too"
             )
-        after = [*(x.op for x in op.inputs), *op.control_inputs]
+        after = op.sources
         inputs = [
             self._handle(x) if argument.access else self.value(x, after)
             for argument, group in op.op_def.grouped(op, op.inputs)

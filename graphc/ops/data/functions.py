@@ -29,8 +29,8 @@ from graphc.ops.data.blocks import (
     part,
 )
 from graphc.ops.data.code_stages import OneAtATimeError, as_fed
-from graphc.ops.data.stages import Columns, Stages, can_be_staged
 from graphc.ops.data.host_stages import FILE_CALLS
+from graphc.ops.data.stages import Columns, Stages, can_be_staged
 from graphc.ops.input.hosting import Site
 
 # Threads can run these side by side.
@@ -69,9 +69,7 @@ def _unordered_calls(operations: Sequence[Operation]) -> list[Tensor] | None:
     has_state, found = False, list[Tensor]()
     for op in operations:
         has_state |= (is_stateful := bool(op.writes))
-        if is_stateful or not ordered.isdisjoint(
-            [op, *op.control_inputs, *(x.op for x in op.inputs)]
-        ):
+        if is_stateful or not ordered.isdisjoint([op, *op.sources]):
             ordered.add(op)
         elif _slow_calls([op]):
             found += op.outputs
@@ -165,7 +163,9 @@ class Function:
             begun.set_exception(error)
         if (rest := code.in_order) is None:
             return begun.result
-        return lambda: _as_element(self._run(rest, element + begun.result(), code.in_threads.plan.fetches))
+        return lambda: _as_element(
+            self._run(rest, element + begun.result(), code.in_threads.plan.fetches)
+        )
 
     def begin(self, block: Block) -> Stream:
         """Do the part that threads may do at once. The rest is done as the results are asked for."""
@@ -208,4 +208,6 @@ class Function:
                 return
             piece = part(block, start, start + self.block_length)
             start += len(piece[0])
-            yield from [pool.submit(self.begin, piece)] if pool and self.is_slow else self.begin(piece)
+            yield from (
+                [pool.submit(self.begin, piece)] if pool and self.is_slow else self.begin(piece)
+            )

@@ -24,7 +24,7 @@ def _draw(
         # Objects only change places, so their counts of references stay right.
         for target, source in [(spare, picked), (picked, front), (front, spare)]:
             with b.when(picked.differs(front)):
-                b.emit("copy", None, 1, target, source, size)
+                b.copy(target, source, size)
     return 0
 
 

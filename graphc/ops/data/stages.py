@@ -19,10 +19,6 @@ from graphc.ops.data.host_stages import FILE_CALLS, FileStage, HostStage, items_
 Columns = dict[Tensor, Any]
 
 
-def _sources(op: Operation) -> list[Operation]:
-    return [*(x.op for x in op.inputs), *op.control_inputs]
-
-
 def _rounds(function: Subgraph) -> list[dict[Operation, Tensor]]:
     """The ops that can be host stages, with their inputs. A round needs only the rounds before it.
 
@@ -33,8 +29,8 @@ def _rounds(function: Subgraph) -> list[dict[Operation, Tensor]]:
     depths: dict[Operation, int] = {}
     rounds: list[dict[Operation, Tensor]] = []
     for op in function.operations:
-        depth = depths[op] = max((depths.get(x, 0) for x in _sources(op)), default=0)
-        if op.writes or not drawn.isdisjoint(_sources(op)):
+        depth = depths[op] = max((depths.get(x, 0) for x in op.sources), default=0)
+        if op.writes or not drawn.isdisjoint(op.sources):
             drawn.add(op)
         elif (items := items_input(op, varying)) is not None:
             rounds += [{}] * (depth == len(rounds))

@@ -35,8 +35,11 @@ def _portable(graph: Graph) -> set[Operation]:
     """The top-level ops that need none of graphc's own."""
     found: set[Operation] = set()
     for op in graph.get_operations():
-        sources = [*(x.op for x in op.inputs), *op.control_inputs]
-        if op.subgraph is None and found.issuperset(sources) and not any(map(_is_own, walk([op]))):
+        if (
+            op.subgraph is None
+            and found.issuperset(op.sources)
+            and not any(map(_is_own, walk([op])))
+        ):
             found.add(op)
     return found
 

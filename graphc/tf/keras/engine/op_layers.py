@@ -7,7 +7,7 @@ from typing import Any
 
 from graphc.graph import structure
 from graphc.graph.graph import get_default_graph
-from graphc.graph.subgraph import Subgraph, ancestors
+from graphc.graph.subgraph import ancestors, subgraphs_of
 from graphc.graph.tensor import Operation, Tensor
 from graphc.tf import basic
 from graphc.tf.keras.backend import sessions
@@ -34,7 +34,7 @@ class TensorFlowOpLayer(Layer):
 
         if not isinstance(self._op, Operation):
             return json_format.ParseDict(self._op, protos.NodeDef())
-        if any(isinstance(x, Subgraph) for x in self._op.attributes.values()):
+        if subgraphs_of(self._op):
             raise NotImplementedError(
                 f"A model cannot be saved or called again with the {self._op.type} op "
                 f"{self._op.name} between its layers. Put that in a Lambda layer."
