@@ -105,6 +105,12 @@ class OpDef:
         self.takes_values = len(self.keywords) < len(parameters)
         self.defaults = {k: v for k, v in self.keywords.items() if v is not inspect.Parameter.empty}
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether it has state of its own, or takes a variable or a handle."""
+        takes_handle = any(x.fixed is dtypes.resource for x in self.inputs)
+        return self.state is not None or self._touches_variables or takes_handle
+
     def __call__(self, *inputs: Any, name: str | None = None, **attributes: Any) -> Any:
         """Add the op to the graph. Gives its one output, a list of them, or the op if it has none."""
         for x in inputs:

@@ -48,8 +48,8 @@ PATHS = {
     **_protos("util", "event"),
     **_under("core.example", {"example_pb2 feature_pb2": "tf.train"}),
     "python": "tf",
-    # Libraries import these for features that are off by default, so only their contents are missing.
-    **dict.fromkeys(["python.debug", "python.ops.control_flow_util"], ""),
+    # Programs import the debugger and never turn it on, so only its contents are missing.
+    "python.debug": "",
     "python.eager.backprop": "GradientTape=tf.GradientTape",
     "python.eager.context": "executing_eagerly=tf.executing_eagerly",
     "python.tf2": f"enabled={_FRAMEWORK}.is_off",
@@ -123,7 +123,7 @@ PATHS = {
     **_under(
         "python.ops",
         {
-            "array_ops gen_array_ops": "tf.arrays tf shape_internal=tf.shape",
+            "array_ops gen_array_ops": "tf.arrays tf shape_internal=tf.private.framework.shape_internal",
             "bitwise_ops": "tf.bitwise",
             "confusion_matrix": "tf tf.metrics.totals",
             "gen_data_flow_ops gen_io_ops gen_logging_ops "
@@ -137,6 +137,7 @@ PATHS = {
             "string_ops template tensor_array_ops": "tf",
             "data_flow_ops": "tf tf.contrib.staging",
             "io_ops": "tf tf.generated",
+            "control_flow_util": f"GraphOrParentsInXlaContext={_FRAMEWORK}.is_off",
             "control_flow_ops": "tf.control tf",
             "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops": "tf.nn",
             "rnn": "tf.nn rnn_cell_impl=tf.nn.rnn_cell",

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from graphc.graph import dtypes
-from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math, nn, sets
@@ -89,18 +88,17 @@ precision_at_top_k, precision_at_k = _of_top_k("precision", "false_positive")
 recall_at_top_k, recall_at_k = _of_top_k("recall", "false_negative")
 
 
-def average_precision_at_k(
+def average_precision_at_top_k(
     labels: Any,
-    predictions: Any,
-    k: int,
+    predictions_idx: Any,
     weights: Any = None,
     metrics_collections: Any = None,
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
-    with name_scope(name, f"average_precision_at_{k}"):
-        predictions = convert_to_tensor(predictions)
-        chosen = math.to_int64(nn.top_k(predictions, k)[1])
+    with name_scope(name, "average_precision_at_top_k"):
+        chosen = math.to_int64(predictions_idx)
+        k = math.to_double(arrays.shape(chosen)[-1])
         labels, is_present = _label_sets(labels, chosen)
         hits = math.to_double(sets.is_among(chosen, labels, is_present[..., None, :]))
         precisions = math.cumsum(hits, -1) / arrays.range(1, k + 1, dtype=dtypes.float64)
@@ -116,6 +114,21 @@ def average_precision_at_k(
             metrics_collections,
             updates_collections,
         )
+
+
+def average_precision_at_k(
+    labels: Any,
+    predictions: Any,
+    k: int,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    with name_scope(name, f"average_precision_at_{k}") as scope:
+        chosen = nn.top_k(predictions, k)[1]
+        collections = metrics_collections, updates_collections
+        return average_precision_at_top_k(labels, chosen, weights, *collections, scope)
 
 
 sparse_precision_at_k, sparse_average_precision_at_k = precision_at_k, average_precision_at_k

@@ -14,6 +14,7 @@ from graphc.graph.sparse import SparseTensor
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
 from graphc.tf import initializers
+from graphc.tf.arrays.shapes import shape
 from graphc.tf.basic import group
 from graphc.tf.collections import get_collection
 
@@ -98,8 +99,15 @@ def register_proto_function(
     )
 
 
-def is_off() -> bool:
-    """The answer to each question about TensorFlow 2's behaviour."""
+def shape_internal(
+    input: Any, name: str | None = None, optimize: bool = True, out_type: Any = "int32"
+) -> Tensor:
+    """A shape is never frozen into a constant here, whatever `optimize` says."""
+    return shape(input, name, out_type)
+
+
+def is_off(graph: Graph | None = None) -> bool:
+    """The answer to each question about XLA or TensorFlow 2's behaviour."""
     return False
 
 

@@ -8,7 +8,9 @@ from typing import Any
 from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
+from graphc.tf.collections import add_to_collections
 from graphc.tf.metrics.outcomes import FN, FP, TN, TP, count_outcomes
+from graphc.tf.metrics.rankings import average_precision_at_top_k
 from graphc.tf.metrics.totals import metric_variable, remove_squeezable_dimensions
 from graphc.tf.weighting import match_ranks
 
@@ -38,3 +40,11 @@ def _confusion_matrix_at_thresholds(
         for key in includes or _OUTCOMES
     }
     return totals, {key: x.assign_add(counts[_OUTCOMES[key]]) for key, x in totals.items()}
+
+
+def _aggregate_variable(v: Variable, collections: Any) -> Tensor:
+    add_to_collections(collections or (), value := v.read_value())
+    return value
+
+
+_streaming_sparse_average_precision_at_top_k = average_precision_at_top_k

@@ -154,7 +154,7 @@ def _run_unless_closed(sess: Session, op: Any) -> None:
         sess.run(op)
     except (errors.AbortedError, errors.UnavailableError):
         pass  # The queue has gone with its server.
-    except (RuntimeError, errors.CancelledError):
+    except (RuntimeError, errors.OpError):
         if not sess._closed:
             raise
 

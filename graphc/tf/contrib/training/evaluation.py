@@ -30,12 +30,14 @@ class StopAfterNEvalsHook(SessionRunHook):
     def __init__(self, num_evals: int | None, log_progress: bool = True) -> None:
         self._num_evals = num_evals
 
-    def after_create_session(self, session: Any, coord: Any) -> None:
-        self._done = 0
+    def _set_evals_completed_tensor(self, updated_eval_step: Any) -> None:
+        self._request = train.SessionRunArgs(updated_eval_step)
+
+    def before_run(self, run_context: Any) -> Any:
+        return self._request
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
-        self._done += 1
-        if self._num_evals is not None and self._done >= self._num_evals:
+        if self._num_evals is not None and run_values.results >= self._num_evals:
             run_context.request_stop()
 
 
@@ -79,7 +81,11 @@ def evaluate_each(
 ) -> Any:
     """Gives the last value of `final_ops`."""
     counter, scaffold = get_or_create_eval_step(), scaffold or train.Scaffold()
-    step = None if eval_ops is None else [eval_ops, counter.assign_add(1)]
+    completed = counter if eval_ops is None else counter.assign_add(1)
+    step = None if eval_ops is None else [eval_ops, completed]
+    for hook in hooks or ():
+        if isinstance(hook, StopAfterNEvalsHook):
+            hook._set_evals_completed_tensor(completed)
     # A hook fetches these, because it still runs once the input has ended.
     final = train.FinalOpsHook(final_ops, final_ops_feed_dict)
     for path in checkpoints:
