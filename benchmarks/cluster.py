@@ -2,7 +2,8 @@
 """Time what a step spends on communication, and estimate when 8 and 64 machines would pay.
 
 Two processes run in network namespaces of their own, so this needs root and iproute2. The step
-reads a variable and sends back an update of the same size, with next to no arithmetic.
+reads a variable and sends back an update of the same size, with next to no arithmetic. The tables
+are those of docs/cluster.md.
 """
 
 from __future__ import annotations
@@ -21,6 +22,13 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.cluster.hosts import Hosts, finish, hosts
 
 PARAMETERS = [2**8, 2**16, 2**20, 2**23]
+# Other kinds of step are timed at one size.
+KINDS_PARAMETERS, VARIABLES, ROWS, WIDTH = 2**18, 64, 100_000, 64
+KINDS = {
+    "many": f"In {VARIABLES} variables",
+    "embedding": f"As rows of an embedding of {ROWS:,} by {WIDTH}",
+    "synchronous": "Through `SyncReplicasOptimizer`",
+}
 # A 10 Gbit/s network, for a float32 out and one back.
 WIRE_SECONDS_PER_PARAMETER = 8 / 1.25e9
 # How many times a worker's step uses each weight: its batch, times the positions of a convolution.
@@ -30,11 +38,39 @@ USES = [256, 4096, 65536]
 def seconds(call: Callable[[], Any], parameters: int) -> float:
     """Both workers of a ring have to make the same number of calls."""
     times = []
-    for _ in range(6 if parameters > 2**20 else 40):
+    for _ in range(min(max(2**27 // parameters, 16), 300)):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[2:])
+    return statistics.median(times[4:])
+
+
+def time_training(tf: Any, server: Any, cluster: Any, count: int, kind: str) -> float:
+    """A step that moves `count` parameters each way."""
+    with tf.Graph().as_default(), tf.device(tf.train.replica_device_setter(cluster=cluster)):
+        name, optimizer = f"{kind}{count}", tf.train.GradientDescentOptimizer(0.1)
+        if kind == "embedding":
+            ids = tf.random_uniform([count // WIDTH], 0, ROWS, tf.int32)
+            used = [tf.nn.embedding_lookup(tf.Variable(tf.ones([ROWS, WIDTH]), name=name), ids)]
+        else:
+            pieces = VARIABLES if kind == "many" else 1
+            used = [tf.Variable(tf.ones([count // pieces]), name=name) for _ in range(pieces)]
+        loss, counter, hooks = tf.add_n([tf.reduce_sum(tf.sin(x)) for x in used]), None, []
+        if kind == "synchronous":
+            optimizer = tf.train.SyncReplicasOptimizer(optimizer, 1)
+            counter = tf.train.get_or_create_global_step()
+            hooks = [optimizer.make_session_run_hook(True, 0)]
+        step = optimizer.minimize(loss, counter)
+        for hook in hooks:
+            hook.begin()
+        with tf.Session(server.target) as sess:
+            sess.run(tf.global_variables_initializer())
+            threads = tf.train.Coordinator()
+            for hook in hooks:
+                hook.after_create_session(sess, threads)
+            time_taken = seconds(sess.make_callable(step), count)
+            threads.request_stop()
+            return time_taken
 
 
 def time_parameter_server(tf: Any, addresses: list[str], index: int) -> list[float]:
@@ -42,15 +78,8 @@ def time_parameter_server(tf: Any, addresses: list[str], index: int) -> list[flo
     server = tf.train.Server(cluster, cluster.jobs[index], 0)
     if index:
         server.join()
-    times = []
-    for count in PARAMETERS:
-        with tf.Graph().as_default(), tf.device(tf.train.replica_device_setter(cluster=cluster)):
-            weights = tf.Variable(tf.ones([count]), name=f"weights{count}")
-            step = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(tf.sin(weights)))
-            with tf.Session(server.target) as sess:
-                sess.run(weights.initializer)
-                times.append(seconds(sess.make_callable(step), count))
-    return times
+    steps = [(x, "one") for x in PARAMETERS] + [(KINDS_PARAMETERS, x) for x in KINDS]
+    return [time_training(tf, server, cluster, *step) for step in steps]
 
 
 def time_all_reduce(tf: Any, addresses: list[str], index: int) -> list[float]:
@@ -116,10 +145,20 @@ def main() -> None:
         peer = measure(network, "tensorflow.compat.v1", time_parameter_server, 2224)
     print("| Parameters | Parameter server | TensorFlow's | Its time / ours | All-reduce |")
     print("|---|---|---|---|---|")
-    for count, ours, theirs, summed in zip(PARAMETERS, served, peer, ring, strict=True):
-        cells = f"{ours * 1e3:.2f} ms | {theirs * 1e3:.2f} ms | {theirs / ours:.2f}"
-        print(f"| {count:,} | {cells} | {summed * 1e3:.2f} ms |")
-    use, server, pair = seconds_per_use(), Cost.fit(served), Cost.fit(ring)
+    cells = [
+        f"{ours * 1e3:.2f} ms | {theirs * 1e3:.2f} ms | {theirs / ours:.2f}"
+        for ours, theirs in zip(served, peer, strict=True)
+    ]
+    sizes = len(PARAMETERS)
+    for count, compared, summed in zip(PARAMETERS, cells[:sizes], ring, strict=True):
+        print(f"| {count:,} | {compared} | {summed * 1e3:.2f} ms |")
+    print(
+        f"\n| {KINDS_PARAMETERS:,} parameters | Parameter server | TensorFlow's | Its time / ours |"
+    )
+    print("|---|---|---|---|")
+    for title, compared in zip(KINDS.values(), cells[sizes:], strict=True):
+        print(f"| {title} | {compared} |")
+    use, server, pair = seconds_per_use(), Cost.fit(served[:sizes]), Cost.fit(ring)
     print(f"\nEstimate, at {6e-9 / use:.0f} GFLOP/s a machine: the fewest parameters that pay\n")
     print(f"| Method | Machines | {' | '.join(f'{x:,} uses a weight' for x in USES)} |")
     print("|---" * (2 + len(USES)) + "|")

@@ -22,8 +22,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.cluster.members import SILENCE_SECONDS
-from graphc.runtime.buffers import ALIGNMENT
-from graphc.runtime.pooled import pooled_empty
+from graphc.runtime.buffers import ALIGNMENT, pooled_empty
 
 # Below this, copying an array into the pickle costs less than a system call.
 _LARGE_BYTES = 1 << 14

@@ -25,8 +25,7 @@ from graphc.graph import waiting
 from graphc.ops.basic import first_input_shape
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, host_op
-from graphc.runtime.buffers import address
-from graphc.runtime.pooled import pooled_empty
+from graphc.runtime.buffers import address, pooled_empty
 
 _GLOO_TYPES = {np.dtype(x): f"gloo{x.title()}" for x in ("int32", "int64", "float32", "float64")}
 SUMMABLE = frozenset(_GLOO_TYPES)

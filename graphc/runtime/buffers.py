@@ -55,6 +55,7 @@ def as_constant(array: ir.Array) -> ir.Array:
 # The buffers behind recent large results, oldest first.
 _recent: list[ir.Array] = []
 _RECENT_COUNT, _RECENT_BYTES = 16, 256 << 20
+_POOLED_BYTES = 1 << 18
 
 
 def result_buffer(size: int) -> ir.Array:
@@ -69,3 +70,12 @@ def result_buffer(size: int) -> ir.Array:
         del kept[0]
     _recent[:] = kept
     return buffer
+
+
+def pooled_empty(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
+    """For an array that each step makes anew. A large one is spared the faults of fresh pages."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _POOLED_BYTES or dtype.hasobject:
+        return np.empty(shape, dtype)
+    raw = result_buffer(size + ALIGNMENT)
+    return np.ndarray(shape, dtype, raw, -address(raw) % ALIGNMENT)

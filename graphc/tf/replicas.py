@@ -15,6 +15,8 @@ class Replicas:
     is_chief = True
     # How many processes train together.
     num_workers = 1
+    # Whether the variables are on parameter servers, and so only a remote session can reach them.
+    uses_servers = False
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[Any]:

@@ -156,18 +156,21 @@ ESTIMATOR = """
 import sys, graphc as tf
 def rows():
     return tf.data.Dataset.from_tensors(({"x": [[1.0], [-1.0]]}, [[3.0], [-1.0]])).repeat()
-model = tf.estimator.LinearRegressor([tf.feature_column.numeric_column("x")], sys.argv[1])
+strategy = getattr(tf.distribute.experimental, sys.argv[2], lambda: None)()
+config = tf.estimator.RunConfig(sys.argv[1], train_distribute=strategy)
+model = tf.estimator.LinearRegressor([tf.feature_column.numeric_column("x")], config=config)
 tf.estimator.train_and_evaluate(model, tf.estimator.TrainSpec(rows, 200), tf.estimator.EvalSpec(rows))
 """
 
 
 @slow
-def test_an_estimator_trains_on_a_parameter_server(network, tmp_path):
+@pytest.mark.parametrize("strategy", ["none", "ParameterServerStrategy"])
+def test_an_estimator_trains_on_a_parameter_server(network, tmp_path, strategy):
     cluster = {
         job: [f"{x}:2222"] for job, x in zip(["chief", "ps"], network.addresses, strict=False)
     }
-    network.start(1, "-c", ESTIMATOR, tmp_path, TF_CONFIG=config(cluster, "ps", 0))
-    network.run(0, "-c", ESTIMATOR, tmp_path, TF_CONFIG=config(cluster, "chief", 0))
+    network.start(1, "-c", ESTIMATOR, tmp_path, strategy, TF_CONFIG=config(cluster, "ps", 0))
+    network.run(0, "-c", ESTIMATOR, tmp_path, strategy, TF_CONFIG=config(cluster, "chief", 0))
     assert network.run(2, "-c", READ_STEP, f"grpc://{cluster['ps'][0]}") == "200\n"
     slope = tf.train.load_variable(str(tmp_path), "linear/linear_model/x/weights")
     np.testing.assert_allclose(slope, [[2]], atol=0.1)

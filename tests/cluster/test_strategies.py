@@ -35,8 +35,14 @@ def train(strategy):
         return {"losses": losses, **sess.run({x.name: x for x in tf.global_variables()})}
 
 
-def test_replicas_match_one_on_the_whole_batch(strategy):
-    got, wanted = train(strategy), train(tf.distribute.OneDeviceStrategy("/cpu:0"))
+@pytest.mark.parametrize(
+    "kind", [tf.distribute.MirroredStrategy, tf.distribute.experimental.CentralStorageStrategy]
+)
+def test_replicas_match_one_on_the_whole_batch(strategy, kind):
+    got, wanted = (
+        train(kind(strategy.worker_devices)),
+        train(tf.distribute.OneDeviceStrategy("/cpu:0")),
+    )
     assert got.keys() == wanted.keys() and got["global_step:0"] == 4
     for name, value in wanted.items():
         np.testing.assert_allclose(got[name], value, rtol=1e-4, atol=1e-6)
@@ -78,3 +84,45 @@ def test_mistakes_in_replicas_are_reported(strategy):
 def test_a_variable_that_asks_for_aggregation_is_refused(strategy):
     with strategy.scope(), pytest.raises(NotImplementedError, match="MEAN"):
         tf.Variable(0.0, trainable=False, aggregation=tf.VariableAggregation.MEAN)
+
+
+def devices_under(strategy):
+    def step():
+        variables = [tf.get_variable(name, []) for name in "abc"]
+        return [x.device for x in (*variables, tf.add_n(variables))]
+
+    with tf.Graph().as_default(), strategy.scope():
+        return strategy.experimental_run_v2(step)
+
+
+def test_central_storage_keeps_variables_on_its_device():
+    strategy = tf.distribute.experimental.CentralStorageStrategy(["/cpu:1"], "/cpu:2")
+    assert devices_under(strategy) == [*["/device:CPU:2"] * 3, "/device:CPU:1"]
+
+
+def parameter_servers(**jobs):
+    cluster = tf.train.ClusterSpec({job: ["unused:1"] * count for job, count in jobs.items()})
+    resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(cluster, "", "worker", 1)
+    return tf.distribute.experimental.ParameterServerStrategy(resolver)
+
+
+def test_parameter_servers_take_variables_in_turn():
+    strategy, contexts = parameter_servers(chief=1, worker=2, ps=2), []
+    *variables, total = devices_under(strategy)
+    assert variables == ["/job:ps/task:0", "/job:ps/task:1", "/job:ps/task:0"]
+    assert total.startswith("/job:worker/task:1") and not strategy.extended.should_checkpoint
+    strategy.experimental_distribute_datasets_from_function(contexts.append)
+    assert (contexts[0].input_pipeline_id, contexts[0].num_input_pipelines) == (2, 3)
+    assert strategy.num_replicas_in_sync == 1
+
+
+def test_what_parameter_servers_refuse():
+    with pytest.raises(ValueError, match="needs a 'ps' job"):
+        parameter_servers(worker=2)
+    with pytest.raises(ValueError, match="is not in"):
+        parameter_servers(worker=1, ps=1)
+    with tf.Graph().as_default(), parameter_servers(worker=2, ps=1).scope():
+        model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=[1])])
+        model.compile("sgd", "mse")
+        with pytest.raises(NotImplementedError, match="model_to_estimator"):
+            model.fit(LABELS, LABELS)

@@ -18,7 +18,7 @@ from graphc.graph import waiting
 from graphc.graph.tensor import Operation
 from graphc.ops.host.calls import HostError
 from graphc.ops.input.hosting import Site, handle_op, host_op
-from graphc.runtime.pooled import pooled_empty
+from graphc.runtime.buffers import pooled_empty
 
 
 @dataclass(eq=False)

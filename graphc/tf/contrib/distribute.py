@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphc.tf.distribute import strategies, workers
+from graphc.tf.distribute import storage, strategies, workers
 from graphc.tf.distribute.replica_contexts import get_replica_context
 from graphc.tf.distribute.strategies import *  # noqa: F403
 
-__all__ = ["CollectiveAllReduceStrategy", "MirroredStrategy", "get_replica_context"]
+__all__ = [
+    "CollectiveAllReduceStrategy",
+    "MirroredStrategy",
+    "ParameterServerStrategy",
+    "get_replica_context",
+]
 
 
 def _gpus(count: int | None) -> list[str] | None:
@@ -35,3 +40,10 @@ class MirroredStrategy(strategies.MirroredStrategy):  # type: ignore[no-redef]
 class CollectiveAllReduceStrategy(workers.MultiWorkerMirroredStrategy):
     def __init__(self, num_gpus_per_worker: int = 0, communication: Any = None) -> None:
         super().__init__(communication, devices=_gpus(num_gpus_per_worker))
+
+
+class ParameterServerStrategy(storage.ParameterServerStrategy):
+    _splits_batches = False
+
+    def __init__(self, num_gpus_per_worker: int = 0) -> None:
+        super().__init__(devices=_gpus(num_gpus_per_worker))

@@ -91,7 +91,7 @@ class Strategy(replicas.Replicas):
         self.worker_devices = tuple(DeviceSpec.from_string(x).to_string() for x in names)
         if not names or len(set(self.worker_devices)) < len(names):
             raise ValueError(f"A strategy needs devices that are all different, not {devices!r}")
-        self.parameter_devices = self.worker_devices[:1]
+        self.parameter_devices: tuple[str, ...] = self.worker_devices[:1]
         self.num_replicas_in_sync = len(names) * self.num_workers
         self.first_replica = len(names) * self._rank
         # None for a plain step, whose program scales its own loss.
@@ -214,14 +214,16 @@ class Strategy(replicas.Replicas):
     def _one_each(self, take: Callable[[], Any]) -> Any:
         return regroup([take() for _ in self.worker_devices])
 
+    def _input_context(self) -> InputContext:
+        return InputContext(self.num_workers, self._rank, self.num_replicas_in_sync)
+
     def experimental_distribute_dataset(self, dataset: Any) -> DistributedDataset:
         """Each of its batches is split among all the replicas."""
         return DistributedDataset(dataset, self._split if self._splits_batches else self._one_each)
 
     def experimental_distribute_datasets_from_function(self, dataset_fn: Any) -> DistributedDataset:
         """Each replica takes a whole batch from its worker's dataset."""
-        context = InputContext(self.num_workers, self._rank, self.num_replicas_in_sync)
-        return DistributedDataset(dataset_fn(context), self._one_each)
+        return DistributedDataset(dataset_fn(self._input_context()), self._one_each)
 
     def make_dataset_iterator(self, dataset: Any) -> DistributedIterator:
         return self.experimental_distribute_dataset(dataset).make_initializable_iterator()

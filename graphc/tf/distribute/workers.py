@@ -33,6 +33,12 @@ def _carrier(dtype: dtypes.DType) -> dtypes.DType:
     return dtypes.float32 if dtype.is_floating else dtypes.int64
 
 
+def training_tasks(cluster: Any) -> list[tuple[Any, Any]]:
+    """The job and the index of each, the chief's first."""
+    jobs = [x for x in ("chief", "worker") if x in cluster.jobs]
+    return [(job, index) for job in jobs for index in cluster.task_indices(job)]
+
+
 class _Agreeing(SessionRunHook):
     """Workers start from the chief's variables, and none ends before the chief has saved them."""
 
@@ -61,8 +67,7 @@ class MultiWorkerMirroredStrategy(Strategy):
     ) -> None:
         resolver = cluster_resolver or TFConfigClusterResolver()
         cluster, own = resolver.cluster_spec(), (resolver.task_type, resolver.task_id)
-        jobs = [x for x in ("chief", "worker") if x in cluster.jobs and own[0] != "evaluator"]
-        tasks: list[Any] = [(job, index) for job in jobs for index in cluster.task_indices(job)]
+        tasks = [] if own[0] == "evaluator" else training_tasks(cluster)
         if tasks and own not in tasks:
             raise ValueError(f"This task, {own}, is not the chief or a worker of {cluster}")
         self._workers = [cluster.task_address(*task) for task in tasks]

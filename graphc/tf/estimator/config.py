@@ -118,6 +118,11 @@ class RunConfig:
     def cluster_spec(self) -> Any:
         return train.ClusterSpec(self._cluster) if self._cluster else {}
 
+    def _mirroring(self) -> Any:
+        """The strategy, if under it each worker has variables and a session of its own."""
+        strategy = self.train_distribute
+        return None if strategy and strategy.uses_servers else strategy
+
     def _placement(self) -> Any:
         """The device function for a training graph."""
         if self.device_fn or not self.num_ps_replicas:

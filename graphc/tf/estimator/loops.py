@@ -61,8 +61,8 @@ def run_training(
     spec: EstimatorSpec, config: RunConfig, hooks: Sequence[Any], listeners: Sequence[Any]
 ) -> None:
     _add_saver_and_summary(spec, config)
-    # Under a strategy each worker has variables and a session of its own, but only one writes.
-    strategy, hooks = config.train_distribute, [*hooks, *spec.training_hooks]
+    # Of workers that mirror each other, each starts its own session, but only one writes.
+    strategy, hooks = config._mirroring(), [*hooks, *spec.training_hooks]
     writes = not strategy or strategy.is_chief
     chief_hooks = list(spec.training_chief_hooks)
     savers = _saver_hooks(spec, config, hooks + chief_hooks, listeners)

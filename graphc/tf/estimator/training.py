@@ -97,7 +97,7 @@ def train_and_evaluate(estimator: Any, train_spec: TrainSpec, eval_spec: EvalSpe
     if config.task_type == "evaluator":
         evaluator.follow()
         return evaluator.results, evaluator.exports
-    if (cluster := config.cluster_spec) and not config.train_distribute:
+    if (cluster := config.cluster_spec) and not config._mirroring():
         server = train.Server(
             cluster, config.task_type, config.task_id, config.protocol, config.session_config
         )

@@ -13,7 +13,7 @@ from graphc.graph import errors
 from graphc.graph.tensor import Operation
 from graphc.tf.device_specs import DeviceSpec
 
-_PS_OPS = (
+PS_OPS = (
     *("Variable", "VariableV2", "VarHandleOp"),
     *("MutableHashTableV2", "MutableHashTableOfTensorsV2"),
 )
@@ -211,7 +211,7 @@ def replica_device_setter(
         if op.device and not merge_devices:
             return op.device
         asked = DeviceSpec.from_string(op.device)
-        if not ps_device or op.type not in (_PS_OPS if ps_ops is None else ps_ops):
+        if not ps_device or op.type not in (PS_OPS if ps_ops is None else ps_ops):
             return worker.make_merged_spec(asked).to_string()
         task = choose(op) if ps.job and asked.job in (None, ps.job) else None
         return ps.make_merged_spec(DeviceSpec(task=task)).make_merged_spec(asked).to_string()

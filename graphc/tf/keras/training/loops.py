@@ -21,6 +21,10 @@ class Runner:
     """Runs the step of one mode: "train", "test" or "predict"."""
 
     def __init__(self, model: Any, mode: str) -> None:
+        if mode == "train" and model._replicas.uses_servers:
+            raise NotImplementedError(
+                "Keras cannot train under ParameterServerStrategy. Use model_to_estimator"
+            )
         self.model, self.mode = model, mode
         self._function: Function | None = None
         # Whether other workers take some of each batch's rows.
