@@ -27,7 +27,7 @@ from graphc import ir
 from graphc.graph import conversion, dtypes, inference
 from graphc.graph.dtypes import DType
 from graphc.graph.graph import Graph, graph_of
-from graphc.graph.subgraph import Subgraph, check_visible
+from graphc.graph.subgraph import check_visible, subgraphs_of
 from graphc.graph.tensor import Operation, Tensor, user_line
 
 OPS: dict[str, OpDef] = {}
@@ -53,9 +53,14 @@ class Argument(NamedTuple):
         """Its dtype, unless an attribute holds that."""
         return dtypes.BY_KEY.get(self.type)
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it is a list in which each tensor has a dtype of its own."""
+        return self.length == ""
+
     def dtypes(self, attributes: Mapping[str, Any]) -> list[DType]:
         found: Any = self.fixed or attributes[self.type]
-        if self.length == "":
+        if self.is_mixed:
             return list(found)
         dtype = found._as_ref if self.access else found
         return [dtype] * (attributes[self.length] if self.length else 1)
@@ -135,31 +140,39 @@ class OpDef:
             is_open = argument.fixed is None and argument.type not in attributes
             if (
                 is_open
-                and argument.length != ""
+                and not argument.is_mixed
                 and (x := conversion.first_tensor(group)) is not None
             ):
                 attributes[argument.type] = x.dtype.base_dtype
         tensors: list[Tensor] = []
         for argument, group in groups:
-            for position, item in enumerate(group):
-                label = argument.name if argument.length is None else f"{argument.name}_{position}"
-                wanted = argument.fixed or attributes.get(argument.type)
-                dtype = None if wanted is None or argument.length == "" else dtypes.as_dtype(wanted)
-                if not isinstance(item, Tensor):
-                    item = group[position] = self._convert(
-                        graph, name, argument, label, item, dtype
-                    )
-                if dtype is None:
-                    attributes[argument.type] = item.dtype.base_dtype
-                elif item.dtype.base_dtype is not dtype.base_dtype:
-                    raise TypeError(self._mismatch(name, label, item, dtype))
-            if argument.length == "":
-                attributes[argument.type] = [x.dtype.base_dtype for x in group]
-            elif argument.length and attributes.setdefault(argument.length, len(group)) != len(
-                group
-            ):
-                raise ValueError(f"{self.describe(name)}: its lists of inputs differ in length")
-            tensors += group
+            tensors += self._convert_group(graph, name, argument, group, attributes)
+        return tensors
+
+    def _convert_group(
+        self,
+        graph: Graph,
+        name: str,
+        argument: Argument,
+        group: list[Any],
+        attributes: dict[str, Any],
+    ) -> list[Tensor]:
+        tensors = []
+        for position, item in enumerate(group):
+            label = argument.name if argument.length is None else f"{argument.name}_{position}"
+            wanted = argument.fixed or attributes.get(argument.type)
+            dtype = None if wanted is None or argument.is_mixed else dtypes.as_dtype(wanted)
+            if not isinstance(item, Tensor):
+                item = self._convert(graph, name, argument, label, item, dtype)
+            if dtype is None:
+                attributes[argument.type] = item.dtype.base_dtype
+            elif item.dtype.base_dtype is not dtype.base_dtype:
+                raise TypeError(self._mismatch(name, label, item, dtype))
+            tensors.append(item)
+        if argument.is_mixed:
+            attributes[argument.type] = [x.dtype.base_dtype for x in tensors]
+        elif argument.length and attributes.setdefault(argument.length, len(group)) != len(group):
+            raise ValueError(f"{self.describe(name)}: its lists of inputs differ in length")
         return tensors
 
     def _convert(
@@ -231,7 +244,7 @@ class OpDef:
         for argument in self.inputs:
             count: Any = 1
             if argument.length is not None:
-                if argument.length == "" and len(self.inputs) == 1:
+                if argument.is_mixed and len(self.inputs) == 1:
                     attributes.setdefault(argument.type, [x.dtype for x in inputs])
                 count = attributes.get(argument.length or argument.type)
                 count = len(count) if isinstance(count, list) else count
@@ -266,7 +279,7 @@ class OpDef:
         for key, argument in self.type_attributes.items():
             if key not in attributes:
                 raise ValueError(f"{self.describe(name)} needs inputs, or the attribute '{key}'")
-            if argument.length == "":
+            if argument.is_mixed:
                 attributes[key] = [dtypes.as_dtype(x).base_dtype for x in attributes[key]]
                 continue
             dtype = attributes[key] = dtypes.as_dtype(attributes[key]).base_dtype
@@ -286,9 +299,7 @@ class OpDef:
                 )
             if argument.access == "&":
                 writes += [x.variable for x in group if x.variable]
-        for value in op.attributes.values():
-            if isinstance(value, Subgraph):
-                writes += value.writes
+        writes += [x for body in subgraphs_of(op) for x in body.writes]
         op.writes = list(dict.fromkeys(writes)) or ()
         if writes and self.outputs and self.outputs[0].access:
             op.outputs[0].variable = writes[0]
@@ -336,25 +347,17 @@ def op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any
         inputs, outputs = (
             [x.strip() for x in side.split(",") if x.strip()] for side in signature.split("->")
         )
-        names = [
-            p.name
-            for p in inspect.signature(lower).parameters.values()
-            if p.kind is not p.KEYWORD_ONLY
-        ]
+        parameters = inspect.signature(lower).parameters.values()
+        names = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
         allowed = {key: value for key, value in options.items() if isinstance(value, frozenset)}
         # A module may be imported again, after its first import was cut short.
         if name in OPS and (first := OPS[name].lower.__module__) != lower.__module__:
             raise ValueError(f"the op type {name} is defined already, in {first}")
+        taken = zip(names or ["input"] * len(inputs), inputs, strict=True)
+        given = [Argument.parse("output", text) for text in outputs]
+        others = {key: value for key, value in options.items() if key not in allowed}
         OPS[name] = OpDef(
-            name,
-            lower,
-            [
-                Argument.parse(*pair)
-                for pair in zip(names or ["input"] * len(inputs), inputs, strict=True)
-            ],
-            [Argument.parse("output", text) for text in outputs],
-            allowed,
-            **{key: value for key, value in options.items() if key not in allowed},
+            name, lower, [Argument.parse(*x) for x in taken], given, allowed, **others
         )
         return OPS[name]
 
