@@ -50,7 +50,10 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))
     key, at, allowance = b"", 0, _MAX_EXPANSION * len(block)
     while at < end:
-        (shared, added, size), at = read_varints(block, at, 3)
+        if (head := block[at : at + 3]).isascii():  # Each of the three numbers is one byte.
+            (shared, added, size), at = head, at + 3
+        else:
+            (shared, added, size), at = read_varints(block, at, 3)
         allowance -= shared
         if shared > len(key) or at + added + size > end or allowance < 0:
             raise DamagedFileError("an entry does not fit its block")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import pkgutil
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,8 @@ from graphc.graph.messages import CONVERTERS
 
 def _on_first_use(path: str) -> Callable[..., Any]:
     """This package's modules import protobuf, which is slow and which most programs never need."""
-    return lambda *arguments: pkgutil.resolve_name(f"{__name__}.{path}")(*arguments)
+    find = functools.cache(lambda: pkgutil.resolve_name(f"{__name__}.{path}"))
+    return lambda *arguments: find()(*arguments)
 
 
 CONVERTERS.update(

@@ -19,10 +19,12 @@ from graphc.backends.cpu.main import host_call_symbols
 from graphc.ir import sizes
 from graphc.ir.host import HostCaller
 from graphc.runtime import support
-from graphc.runtime.buffers import address, aligned_empty, as_constant
+from graphc.runtime.buffers import ALIGNMENT, address, aligned_empty, as_constant
 from graphc.runtime.library import Library
 from graphc.runtime.strings import StringTable, as_stored
 
+# All memory as one buffer. It starts past the null pointer, which NumPy takes for no buffer.
+_MEMORY = memoryview((ctypes.c_char * (1 << 62)).from_address(ALIGNMENT))
 _METH_O = 0x8
 _ENTRY_NAME = ctypes.create_string_buffer(b"entry")
 _new_builtin = ctypes.PYFUNCTYPE(
@@ -278,9 +280,8 @@ class Host:
         )
 
     def _read(self, dtype: ir.DType, shape: tuple[int, ...], at: int) -> ir.Array:
-        array = np.empty(shape, as_stored(dtype))
-        ctypes.memmove(address(array), at, array.nbytes)
-        return self.strings.decode(array) if dtype.hasobject else array
+        view = np.ndarray(shape, as_stored(dtype), _MEMORY, max(at - ALIGNMENT, 0))
+        return self.strings.decode(view) if dtype.hasobject else view.copy()
 
     def call(self, number: int) -> None:
         site, words = self.executable.host_calls[number], self.words

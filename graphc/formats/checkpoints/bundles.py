@@ -11,7 +11,7 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from graphc.formats.checkpoints.reader import Reader, Stored, allocate
 from graphc.formats.checkpoints.slices import Part
 from graphc.formats.checksums import crc32c, mask
 from graphc.formats.files import Draft, replacing, sync
+from graphc.formats.large_files import Streaming
 from graphc.formats.streams import DamagedFileError
 from graphc.formats.tables import Table, read_varints, varint, write_table
 from graphc.runtime.buffers import bytes_of
@@ -62,14 +63,20 @@ def _stored(name: str, entries: Mapping[bytes, Any]) -> Stored:
     return Stored(entry.dtype, shape, places if keys else {slices.whole(len(shape)): entry})
 
 
-@functools.lru_cache(maxsize=1)
-def _parsed(index: bytes) -> tuple[Any, dict[bytes, Any], dict[str, Stored]]:
-    """The header, entries and tensors. Many graphs open the checkpoint once for each variable."""
-    table = dict(Table(lambda count, at: index[at : at + count], len(index)).items())
-    header = BundleHeader.FromString(table.pop(b"", b""))
-    entries = {key: BundleEntry.FromString(value) for key, value in table.items()}
-    names = [key.decode() for key in entries if not key.startswith(b"\0")]
-    return header, entries, {name: _stored(name, entries) for name in names}
+class _Index:
+    def __init__(self, data: bytes) -> None:
+        table = dict(Table(lambda count, at: data[at : at + count], len(data)).items())
+        self.header = BundleHeader.FromString(table.pop(b"", b""))
+        self.entries = {key: BundleEntry.FromString(value) for key, value in table.items()}
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, Stored]:
+        names = [key.decode() for key in self.entries if not key.startswith(b"\0")]
+        return {name: _stored(name, self.entries) for name in names}
+
+
+# Many graphs open the checkpoint once for each variable.
+_parsed = functools.lru_cache(maxsize=1)(_Index)
 
 
 class BundleReader(Reader):
@@ -82,10 +89,16 @@ class BundleReader(Reader):
             staged = _staged_index(prefix, os.fstat(self._shard(0, 1)[0]))
             index = staged if os.path.exists(staged) else index
         with self._blaming(index):
-            header, self.entries, self.tensors = _parsed(Path(index).read_bytes())
+            self._index = _parsed(Path(index).read_bytes())
+        header, self.entries = self._index.header, self._index.entries
         if header.is_big_endian or header.version.min_consumer > 1:
             raise NotImplementedError(f"{index} is big-endian, or in a later version of the format")
         self.shard_count = header.num_shards
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, Stored]:  # type: ignore[override]
+        with self._blaming(f"{self.prefix}.index"):
+            return self._index.tensors
 
     def _shard(self, *which: int) -> tuple[int, int]:
         if which not in self._shards:
@@ -127,26 +140,34 @@ class BundleReader(Reader):
         ends = itertools.accumulate(lengths, initial=at + 4)
         return np.array([data[a:b] for a, b in itertools.pairwise(ends)], dtype).reshape(shape)
 
+    def read_small(self, name: str, like: ir.Array) -> ir.Array | None:
+        entry, size = self.entries.get(name.encode(errors="surrogateescape")), like.nbytes
+        if entry is None or size > _CHUNK_BYTES or like.dtype.hasobject or entry.slices:
+            return None
+        descriptor, end = self._shard(entry.shard_id, self.shard_count)
+        if entry.size != size or not 0 <= entry.offset <= end or not messages.is_like(entry, like):
+            return None
+        data = os.pread(descriptor, size, entry.offset)
+        is_whole = len(data) == size and mask(crc32c(data)) == entry.crc32c
+        return np.ndarray(like.shape, like.dtype, data) if is_whole else None
+
     def _verified_loader(self, place: Any, out: ir.Array) -> Callable[[], object]:
         """Reading twice from the system's cache costs less than fresh memory does."""
         if out.dtype == ir.STRING:
             return super()._verified_loader(place, out)
-        if out.nbytes <= _CHUNK_BYTES:
-            data = os.pread(self._descriptor(place, out.nbytes), out.nbytes, place.offset)
-            _check(place, len(data), crc32c(data))
-            return lambda: np.copyto(out, np.ndarray(out.shape, out.dtype, data))
         scratch = np.empty(_CHUNK_BYTES, np.uint8)
         self._stream(place, out.nbytes, lambda _, count: scratch[:count])
         return lambda: self._fill(place, out)
 
 
-def _write_values(file: BinaryIO, values: ir.Array) -> int:
+def _write_values(file: Streaming, values: ir.Array) -> int:
     """Gives the checksum of what it wrote."""
     if values.dtype == ir.STRING:
         strings = values.ravel().tolist()
         lengths, text = list(map(len, strings)), b"".join(strings)
         stored, crc = _sum_lengths(lengths)
-        file.writelines([b"".join(map(varint, lengths)), stored, text])
+        for field in b"".join(map(varint, lengths)), stored, text:
+            file.write(field)
         return mask(crc32c(text, crc))
     data, crc = bytes_of(values), 0
     scratch = np.empty(min(data.size, _CHUNK_BYTES), np.uint8)
@@ -184,24 +205,30 @@ def _publish(prefix: str, data_files: Sequence[str], entries: Mapping[bytes, Any
     sync(Path(staged).parent)
 
 
-def write_bundle(prefix: str, parts: Iterable[Part]) -> None:
+def _write_parts(file: Streaming, parts: Iterable[Part]) -> dict[bytes, Any]:
     entries: dict[bytes, Any] = {}
+    for name, values, shape, region in parts:
+        if not (key := name.encode()):
+            raise ValueError("A tensor cannot be saved under an empty name")
+        if shape != values.shape:
+            listing = BundleEntry(**messages.describe(values.dtype, shape))
+            listing.slices.add(**slices.to_message(region))
+            _add_entry(entries, key, listing)
+            key = slices.slice_key(name, region)
+        entry = BundleEntry(**messages.describe(values.dtype, values.shape))
+        entry.offset, entry.crc32c = file.written, _write_values(file, values)
+        entry.size = file.written - entry.offset
+        _add_entry(entries, key, entry)
+    return entries
+
+
+def write_bundle(prefix: str, parts: Iterable[Part]) -> None:
     Path(_data_path(prefix)).parent.mkdir(parents=True, exist_ok=True)
+    parts = list(parts)
+    size = sum(x.values.nbytes for x in parts if x.values.dtype != ir.STRING)
     with contextlib.closing(Draft(_data_path(prefix))) as draft:
-        file = draft.file
-        for name, values, shape, region in parts:
-            if not (key := name.encode()):
-                raise ValueError("A tensor cannot be saved under an empty name")
-            if shape != values.shape:
-                listing = BundleEntry(**messages.describe(values.dtype, shape))
-                listing.slices.add(**slices.to_message(region))
-                _add_entry(entries, key, listing)
-                key = slices.slice_key(name, region)
-            entry = BundleEntry(**messages.describe(values.dtype, values.shape))
-            entry.offset, entry.crc32c = file.tell(), _write_values(file, values)
-            entry.size = file.tell() - entry.offset
-            _add_entry(entries, key, entry)
-        file.flush()
+        with Streaming(draft.file, size) as file:
+            entries = _write_parts(file, parts)
         _publish(prefix, [str(draft.path)], entries)
 
 

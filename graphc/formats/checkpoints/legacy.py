@@ -26,6 +26,7 @@ _MAX_BYTES = 2**31
 class LegacyReader(Reader):
     def __init__(self, pattern: str, paths: Sequence[str]) -> None:
         super().__init__(pattern)
+        self.tensors: dict[str, Stored] = {}
         for path in paths:
             with self._blaming(path):
                 table = Table(functools.partial(os.pread, self._open(path)), os.path.getsize(path))

@@ -7,7 +7,7 @@ import contextlib
 import math
 import os
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,9 +43,10 @@ def allocate(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
 class Reader(abc.ABC):
     """It keeps its files open, so a save under the same name does not disturb it."""
 
+    tensors: Mapping[str, Stored]
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        self.tensors: dict[str, Stored] = {}
         self._files = contextlib.ExitStack()
         self.close = weakref.finalize(self, self._files.close)
 
@@ -112,6 +113,10 @@ class Reader(abc.ABC):
             if not filled.all():
                 raise DamagedFileError("its slices overlap")
         return out
+
+    def read_small(self, name: str, like: ir.Array) -> ir.Array | None:
+        """A quick way to a small tensor, or None. Only `read` says what is wrong with one."""
+        return None
 
     def loader(self, name: str, region: Region | None, out: ir.Array) -> Callable[[], object]:
         """Check the stored values now. What this gives then writes them to `out`."""

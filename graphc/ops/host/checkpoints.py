@@ -10,7 +10,7 @@ import contextlib
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -222,6 +222,22 @@ def _reading(
     return _Job(read, math.prod(shape) * tensor.dtype.size)
 
 
+def _restore_all(reader: Reader, wanted: Iterable[Any], store: Store) -> list[ir.Array]:
+    """Gives the tensors that no assignment takes. No variable changes until all have been checked."""
+    small, jobs = [], []
+    for name, spec, tensor, assignment in wanted:
+        old = store.get(assignment.writes[0]) if assignment and not spec else None
+        if old is not None and (values := reader.read_small(name, old)) is not None:
+            small.append((assignment.writes[0], old, values))
+        else:
+            jobs.append(_reading(reader, name, spec, tensor, assignment, store))
+    deliveries = _run_all(jobs)
+    for variable, old, values in small:
+        old[...] = values
+        store.overwritten(variable)
+    return [x for x in _run_all(deliveries) if x is not None]
+
+
 def _restore(context: Context, *arguments: Value) -> list[Any]:
     """`arguments` are the path, the names and the slices."""
     at, store, assignments = context.op, context.store, _absorb_assignments(context)
@@ -234,9 +250,7 @@ def _restore(context: Context, *arguments: Value) -> list[Any]:
             if not names.size == specs.size == len(at.outputs):
                 raise ValueError(f"{len(at.outputs)} tensors need as many names and slices")
             wanted = zip(_texts(names), _texts(specs), at.outputs, assignments, strict=True)
-            # No variable changes until all have been checked.
-            delivered = _run_all(_run_all([_reading(x, *each, store) for each in wanted]))
-        return [values for values, taken in zip(delivered, assignments, strict=True) if not taken]
+            return _restore_all(x, wanted, store)
 
     returned = [x for x, taken in zip(at.outputs, assignments, strict=True) if not taken]
     values = iter(call_with_any_rank(at.type, restore, arguments, returned, effect=True))

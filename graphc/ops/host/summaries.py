@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,26 @@ def TensorSummaryV2(tag: Value, tensor: Value, serialized_summary_metadata: Valu
     return _summarize("TensorSummary", encode, *operands)
 
 
+def _tag_and_number(summary: Value) -> Sequence[Value] | None:
+    """What it is made of, if it is a summary of one scalar."""
+    node = summary.made_by(ir.HOST_CALL)
+    is_scalar = node and node["function"].name == "ScalarSummary"
+    return node.operands if node and is_scalar and not any(x.rank for x in node.operands) else None
+
+
+def _with_scalars_joined(summaries: Sequence[Value]) -> Iterator[Value]:
+    """Neighbouring scalars need only one call into Python."""
+    for is_scalar, group in itertools.groupby(summaries, lambda x: bool(_tag_and_number(x))):
+        if is_scalar:
+            columns = zip(*filter(None, map(_tag_and_number, group)), strict=True)
+            yield ScalarSummary.lower(*(ir.stack(x, 0) for x in columns))
+        else:
+            yield from group
+
+
 @_summary_op("MergeSummary", "N*string -> string")
 def MergeSummary(inputs: list[Value]) -> Value:
     def encode(formats: Any, *arrays: ir.Array) -> Any:
         return formats.merge(x for array in arrays for x in array.flat)
 
-    return _summarize("MergeSummary", encode, *inputs)
+    return _summarize("MergeSummary", encode, *_with_scalars_joined(inputs))
