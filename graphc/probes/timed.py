@@ -14,6 +14,7 @@ from graphc import compiler, ir
 from graphc.backends.cpu import timing
 from graphc.probes.profiles import Event, Kernel, Profile
 from graphc.runtime.buffers import aligned_empty
+from graphc.runtime.callbacks import Translate
 from graphc.runtime.executable import Bound
 
 
@@ -24,7 +25,7 @@ class Timed:
         threads: int,
         keys: Sequence[Any],
         state: Sequence[Any],
-        translate: Callable[[ir.CheckError], Exception],
+        translate: Translate,
         lock: threading.Lock | None = None,
     ) -> None:
         executable = compiler.compile_function(function, len(keys), threads, timed=True)

@@ -15,16 +15,12 @@ import numpy as np
 from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
-from graphc.backends.cpu.main import host_call_symbols
-from graphc.ir import sizes
-from graphc.ir.host import HostCaller
 from graphc.runtime import support
-from graphc.runtime.buffers import ALIGNMENT, address, aligned_empty, as_constant
+from graphc.runtime.buffers import address, aligned_empty, as_constant
+from graphc.runtime.callbacks import CallSite, Host, Translate, out_of_memory
 from graphc.runtime.library import Library
 from graphc.runtime.strings import StringTable, as_stored
 
-# All memory as one buffer. It starts past the null pointer, which NumPy takes for no buffer.
-_MEMORY = memoryview((ctypes.c_char * (1 << 62)).from_address(ALIGNMENT))
 _METH_O = 0x8
 _ENTRY_NAME = ctypes.create_string_buffer(b"entry")
 _new_builtin = ctypes.PYFUNCTYPE(
@@ -38,38 +34,6 @@ def _detached(node: ir.Node) -> ir.Node:
     detached.operands = [ir.Value(x.type) for x in node.operands]
     detached.results = [ir.Value(x.type) for x in node.results]
     return detached
-
-
-class _CallSite:
-    """What can be worked out about a host call before it runs. Its words begin at `start`."""
-
-    def __init__(self, node: ir.Node, start: int) -> None:
-        self.node, self.start = node, start
-        self.symbols = host_call_symbols(node)
-        self.end = start + len(node.operands) + len(self.symbols)
-        self.dtypes = [x.dtype for x in node.operands]
-        self.shapes = (
-            [x.shape for x in node.operands],
-            [tuple(None if n in node.binds else n for n in x.shape) for x in node.results],
-        )
-        places = {
-            n: (at, axis) for at, x in enumerate(node.results) for axis, n in enumerate(x.shape)
-        }
-        # For each size that the call chooses, a result and an axis that have it.
-        self.binds = [places[symbol] for symbol in node.binds]
-        self._latest: tuple[Sequence[int], Any] = [], self.shapes
-
-    def shapes_for(self, numbers: Sequence[int]) -> Any:
-        """Those of the operands and of the results, given a number for each of `symbols`."""
-        known, found = self._latest
-        if numbers != known:
-            values = dict(zip(self.symbols, numbers, strict=True))
-            found = [
-                [tuple([n and sizes.substitute(n, values) for n in shape]) for shape in shapes]
-                for shapes in self.shapes
-            ]
-            self._latest = numbers, found
-        return found
 
 
 class Executable:
@@ -96,40 +60,34 @@ class Executable:
             word: as_constant(np.asarray(captures[at].constant)) for at, word in frame.constants
         }
         self.checks = [(_detached(nodes[at]), word) for at, word in frame.checks]
-        self.host_calls = [_CallSite(_detached(nodes[at]), word) for at, word in frame.host_calls]
+        self.host_calls = [CallSite(_detached(nodes[at]), word) for at, word in frame.host_calls]
 
     def bind(
         self,
         keys: Sequence[Any],
         state: Sequence[Any],
-        translate: Callable[[ir.CheckError], Exception],
+        translate: Translate,
         lock: threading.Lock | None = None,
     ) -> Bound:
         """`keys` name the feeds, and `state` holds the other parameters. Runs hold `lock`."""
-        return Bound(self, keys, state, translate, lock)
+        new_instance = functools.partial(_Instance, self, keys, state, translate, lock)
+        return Bound(new_instance, is_plain=lock is None and not self._keeps_objects())
+
+    def _keeps_objects(self) -> bool:
+        """Whether Python holds something for each run: its strings, or its host calls' results."""
+        calls = [site.node for site in self.host_calls]
+        types = [*self.parameters, *self.outputs]
+        types += [x.type for node in calls for x in (*node.operands, *node.results)]
+        has_strings = any(x.dtype == ir.STRING for x in types)
+        return has_strings or any(node["function"].remembered for node in calls)
 
 
 class Bound:
     """A program with its variables. Threads may share it: each concurrent run has a frame."""
 
-    def __init__(
-        self,
-        executable: Executable,
-        keys: Sequence[Any],
-        state: Sequence[ir.Array],
-        translate: Callable[[ir.CheckError], Exception],
-        lock: threading.Lock | None,
-    ) -> None:
-        self._new_instance = functools.partial(_Instance, executable, keys, state, translate, lock)
-        self._idle = [self._new_instance()]
-        types = [*executable.parameters, *executable.outputs]
-        calls = [site.node for site in executable.host_calls]
-        types += [x.type for node in calls for x in (*node.operands, *node.results)]
-        is_plain = (
-            lock is None
-            and all(x.dtype != ir.STRING for x in types)
-            and not any(node["function"].remembered for node in calls)
-        )
+    def __init__(self, new_instance: Callable[[], _Instance], is_plain: bool) -> None:
+        self._new_instance = new_instance
+        self._idle = [new_instance()]
         # The native entry itself, where a run needs nothing else. See `graphc.backends.cpu.entry`.
         self.try_run: Callable[[Any], Any] | None = self._idle[0].entry if is_plain else None
 
@@ -168,7 +126,7 @@ class _Instance:
         executable: Executable,
         keys: Sequence[Any],
         state: Sequence[ir.Array],
-        translate: Callable[[ir.CheckError], Exception],
+        translate: Translate,
         lock: threading.Lock | None,
     ) -> None:
         self.executable = x = executable
@@ -178,30 +136,16 @@ class _Instance:
         self.host = host = Host(x, words, translate, lock)
         self.state = dict(zip(frame.arguments[len(keys) :], state, strict=True))
         self.feed_dtypes = [as_stored(type.dtype) for type in x.parameters[: len(keys)]]
-        objects = {
-            layout.HOST: host.call,
-            layout.FAIL: host.fail,
-            **dict(zip(frame.keys, keys, strict=True)),
-            **dict(zip(frame.feed_dtypes, self.feed_dtypes, strict=True)),
-            **dict(
-                zip(
-                    frame.output_dtypes,
-                    (as_stored(type.dtype) for type in x.outputs),
-                    strict=True,
-                )
-            ),
-        }
+        output_dtypes = [as_stored(type.dtype) for type in x.outputs]
+        objects: dict[int, Any] = {layout.HOST: host.call, layout.FAIL: host.fail}
+        objects.update(zip(frame.keys, keys, strict=True))
+        objects.update(zip(frame.feed_dtypes, self.feed_dtypes, strict=True))
+        objects.update(zip(frame.output_dtypes, output_dtypes, strict=True))
         try:
-            arena, scratch = (
-                aligned_empty((size,), ir.U8)
-                for size in (frame.arena_bytes, frame.scratch_bytes * x.threads)
-            )
+            arena = aligned_empty((frame.arena_bytes,), ir.U8)
+            scratch = aligned_empty((frame.scratch_bytes * x.threads,), ir.U8)
         except (MemoryError, ValueError):
-            raise translate(
-                ir.CheckError(
-                    "RESOURCE_EXHAUSTED", f"cannot allocate {frame.arena_bytes} bytes", None
-                )
-            ) from None
+            raise translate(out_of_memory(f"cannot allocate {frame.arena_bytes} bytes")) from None
         arrays = {layout.ARENA: arena, layout.SCRATCH: scratch, **self.state}
         arrays |= x.constants
         words[list(objects)] = list(map(id, objects.values()))
@@ -235,73 +179,3 @@ class _Instance:
             return outputs
         finally:
             host.end()
-
-
-class Host:
-    """What generated code calls back."""
-
-    def __init__(
-        self,
-        executable: Executable,
-        words: ir.Array,
-        translate: Callable[[ir.CheckError], Exception],
-        lock: threading.Lock | None,
-    ) -> None:
-        self.executable = executable
-        self.words = words.data
-        self.translate = translate
-        self.lock = lock
-        self.strings, self.caller = StringTable(executable.strings), _FORGETFUL_CALLER
-        # The last call's results, which the program copies as soon as the call returns.
-        self.results: list[ir.Array] = []
-
-    def begin(self) -> None:
-        self.caller = HostCaller(copies=False)
-        if self.lock:
-            self.lock.acquire()
-
-    def end(self) -> None:
-        self.strings.reset()
-        self.caller = _FORGETFUL_CALLER
-        if self.lock:
-            self.lock.release()
-
-    def fail(self, status: int) -> None:
-        if status == layout.OUT_OF_MEMORY:
-            raise self.translate(
-                ir.CheckError("RESOURCE_EXHAUSTED", "a tensor is too large to allocate", None)
-            )
-        node, start = self.executable.checks[status - layout.FIRST_CHECK]
-        details = list(self.words[start : start + len(node.operands) - 1])
-        raise self.translate(
-            ir.CheckError(
-                node["code"], ir.checks.fill_message(node["message"], details), node.origin
-            )
-        )
-
-    def _read(self, dtype: ir.DType, shape: tuple[int, ...], at: int) -> ir.Array:
-        view = np.ndarray(shape, as_stored(dtype), _MEMORY, max(at - ALIGNMENT, 0))
-        return self.strings.decode(view) if dtype.hasobject else view.copy()
-
-    def call(self, number: int) -> None:
-        site, words = self.executable.host_calls[number], self.words
-        told = list(words[site.start : site.end])
-        given, wanted = site.shapes_for(told[len(site.dtypes) :])
-        operands = list(map(self._read, site.dtypes, given, told))
-        if self.lock:
-            self.lock.release()
-        try:
-            results = self.caller(site.node, operands, wanted)
-        except ir.CheckError as failure:
-            raise self.translate(failure) from None
-        finally:
-            if self.lock:
-                self.lock.acquire()
-        self.results = results = list(map(self.strings.encode, results))
-        answer = [*map(address, results), *[results[at].shape[axis] for at, axis in site.binds]]
-        for word, value in enumerate(answer, site.start):
-            words[word] = value
-
-
-# It serves the runs that go straight to the native entry.
-_FORGETFUL_CALLER = HostCaller(copies=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,9 @@ from graphc import ir
 from graphc.ir import Symbol, Value
 from graphc.ir.host import HostCaller
 from graphc.passes.split_devices import Part
+from graphc.runtime.callbacks import Translate, out_of_memory
 from graphc.runtime.cuda.launcher import Argument, GpuCode, Launcher, sizes_of
 from graphc.runtime.cuda.memory import DeviceArray, Gpu, Mirror
-
-Translate = Callable[[ir.CheckError], Exception]
 
 
 class GpuExecutable:
@@ -79,8 +78,7 @@ class GpuBound:
                     for mirror in fed_variables.values():
                         mirror.on_host()
         except MemoryError:
-            failure = ir.CheckError("RESOURCE_EXHAUSTED", "the GPU has too little memory", None)
-            raise self._translate(failure) from None
+            raise self._translate(out_of_memory("the GPU has too little memory")) from None
 
     @contextlib.contextmanager
     def _borrowed_launchers(self) -> Iterator[list[Launcher]]:

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ from graphc.ir.host import HostCaller
 from graphc.passes.plan_memory import LINE
 from graphc.passes.tuning import round_up
 from graphc.runtime.buffers import address
+from graphc.runtime.callbacks import Host, Translate
 from graphc.runtime.cuda.memory import Allocation, DeviceArray, Gpu, Owned, Pinned, to_device
-from graphc.runtime.executable import Executable, Host
+from graphc.runtime.executable import Executable
 from graphc.runtime.strings import StringTable, as_stored
 
 Argument = ir.Array | DeviceArray
@@ -86,12 +87,7 @@ def _lay_out(lengths: Sequence[int]) -> list[int]:
 class Launcher(Host):
     """Carries out one run at a time: `start` queues its work, and `finish` waits for it."""
 
-    def __init__(
-        self,
-        code: GpuCode,
-        translate: Callable[[ir.CheckError], Exception],
-        lock: threading.Lock | None,
-    ) -> None:
+    def __init__(self, code: GpuCode, translate: Translate, lock: threading.Lock | None) -> None:
         self.code, self.gpu, self.requests = code, code.gpu, code.requests
         self.frame: Frame = code.host.frame
         self.array = np.zeros(self.frame.size, np.int64)
