@@ -84,7 +84,7 @@ def fit(signature: Any, value: Any, what: str) -> Any:
         pairs = zip(structure.children(signature), structure.children(value), strict=True)
         return structure.rebuild(signature, [fit(*pair, what) for pair in pairs])
     if isinstance(value, Operators | TensorSpec):
-        item = value if isinstance(value, Tensor | TensorSpec) else value.value()  # type: ignore[attr-defined]
+        item = value if isinstance(value, Tensor | TensorSpec) else value.live_value()  # type: ignore[attr-defined]
         fits = item.dtype.base_dtype is signature.dtype
     else:
         item, fits = (

@@ -209,6 +209,11 @@ class Variable(Operators, metaclass=MadeByCreators):
     handle = property(_as_graph_element)
 
     def value(self) -> Tensor:
+        """In TensorFlow later updates show in this only if they reuse a reference's buffer."""
+        is_in_place = not self._is_resource and self.shape.is_fully_defined()
+        return self.live_value() if is_in_place else self.read_value()
+
+    def live_value(self) -> Tensor:
         """In a graph, a tensor that each of its consumers reads when it runs."""
         graph = self.graph
         return self.read_value() if graph.building_function else graph.read(self._snapshot)
@@ -311,26 +316,28 @@ class Variable(Operators, metaclass=MadeByCreators):
     def __iter__(self) -> Iterator[Tensor]:
         if not self.graph.is_eager:
             raise TypeError("'Variable' object is not iterable.")
-        return iter(self.value())
+        return iter(self.live_value())
 
     def __bool__(self) -> bool:
         """In a graph, programs ask this to learn whether they have a variable at all."""
-        return bool(self.value()) if self.graph.is_eager or self.graph.building_function else True
+        return (
+            bool(self.live_value()) if self.graph.is_eager or self.graph.building_function else True
+        )
 
     def __int__(self) -> int:
-        return int(self.value())
+        return int(self.live_value())
 
     def __float__(self) -> float:
-        return float(self.value())
+        return float(self.live_value())
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         if not self.graph.is_eager:
             raise NotImplementedError(f"Cannot convert a Variable ({self.name}) to a numpy array.")
-        return self.value().__array__(dtype, copy)
+        return self.live_value().__array__(dtype, copy)
 
     def __repr__(self) -> str:
         value = f", numpy={self.numpy()!s}" if self.graph.is_eager else ""
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}{value}>"
 
 
-register_tensor_conversion_function(Variable, lambda variable, **_: variable.value())
+register_tensor_conversion_function(Variable, lambda variable, **_: variable.live_value())

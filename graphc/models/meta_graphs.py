@@ -63,7 +63,7 @@ def variable_proto(variable: Variable, scope: str | None = None) -> Any:
     named: dict[str, Any] = {
         "variable_name": variable,
         "initializer_name": variable.initializer,
-        "snapshot_name": None if is_handle else variable.value(),
+        "snapshot_name": None if is_handle else variable.live_value(),
         "initial_value_name": variable.initial_value,
     }
     names = {key: unscoped(x.name, scope) for key, x in named.items() if x is not None}

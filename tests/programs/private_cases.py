@@ -172,3 +172,18 @@ def case_ordinary_differential_equations(tf):
         [x.shape.as_list() for x in paths],
         int(last["num_func_evals"]) - 6 * len(last["error_ratio"]),
     ]
+
+
+def case_a_value_taken_before_an_assignment(tf):
+    found = []
+    for options in ({"validate_shape": False}, {"use_resource": True}):
+        variable = tf.Variable([1.0, 2.0], **options)
+        old, size = variable.value(), 2 if "use_resource" in options else 3
+        with tf.control_dependencies([old]):
+            cleared = tf.assign(variable, tf.zeros([size]), validate_shape=False)
+        with tf.control_dependencies([cleared]):
+            later = old * 2
+        session = tf.Session()
+        session.run(variable.initializer)
+        found.append(session.run(later))
+    return found

@@ -47,7 +47,7 @@ def _portable(graph: Graph) -> set[Operation]:
 def _ops_of(item: Any) -> list[Operation]:
     """Those that a collection's entry for `item` names."""
     if isinstance(item, Variable):
-        parts = item.op, item.initializer, item.value(), item.initial_value
+        parts = item.op, item.initializer, item.live_value(), item.initial_value
         # TensorFlow looks for this read of a resource variable by its name.
         reads = [x for x in item.handle.consumers() if x.name.endswith("/Read/ReadVariableOp")]
         return [op for x in (*parts, *reads) for op in _ops_of(x)]

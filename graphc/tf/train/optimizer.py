@@ -166,7 +166,7 @@ class OptimizerBase:
             if var.constraint is None:
                 return update
             with control_dependencies([update]):
-                return var.assign(var.constraint(var.value()))
+                return var.assign(var.constraint(var.live_value()))
 
     def get_slot(self, var: Variable, name: str) -> Any:
         return self._slots.get(name, {}).get(var)

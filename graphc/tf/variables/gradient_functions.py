@@ -169,7 +169,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                 return found
 
             attach = _tell_tapes if is_eager else attach_to_graph
-            sources = [*inputs, *(x.value() for x in variables)]
+            sources = [*inputs, *(x.live_value() for x in variables)]
             return structure.pack_sequence_as(result, attach(graph, sources, outputs, gradient))
 
     return decorated

@@ -192,7 +192,7 @@ class BatchNormalization(_Normalization):
         if (
             self.trainable or not is_immediate()
         ):  # A graph leaves out a frozen layer's updates later.
-            moved = control.smart_cond(training, updates, lambda: [x.value() for x in weights])
+            moved = control.smart_cond(training, updates, lambda: [x.live_value() for x in weights])
             self.add_update(moved)
 
     def get_config(self) -> dict[str, Any]:
