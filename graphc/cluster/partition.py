@@ -156,7 +156,7 @@ class Partition:
                 )
                 if is_free and users[op] and all(x.place == spot.place for x in users[op]):
                     spot = self._spots[op] = min(users[op], key=lambda x: x.wave)
-            for source in (*(x.op for x in op.inputs), *op.control_inputs):
+            for source in op.sources:
                 users[source].update([spot] if spot else users[op])
 
     def _gather_inputs(self, spot: Spot, part: Part) -> None:

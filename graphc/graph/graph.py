@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphc.graph.collections import Collections
-from graphc.graph.collections import GraphKeys as GraphKeys
 from graphc.graph.messages import CONVERTERS
 from graphc.graph.scopes import Scopes, merge_devices
 from graphc.graph.tensor import Operation, Tensor

@@ -154,7 +154,7 @@ def declared(definition: OpDef) -> dict[str, str]:
     found = {key: str(parameters[key].annotation) for key in definition.attribute_names}
     for argument in (*definition.inputs, *definition.outputs):
         if argument.fixed is None:
-            found[argument.type] = "list[ir.DType]" if argument.length == "" else "ir.DType"
+            found[argument.type] = "list[ir.DType]" if argument.is_mixed else "ir.DType"
         if argument.length:
             found[argument.length] = "int"
     return found
