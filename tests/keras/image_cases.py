@@ -83,11 +83,11 @@ def case_augmenting(tf):
     whitens.fit(PIXELS[..., :1])
     found += [whitens.flow(PIXELS[..., :1], batch_size=1, seed=0).next()]
     # Releases of Pillow round a dimmed pixel differently.
-    found += [image.random_brightness(PIXELS[0], [0.5, 1]).mean() // 4]
+    found += [int(image.random_brightness(PIXELS[0], [0.5, 1]).mean() // 4)]
     return [
         *found,
         image.random_shift(PIXELS[0, :1], 0.3, 0.3),
-        image.random_zoom(PIXELS[0, :1], (1, 2)),
+        image.random_zoom(PIXELS[0, :2], (1, 2), 0, 1, 2),
     ]
 
 

@@ -73,5 +73,5 @@ def test_decode_predictions(tmp_path, monkeypatch):
     "options", [{"classes": 3}, {"input_shape": (64, 64, 3)}, {"weights": "absent.h5"}]
 )
 def test_options_that_the_weights_rule_out(options):
-    with pytest.raises(ValueError, match="ImageNet|absent"):
+    with pytest.raises(ValueError, match=r"ImageNet|absent"):
         keras.applications.VGG16(**options)
