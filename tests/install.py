@@ -42,6 +42,7 @@ import warnings; warnings.simplefilter("error", UserWarning)
 tf.compile("model.pb").export("web", target="wasm32")
 """,
     "onnx": "assert tf.compile('model.onnx')(np.load('images.npy')).shape == (2, 10)",
+    "plots": KERAS + "assert len(tf.keras.utils.model_to_dot(model).get_edges()) == 1",
     "serve": "from graphc.runtime import extras; extras.require('serve', 'it'); import graphc.serving.server",
     "scipy": """
 w, sess = tf.Variable(0.0), tf.Session()

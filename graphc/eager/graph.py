@@ -127,7 +127,7 @@ class EagerGraph(Graph):
         if results is None:
             return None
         if isinstance(like, Composite):
-            return type(like)(*map(self.as_tensors, like.components(), results))
+            return type(like)(*map(self.as_tensors, like.components(), like.to_values(results)))
         return self.recorder.tensor(results)
 
     def read(self, live: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ EXTRAS = {
     "keras": ["h5py"],
     "link": ["ziglang"],
     "onnx": ["onnx"],
+    "plots": ["pydot"],
     "scipy": ["scipy"],
     "serve": [
         "grpc",

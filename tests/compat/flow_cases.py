@@ -82,3 +82,13 @@ def case_functions(tf):
     found += [d.percentile(x, 30.0, [0, -1], way, True) for way in ("lower", "higher", "nearest")]
     with tf.Session() as session:
         return session.run(found)
+
+
+def case_derived(tf):
+    d, usual = tf.contrib.distributions, "entropy mean variance"
+    return [
+        describe(tf, d.NormalWithSoftplusScale(A, -B), None, X, "", "stddev"),
+        describe(tf, d.MultivariateNormalDiagWithSoftplusScale(A, -B), None, X, "", "stddev"),
+        describe(tf, d.Chi2(B), None, X, "cdf", usual),
+        describe(tf, d.HalfNormal(B), None, X - 0.5, "cdf", usual, True),
+    ]

@@ -3,6 +3,7 @@
 import pytest
 
 import graphc as tf
+from graphc.eager.graph import eager_graph
 
 ROWS = [[1, 2, 3, 4], [], [5, 6]]
 
@@ -44,3 +45,12 @@ def test_other_ops_say_what_to_do():
         tf.reshape(tf.ragged.constant(ROWS), [-1])
     with pytest.raises(TypeError, match="to_tensor"):
         tf.convert_to_tensor(tf.ragged.constant(ROWS))
+
+
+def test_through_a_traced_function():
+    with eager_graph().as_default():
+        assert tf.function(lambda x: x[:, :1] + 1)(tf.ragged.constant(ROWS)).to_list() == [
+            [2],
+            [],
+            [6],
+        ]

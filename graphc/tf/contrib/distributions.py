@@ -8,6 +8,8 @@ __getattr__ = lazy(
         "distributions": "Bernoulli Beta Categorical Dirichlet Distribution Exponential "
         "FULLY_REPARAMETERIZED Gamma Laplace Multinomial NOT_REPARAMETERIZED Normal RegisterKL "
         "ReparameterizationType StudentT Uniform kl=kl_divergence kl_divergence",
+        "distributions.derived": "Chi2 HalfNormal MultivariateNormalDiagWithSoftplusScale "
+        "NormalWithSoftplusScale",
         "distributions.discrete": "OneHotCategorical Poisson",
         "distributions.functions": "fill_triangular matrix_diag_transform percentile softplus_inverse",
         "distributions.transformed": "bijectors ExpRelaxedOneHotCategorical RelaxedBernoulli "

@@ -12,6 +12,7 @@ from graphc.graph.conversion import convert_to_tensor
 from graphc.graph.graph import name_scope
 from graphc.graph.tensor import Tensor
 from graphc.tf import arrays, math
+from graphc.tf.contrib.resampler import dense_image_warp as dense_image_warp
 
 
 def flat_transforms_to_matrices(transforms: Any) -> Tensor:

@@ -6,8 +6,8 @@ Each value lists namespaces to search in order, and single names as `name=path`.
 _CELLS = """tf.nn.rnn_cell tf.contrib.rnn _concat=tf.private.layers.concat_shapes
     _Linear=tf.private.layers.Linear"""
 _DATASETS = "tf.contrib.learn.datasets"
-_KERAS = """activations backend callbacks constraints datasets initializers layers losses metrics
-    models optimizers preprocessing regularizers utils"""
+_KERAS = """activations applications backend callbacks constraints datasets initializers layers
+    losses metrics models optimizers preprocessing regularizers utils wrappers"""
 _LONG_CONVOLUTIONS = [
     f"{name.replace('Conv', 'Convolution')}=tf.layers.{name}"
     for name in [
@@ -102,7 +102,8 @@ PATHS = {
             "optimizer_v2.adam optimizer_v2.gradient_descent optimizer_v2.optimizer_v2 "
             "optimizer_v2.rmsprop": "tf.keras.optimizers",
             "optimizer_v2.learning_rate_schedule": "tf.keras.optimizers.schedules",
-            "utils.data_utils utils.generic_utils utils.layer_utils utils.np_utils": "tf.keras.utils",
+            "utils.data_utils utils.generic_utils utils.layer_utils utils.np_utils "
+            "utils.vis_utils": "tf.keras.utils",
             **{x: f"tf.keras.{x}" for x in _KERAS.split()},
             "backend": "tf.keras.backend get_graph=tf.get_default_graph",
             "utils.tf_utils": _FRAMEWORK,
@@ -124,6 +125,7 @@ PATHS = {
         "python.ops",
         {
             "array_ops gen_array_ops": "tf.arrays tf shape_internal=tf.private.framework.shape_internal",
+            "gen_audio_ops": "tf.audio",
             "bitwise_ops": "tf.bitwise",
             "confusion_matrix": "tf tf.metrics.totals",
             "gen_data_flow_ops gen_io_ops gen_logging_ops "
@@ -232,9 +234,7 @@ PATHS = {
             "losses.python.losses.loss_ops": "tf.contrib.losses",
             "metrics.python.ops.metric_ops": "tf.contrib.metrics",
             "rnn.python.ops.gru_ops rnn.python.ops.lstm_ops": "tf.contrib.rnn",
-            "stateless": "stateless_random_normal=tf.random.stateless_normal "
-            "stateless_random_uniform=tf.random.stateless_uniform "
-            "stateless_truncated_normal=tf.random.stateless_truncated_normal",
+            "framework.python.ops.audio_ops": "tf.audio",
             "framework.python.ops framework.python.ops.variables "
             "framework.python.framework.checkpoint_utils": "tf.contrib.framework",
             "layers.python.layers layers.python.layers.initializers layers.python.layers.layers "
@@ -260,7 +260,6 @@ PATHS = {
             "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq",
             "slim.python.slim slim.python.slim.data": "tf.contrib.slim",
             "slim.python.slim.learning": "tf.contrib.slim.learning",
-            "signal": "tf.signal",
             "training.python.training.evaluation training.python.training.hparam "
             "training.python.training.training": "tf.contrib.training",
         },

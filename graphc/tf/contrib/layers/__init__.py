@@ -22,13 +22,14 @@ NAMES = {
         conv3d_transpose=convolution3d_transpose separable_conv2d=separable_convolution2d""",
     "contrib.layers.weightless": """
         avg_pool2d avg_pool3d dense_to_sparse dropout flatten max_pool2d max_pool3d maxout
-        one_hot_encoding softmax unit_norm""",
+        one_hot_encoding scale_gradient softmax unit_norm""",
     "nn": "safe_embedding_lookup_sparse",
+    "contrib.layers.feature_column": """
+        bucketized_column check_feature_columns create_feature_spec_for_parsing crossed_column
+        embedding_column infer_real_valued_columns input_from_feature_columns one_hot_column
+        parse_feature_columns_from_examples real_valued_column shared_embedding_columns
+        sparse_column_with_hash_bucket sparse_column_with_integerized_feature
+        sparse_column_with_keys sparse_column_with_vocabulary_file weighted_sparse_column
+        weighted_sum_from_feature_columns""",
 }
-_COLUMNS = """
-    bucketized_column check_feature_columns create_feature_spec_for_parsing crossed_column
-    embedding_column infer_real_valued_columns input_from_feature_columns one_hot_column
-    parse_feature_columns_from_examples real_valued_column shared_embedding_columns
-    sparse_column_with_hash_bucket sparse_column_with_integerized_feature sparse_column_with_keys
-    sparse_column_with_vocabulary_file weighted_sparse_column weighted_sum_from_feature_columns"""
-__getattr__ = lazy(__name__, NAMES | {"contrib.layers.feature_column": _COLUMNS})
+__getattr__ = lazy(__name__, NAMES)

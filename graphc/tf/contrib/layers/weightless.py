@@ -6,13 +6,13 @@ from typing import Any
 
 from graphc.graph import dtypes
 from graphc.graph.tensor import Tensor
-from graphc.tf import arrays, math, nn, sparse
+from graphc.tf import arrays, basic, math, nn, sparse
 from graphc.tf.contrib.layers.definition import OUTPUT, layer
 from graphc.tf.contrib.layers.utils import last_dimension
 from graphc.tf.keras.backend.tensors import sizes_of
 from graphc.tf.keras.engine.options import REQUIRED
 from graphc.tf.layers import classes
-from graphc.tf.variables import get_variable_scope
+from graphc.tf.variables import custom_gradient, get_variable_scope
 
 
 def _pooling(name: str, default_scope: str, op: Any, layout: str) -> Any:
@@ -85,3 +85,10 @@ one_hot_encoding = layer(
 dense_to_sparse = layer(
     "dense_to_sparse", "dense_to_sparse", {"eos_token": 0, **OUTPUT}, _dense_to_sparse, "tensor"
 )
+
+
+def scale_gradient(inputs: Any, gradient_multiplier: Any) -> Tensor:
+    """The identity, but for its gradient."""
+    return custom_gradient(lambda x: (basic.identity(x), lambda dy: dy * gradient_multiplier))(
+        inputs
+    )

@@ -11,6 +11,7 @@ __getattr__ = lazy(
             get_custom_objects serialize_keras_object""",
         "keras.utils.arrays": "Sequence normalize to_categorical",
         "keras.utils.downloads": "get_file",
+        "keras.utils.plots": "model_to_dot plot_model",
         "keras.utils.progress": "Progbar",
         "keras.utils.summaries": "print_summary",
     },

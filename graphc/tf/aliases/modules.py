@@ -1,0 +1,3 @@
+"""Top-level names for objects that hold variables."""
+
+ALIASES = {"Module": "modules.Module"}

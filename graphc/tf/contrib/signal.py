@@ -1,0 +1,11 @@
+"""`tf.contrib.signal`."""
+
+from graphc.tf.namespaces import lazy
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "signal": """frame hamming_window hann_window inverse_stft inverse_stft_window_fn
+            linear_to_mel_weight_matrix mfccs_from_log_mel_spectrograms overlap_and_add stft"""
+    },
+)
