@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphc import ir
+from graphc.formats import plain_csv
 from graphc.formats.lines import read_lines
 from graphc.formats.streams import FilePath
 
@@ -90,12 +91,6 @@ class Dialect:
                 raise RowError(at, f"Expect {width} fields but {found}")
         return list(zip(*split, strict=False))
 
-    def _numbers(self, rows: Sequence[bytes]) -> ir.Array:
-        if not rows[0].strip():
-            raise ValueError("NumPy would skip a blank line, and warn if all are")
-        delimiter = self.delimiter.decode("ascii")
-        return np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2, encoding="ascii")
-
     def decode(
         self,
         rows: Sequence[bytes],
@@ -106,12 +101,11 @@ class Dialect:
         """An array for each of `defaults`. An empty default makes its field required."""
         if not rows:
             return [np.empty(0, x.dtype) for x in defaults]
-        if not (selected or self.missing) and all(x.dtype in ir.FLOATS for x in defaults):
-            # NumPy reads a table of plain numbers much sooner. Whatever else it is, is read below.
-            with contextlib.suppress(ValueError, TypeError), np.errstate(over="ignore"):
-                table = self._numbers(rows)
-                if table.shape == (len(rows), len(defaults)):
-                    return [x.astype(y.dtype) for x, y in zip(table.T, defaults, strict=True)]
+        is_plain = not (selected or self.missing)
+        if is_plain and (
+            found := plain_csv.decode(rows, defaults, self.delimiter, self.has_quotes)
+        ):
+            return found
         columns = self._columns(rows, None if selected else len(defaults))
         if selected and len(columns) <= selected[-1]:
             short = next(at for at, x in enumerate(rows) if len(self.split(x)) <= selected[-1])

@@ -6,14 +6,13 @@ A span is a start and an end within the joined messages. One that starts at -1 i
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from graphc import ir
-from graphc.formats.streams import cut
+from graphc.formats.streams import bounds_of, cut
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import Var
 from graphc.runtime.routines import Cell, Memory, counting, routine
@@ -183,23 +182,19 @@ def _read_steps(
     return _SUCCESS
 
 
-def _bounds(strings: Sequence[bytes]) -> ir.Array:
-    return np.fromiter(itertools.accumulate(map(len, strings), initial=0), ir.I64, len(strings) + 1)
-
-
 class Names:
     """The keys to look for, in the form that `_find_values` takes."""
 
     def __init__(self, names: Sequence[bytes]) -> None:
         ordered = sorted(set(names), key=lambda name: (len(name), name))
         self.rows = {name: row for row, name in enumerate(ordered)}
-        self.table = np.frombuffer(b"".join(ordered), ir.U8), _bounds(ordered), len(ordered)
+        self.table = np.frombuffer(b"".join(ordered), ir.U8), bounds_of(ordered), len(ordered)
 
 
 class Examples:
     def __init__(self, serialized: Sequence[bytes]) -> None:
         self._serialized = serialized
-        self._data, self._bounds = np.frombuffer(b"".join(serialized), ir.U8), _bounds(serialized)
+        self._data, self._bounds = np.frombuffer(b"".join(serialized), ir.U8), bounds_of(serialized)
 
     def find(self, names: Names, field: int = 1) -> dict[bytes, ir.Array]:
         """For each name, a span in each message. Field 2 holds a SequenceExample's feature lists."""

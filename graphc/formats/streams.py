@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -55,6 +56,11 @@ def _inflated(pieces: Iterator[bytes], path: FilePath, compression: str) -> Iter
                 break
     if stream:
         raise DamagedFileError(f"{path} is truncated: its {compression} stream does not end")
+
+
+def bounds_of(strings: Sequence[bytes]) -> ir.Array:
+    """Where each would start if they were joined, and where the last would end."""
+    return np.fromiter(itertools.accumulate(map(len, strings), initial=0), ir.I64, len(strings) + 1)
 
 
 @routine(data=ir.U8, spans=ir.I64, strings=POINTER)

@@ -1,11 +1,13 @@
 """Queue runners move many elements at once, and that shows in nothing but their speed."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphc as tf
+from graphc.formats import images
 from graphc.ops.input.queues import Queue
 from tests.input import cases
 
@@ -88,3 +90,24 @@ def test_sentences_are_padded_and_python_is_called_in_order(sess):
     start(sess)
     assert sess.run(batch).tolist() == [[b"a", b"b", b""], [b""] * 3, [b"c", b"d", b"e"]]
     assert sess.run(echoed).tolist() == seen == list(range(9))
+
+
+def test_a_thread_that_waits_for_input_holds_up_no_other(sess):
+    source = tf.FIFOQueue(5, tf.int64, [[]])
+    echo = tf.py_func(lambda x: x, [source.dequeue()], tf.int64)
+    batch = tf.train.batch([echo], 1, num_threads=3, shapes=[[]])
+    start(sess)
+    for number in range(3):
+        sess.run(source.enqueue(number))
+        assert sess.run(batch, options=tf.RunOptions(timeout_in_ms=60_000)).tolist() == [number]
+
+
+def test_whole_files_are_decoded_once_each(sess, tmp_path):
+    paths = [str(tmp_path / f"{at}.png") for at in range(40)]
+    for at, path in enumerate(paths):
+        Path(path).write_bytes(images.encode(np.full((2, 1 + at % 3, 1), at, np.uint8)))
+    _, data = tf.WholeFileReader().read(tf.train.string_input_producer(paths, 1))
+    shade = tf.reduce_max(tf.image.decode_image(data, 1))
+    batch = tf.train.batch([shade], 40, num_threads=3)
+    start(sess)
+    assert sorted(sess.run(batch)) == list(range(40))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphc
+from graphc.formats import images
 from tests.input import cases
 from tests.input.test_datasets import python_calls
 from tests.oracle import tensorflow
@@ -94,3 +95,25 @@ def test_sentences_are_split_and_looked_up_a_block_at_a_time(sess):
     batches = ids.as_numpy_iterator(sess)
     assert next(batches)[:3].tolist() == [[0, 1, 2, 0, 0], [0] * 5, [1, 0, 0, 0, 0]]
     assert python_calls(lambda: next(batches)) < 2 * 2700
+
+
+def test_a_bad_file_among_others_fails_alone(tmp_path):
+    paths = [tmp_path / f"{at}.png" for at in range(40)]
+    for at, path in enumerate(paths[:30]):
+        path.write_bytes(images.encode(np.full((2, 1 + at % 3, 1), at, np.uint8)))
+    paths[20].write_bytes(b"no image")
+
+    def noisy(path):
+        pixels = graphc.cast(graphc.image.decode_png(graphc.read_file(path)), graphc.float32)
+        return pixels + graphc.random_uniform([], seed=1)
+
+    names = graphc.data.Dataset.from_tensor_slices(list(map(str, paths)))
+    (_, serial), (_, parallel) = cases.contents(graphc, names.map(noisy), names.map(noisy, 2))
+    np.testing.assert_equal(parallel, serial)
+    assert serial[20] == "InvalidArgumentError" and serial[30:] == ["NotFoundError"] * 10
+
+
+def test_elements_of_several_ranks_are_shuffled():
+    given = [1, [2, 3], [[4]], 5]
+    mixed = graphc.data.Dataset.from_generator(lambda: given, graphc.int64).shuffle(4)
+    assert sorted(str(x.tolist()) for x in mixed.map(lambda x: x * 1)) == sorted(map(str, given))

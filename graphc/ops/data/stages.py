@@ -57,6 +57,7 @@ def can_be_staged(function: Subgraph, slow: Collection[Operation]) -> bool:
     """Whether each slow call gets a stage of its own, and all state is that of random ops."""
     return (
         bool(function.parameters)
+        and not function.effects
         and all(x.op_def.state for x in function.writes)
         and {op for calls in _rounds(function) for op in calls}.issuperset(slow)
     )
