@@ -81,6 +81,8 @@ class Chain:
             return threads
         work = sum(use.work for use in self.uses)
         keeping = [use for use in self.uses if use.shape[:1] == (self.rows,)]
+        if any(sizes.symbols_in(use.shape[1:]) for use in keeping):
+            work = max(work, 2 * TASK_WORK * nominal(self.rows))  # Its rows may turn out very long.
         by_work = max(TASK_WORK * nominal(self.rows) // max(work, 1), 1)
         least = max([by_work, *(2 * use.least_rows for use in keeping)])
         if not isinstance(self.rows, int):
@@ -102,6 +104,7 @@ class Chain:
         return (
             nominal(self.rows) >= 4 * lanes * target.threads
             and all(len(squeezed(x.shape)) == 2 for x in widths)
+            and all(isinstance(squeezed(x.shape)[1], int) for x in widths)
             and not any(x.root.primitive is ir.CONCAT or has_margins(x) for x in self.members)
             and 4 * outside < len(widths)
             and sum(widths.values()) < fullest * sum(round_up(n, lanes) for n in widths.values())

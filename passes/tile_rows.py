@@ -12,6 +12,7 @@ from typing import Any
 
 from graphc import ir
 from graphc.ir import Node, Region, Value, sizes
+from graphc.ir.core import symbols_of
 from graphc.ir.target import Target
 from graphc.passes.fuse_into_pads import has_margins
 from graphc.passes.grouping import Group, Timeline, group_node, latest_first, regions_of_nests
@@ -31,16 +32,18 @@ _MAX_NESTS = 1024
 def tile_rows(function: ir.Function, target: Target) -> None:
     uses: dict[Any, RowUse] = {}
     for region in regions_of_nests(function):
-        region.nodes = _Tiler(region, function.updates, target, uses).tiled_nodes()
+        region.nodes = _Tiler(region, function, target, uses).tiled_nodes()
 
 
 class _Tiler:
     def __init__(
-        self, region: Region, updates: dict[Value, Value], target: Target, uses: dict[Any, RowUse]
+        self, region: Region, function: ir.Function, target: Target, uses: dict[Any, RowUse]
     ) -> None:
         self.region = region
         self.target = target
         self.uses = uses
+        self.given = symbols_of(function.parameters)
+        updates = function.updates
         self.updates = set(updates.values())
         readers = region.readers()
         self.variables = {x for x in updates if readers[x] <= _MAX_READERS}
@@ -66,11 +69,13 @@ class _Tiler:
 
     def _keeps_rows(self, node: Node, uses: list[RowUse]) -> bool:
         rows, *rest = squeezed(node.result.shape) or (1,)
-        if not self.updates.isdisjoint(node.results) or sizes.symbols_in(tuple(rest)):
+        unknown = sizes.symbols_in(tuple(rest))
+        # Exported code must know the room for a tile before it runs.
+        if not self.updates.isdisjoint(node.results) or not unknown <= self.given:
             return False
         row_bytes = nominal(sizes.product(rest)) * node.result.dtype.itemsize
-        if not isinstance(rows, int) and row_bytes > self.target.l2_bytes // 2:
-            return False  # It would not stay in cache, and a batch of one would have one task.
+        if not isinstance(rows, int) and (unknown or row_bytes > self.target.l2_bytes // 2):
+            return False  # It may not stay in cache, and a batch of one would have one task.
         return all(
             use.shape
             and nominal(use.shape[0]) >= self.target.threads * max(2, use.least_rows)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from graphc import ir
 from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.frame import Frame
+from graphc.backends.cpu.pool import THREAD_COUNT, count_threads
 from graphc.backends.cpu.timing import Timer
 from graphc.ir import Node, Region, Size, Symbol, Value, sizes
 from graphc.ir.core import symbols_of
@@ -14,7 +15,7 @@ from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Var
 from graphc.ir.target import Target
 from graphc.passes.lower.arithmetic import from_memory, memory_dtype
-from graphc.passes.lower.launch import Launch
+from graphc.passes.lower.launch import Kernel, Launch, room_for
 from graphc.passes.plan_memory import Buffer, MemoryPlan, Move
 from graphc.passes.stage import is_literal
 from graphc.passes.tuning import TASK_WORK, nominal
@@ -25,6 +26,8 @@ _POLL_WORK = 10**8
 _LAUNCH_WORK = 20
 # Threads claim a kernel's tasks in about this many pieces each, so that they finish together.
 _PIECES_PER_THREAD = 4
+# Between two threads' scratch. Prefetchers run on to a page's end, and would take a neighbour's.
+SCRATCH_GAP = 4096
 
 
 def host_call_symbols(node: Node) -> list[Symbol]:
@@ -83,6 +86,8 @@ class Main:
         self.since_poll = b.local()
         b.store(self.since_poll, 0, b.index(0))
         self._reload(sizes.in_order(symbols_of(function.parameters)))
+        if any(launch.kernel.growing_scratch for launch in everything):
+            count_threads(b, b.load(self.words, POINTER, layout.POOL))
         self._region(function)
         for x, buffer, word in zip(function.outputs, memory.outputs, frame.outputs, strict=True):
             if buffer.kind == "growing":
@@ -196,6 +201,17 @@ class Main:
         self._reserve(buffer, [launch.workspace])
         return [self._address(buffer)]
 
+    def _scratch_for(self, kernel: Kernel) -> tuple[Var, Size]:
+        """The first thread's, and the bytes from one thread's to the next."""
+        if not kernel.growing_scratch:
+            return self.scratch, self.frame.scratch_bytes
+        buffer = Buffer("growing", self.memory.growing_count)
+        for factors in dict.fromkeys(kernel.growing_scratch):
+            self._reserve(buffer, factors)  # If each fits in memory, their sum cannot wrap round.
+        each = kernel.scratch_bytes + sizes.total(map(room_for, kernel.growing_scratch))
+        self._reserve(buffer, [THREAD_COUNT, each + SCRATCH_GAP])
+        return self._address(buffer), each + SCRATCH_GAP
+
     def _is_in_place(self, launch: Launch) -> bool:
         if launch.copies is None or is_literal(launch.copies):
             return False
@@ -218,13 +234,14 @@ class Main:
             kernel.procedure.name,
         )
         with b.when(b.is_below(0, kernel.tasks)):
+            scratch, stride = self._scratch_for(kernel)
             if sizes.at_most(pieces, 1):
-                b.call(name, None, self.arguments, 0, b.index(kernel.tasks), self.scratch)
+                b.call(name, None, self.arguments, 0, b.index(kernel.tasks), scratch)
             else:
                 pool = b.load(self.words, POINTER, layout.POOL)
                 procedure = b.global_address(name, is_procedure=True)
                 job = procedure, self.arguments, b.index(kernel.tasks), b.index(pieces)
-                b.call("graphc_launch", None, pool, *job, self.scratch, self.frame.scratch_bytes)
+                b.call("graphc_launch", None, pool, *job, scratch, b.index(stride))
 
     def _bind(self, node: Node) -> None:
         self._name(node.binds[0], self._scalar(node.operands[0]))

@@ -25,6 +25,9 @@ MUTEX, CONDITION = 32, 48
 # Then, for each thread, the next piece of its range and a worker's handle.
 CURSORS, HANDLES, CURSOR_WORDS = 64, 65, 16
 
+# In sizes, the threads of the pool that a run is given.
+THREAD_COUNT = ir.Symbol("threads")
+
 # STATE holds the launch's number, whether workers may still join it, and how many are in it.
 _OPEN, _LAUNCH = 1 << 31, 1 << 32
 # What `graphc_launch` takes after the pool.
@@ -43,6 +46,11 @@ _SPINS, _SPINS_PER_YIELD = 1 << 14, 1 << 8
 
 def pool_words(threads: _Size) -> _Size:
     return CURSORS + CURSOR_WORDS * threads
+
+
+def count_threads(b: Builder, pool: Var) -> None:
+    """Gives `THREAD_COUNT` its value. Exported code may have no pool."""
+    b.symbols[THREAD_COUNT] = b.maximum(b.load(pool, ir.I64, THREADS, pool.differs(0)), 1)
 
 
 def _atomic(pool: Var, op: str, word: ir.Size, *values: Var | int) -> Var:

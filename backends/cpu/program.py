@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from graphc import ir
 from graphc.backends.cpu.frame import Frame
-from graphc.backends.cpu.main import Main
+from graphc.backends.cpu.main import SCRATCH_GAP, Main
 from graphc.backends.cpu.timing import Timer
 from graphc.ir import Node, Region, Symbol
 from graphc.ir.loops import Procedure
@@ -15,8 +15,6 @@ from graphc.ir.target import Target
 from graphc.passes.lower.kernels import Kernels
 from graphc.passes.lower.launch import Launch
 from graphc.passes.plan_memory import MemoryPlan, plan_memory
-
-_PAGE = 4096
 
 
 @dataclass
@@ -45,7 +43,7 @@ def lower_to_loops(
     memory = plan_memory(function)
     scratch_bytes = max((kernel.scratch_bytes for kernel in kernels), default=0)
     if scratch_bytes and target.threads > 1:
-        scratch_bytes += _PAGE  # Prefetchers run on to a page's end, and would take a neighbour's.
+        scratch_bytes += SCRATCH_GAP
     timer = Timer(function) if timed else None
     main = Main(function, target, launches, memory, scratch_bytes, timer)
     procedures = [] if shared else [kernel.procedure for kernel in kernels]

@@ -199,7 +199,8 @@ class Kernels:
             pointers = dict(zip(tensors, k.pointers, strict=True))
             for task in k.tasks(loop.tasks):
                 loop.emit(k.b, self.target, pointers, k.scratch, task)
-            return k.finish(loop.tasks, loop.work, loop.scratch_bytes)
+            kernel = k.finish(loop.tasks, loop.work, loop.scratch_bytes)
+            return replace(kernel, growing_scratch=loop.growing)
 
         launches = [Launch(self._kernel(loop.key, build), loop.inputs, node.results)]
         for inner, result in zip(region.results, node.results, strict=True):

@@ -15,6 +15,7 @@ from graphc.ir import Node, Size, Symbol, Value, sizes
 from graphc.ir.loop_builder import Builder
 from graphc.ir.loops import POINTER, Procedure, Var
 from graphc.passes.lower.arithmetic import memory_dtype
+from graphc.passes.plan_memory import LINE
 
 
 @dataclass
@@ -25,6 +26,13 @@ class Kernel:
     # About how many vector instructions all the tasks take.
     work: Size
     scratch_bytes: int
+    # Tiles of unknown size that follow those bytes, each as the factors of its own.
+    growing_scratch: Sequence[ir.Shape] = ()
+
+
+def room_for(factors: ir.Shape) -> Size:
+    """Their product, in whole cache lines."""
+    return sizes.ceil_div(sizes.product(factors), LINE) * LINE
 
 
 @dataclass(eq=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from graphc import ir
@@ -12,7 +14,7 @@ from graphc.ir.reductions import identity_of
 from graphc.ir.target import Target
 from graphc.passes.heap import Heap
 from graphc.passes.lower.arithmetic import memory_dtype, register_dtype, to_memory
-from graphc.passes.lower.launch import Launch
+from graphc.passes.lower.launch import Launch, room_for
 from graphc.passes.lower.vectors import vector_loop
 from graphc.passes.plan_memory import LINE
 from graphc.passes.stage import squeezed
@@ -29,7 +31,8 @@ def tile_shape(shape: Shape, rows: int) -> Shape:
     """The room for some rows of a tensor. Long rows each start on a cache line."""
     shape = ir.replaced(shape, row_axis(shape), rows)
     is_matrix = len(squeezed(shape)) == 2 and rows > 1
-    if is_matrix and row_axis(shape) < len(shape) - 1 and nominal(shape[-1]) >= _LONG_ROW:
+    is_long = isinstance(shape[-1], int) and shape[-1] >= _LONG_ROW
+    if is_matrix and row_axis(shape) < len(shape) - 1 and is_long:
         return (*shape[:-1], round_up(nominal(shape[-1]), LINE // 4))
     return shape
 
@@ -63,23 +66,37 @@ class TiledLoop:
         self._plan_scratch(set(made) - set(self.outputs))
 
     def _plan_scratch(self, local: set[Value]) -> None:
-        """The nests' own scratch comes first, and they all share it."""
+        """First the nests' own scratch, which they all share. Last the tiles of unknown size."""
         heap = Heap()
         heap.take(max(launch.kernel.scratch_bytes for launch in self.launches))
         last_use = {
             x: launch for launch in self.launches for x in (*launch.outputs, *launch.inputs)
         }
-        self.held: dict[Value, tuple[int, int]] = {}
+        held: dict[Value, tuple[int, int]] = {}
+        # A place for a tile of unknown size can go only to another of the same size.
+        self.growing: list[Shape] = []
+        places: dict[Value, int] = {}
+        free: dict[Size, list[int]] = defaultdict(list)
         for launch in self.launches:
-            for x in launch.outputs:
-                if x in local and x not in self.held:
-                    elements = nominal(sizes.product(tile_shape(x.shape, self.tile)))
-                    size = round_up(elements * x.dtype.itemsize, LINE)
-                    self.held[x] = heap.take(size), size
+            for x in (
+                x for x in launch.outputs if x in local and x not in held and x not in places
+            ):
+                factors = (*tile_shape(x.shape, self.tile), x.dtype.itemsize)
+                if isinstance(size := room_for(factors), int):
+                    held[x] = heap.take(size), size
+                elif free[size]:
+                    places[x] = free[size].pop()
+                else:
+                    places[x] = len(self.growing)
+                    self.growing.append(factors)
             for x in dict.fromkeys((*launch.inputs, *launch.outputs)):
-                if x in local and last_use[x] is launch:
-                    heap.release(*self.held[x])
+                if x in held and last_use[x] is launch:
+                    heap.release(*held[x])
+                elif x in places and last_use[x] is launch:
+                    free[room_for(self.growing[places[x]])].append(places[x])
         self.scratch_bytes = heap.top
+        starts = list(itertools.accumulate([heap.top, *map(room_for, self.growing)]))
+        self.offsets = {x: starts[at] for x, at in places.items()} | {x: held[x][0] for x in held}
 
     def emit(
         self, b: Builder, target: Target, given: Mapping[Value, Var], scratch: Var, task: Size
@@ -92,7 +109,7 @@ class TiledLoop:
         arguments = b.local(max(launch.word_count for launch in self.launches))
 
         def pointer_of(x: Value) -> Var:
-            return pointers.get(x) or b.address(scratch, ir.U8, self.held[x][0])
+            return pointers.get(x) or b.address(scratch, ir.U8, self.offsets[x])
 
         first, end = (
             at * self.tiles // self.tasks if self.partials else at for at in (task, task + 1)

@@ -19,6 +19,7 @@ from graphc.passes.tuning import round_up
 
 
 def depends_on_data(program: Program, given: Set[Symbol]) -> bool:
+    given = {*given, pools.THREAD_COUNT}
     return any(not sizes.symbols_in(tuple(x)) <= given for x in program.reservations)
 
 
@@ -49,7 +50,8 @@ class Workspace:
     """The frame, the arena, the growing buffers, and each thread's scratch, as offsets."""
 
     def __init__(self, b: Builder, program: Program, signature: Signature, pool: Var) -> None:
-        frame, given = program.frame, frozenset(signature.sizes)
+        frame, given = program.frame, {*signature.sizes, pools.THREAD_COUNT}
+        pools.count_threads(b, pool)
         self.arena = round_up(8 * frame.size, LINE)
         end = b.index(min(self.arena + round_up(frame.arena_bytes, LINE), TOO_MANY_BYTES))
         # Each one's start and length.
@@ -64,5 +66,4 @@ class Workspace:
             self.growing.append((end, length))
             end += length
         self.scratch = end
-        threads = b.maximum(b.load(pool, ir.I64, pools.THREADS, pool.differs(0)), 1)
-        self.bytes = end + threads * frame.scratch_bytes + (LINE - 1)
+        self.bytes = end + b.index(pools.THREAD_COUNT) * frame.scratch_bytes + (LINE - 1)
