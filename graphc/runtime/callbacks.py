@@ -14,7 +14,7 @@ from graphc.backends.cpu import frame as layout
 from graphc.backends.cpu.main import host_call_symbols
 from graphc.ir import sizes
 from graphc.ir.host import HostCaller
-from graphc.runtime.buffers import ALIGNMENT, address
+from graphc.runtime.buffers import ALIGNMENT, address, pooled_empty
 from graphc.runtime.strings import StringTable, as_stored
 
 if TYPE_CHECKING:
@@ -101,7 +101,11 @@ class Host:
 
     def _read(self, dtype: ir.DType, shape: tuple[int, ...], at: int) -> ir.Array:
         view = np.ndarray(shape, as_stored(dtype), _MEMORY, max(at - ALIGNMENT, 0))
-        return self.strings.decode(view) if dtype.hasobject else view.copy()
+        if dtype.hasobject:
+            return self.strings.decode(view)
+        copy = pooled_empty(shape, dtype)
+        copy[...] = view
+        return copy
 
     def call(self, number: int) -> None:
         site, words = self.executable.host_calls[number], self.words
