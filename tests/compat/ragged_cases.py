@@ -79,6 +79,7 @@ def case_arithmetic(tf):
         *[1 - matrix * matrix, deep / 2, abs(-matrix), tf.cast(matrix > 2, tf.int32)],
         *[matrix + [[1.0], [2], [3], [4]], pairs * [1, 10], tf.maximum(deep, 3)],  # noqa: RUF005
         tf.where(matrix > 2, matrix, -matrix),
+        tf.where([True, False], pairs, -pairs),
         tf.ragged.map_flat_values(tf.nn.embedding_lookup, np.eye(8, 2), deep),
         *[tf.reduce_sum(deep, axis) for axis in (None, 0, 1, -1, [1, 2])],
         *[tf.reduce_max(matrix, 1), tf.reduce_mean(matrix, 1), tf.reduce_mean(deep, 1)],

@@ -48,6 +48,7 @@ def case_applications(tf):
         described(tf, "ResNet50V2"),
         described(tf, "DenseNet121", **topless),
         described(tf, "InceptionV3"),
+        described(tf, "Xception", **topless),
         described(tf, "MobileNet", alpha=0.25, input_shape=(128, 128, 3)),
         described(tf, "MobileNetV2", alpha=1.3, input_shape=(65, 66, 3), **topless),
         described(tf, "MobileNetV2", alpha=0.5, weights=None, classes=3),

@@ -26,7 +26,7 @@ _UNARY = """Abs Acos Acosh AsString Asin Asinh Atan Atanh Cast Ceil CheckNumeric
     StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper
     Substr Tan Tanh UnicodeTranscode"""
 _BROADCASTING = """Add AddV2 Atan2 DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual Less
-    LessEqual LogicalAnd LogicalOr Maximum Minimum Mul NotEqual Pow RealDiv Select SelectV2
+    LessEqual LogicalAnd LogicalOr Maximum Minimum Mul NotEqual Pow RealDiv
     SquaredDifference Sub TruncateDiv TruncateMod"""
 
 
@@ -63,6 +63,14 @@ def _broadcasting(op: Callable[..., Tensor], *inputs: Any) -> RaggedTensor:
         raise NotImplementedError("Ragged tensors of different ranks do not broadcast")
     operands = [x if isinstance(x, RaggedTensor) else _spread(x, ragged[0]) for x in inputs]
     return functions.map_flat_values(op, *operands)
+
+
+def _select(op: Any, condition: Any, x: Any, y: Any) -> RaggedTensor:
+    """In the older op, a vector of conditions chooses whole rows."""
+    condition = as_rows(condition)
+    if op.func.name == "Select" and condition.shape.rank == 1:
+        condition = condition[(..., *[None] * (len(as_rows(x).shape) - 1))]
+    return _broadcasting(arrays.where_v2, condition, x, y)
 
 
 def _constant_axes(axes: Any, x: Any) -> list[int]:
@@ -125,6 +133,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_UNARY.split(), _unary),
     **dict.fromkeys(_BROADCASTING.split(), _broadcasting),
     **dict.fromkeys(["All", "Any", "Max", "Mean", "Min", "Prod", "Sum"], _reduction),
+    **dict.fromkeys(["Select", "SelectV2"], _select),
     "ConcatV2": _concat,
     "GatherV2": _gather,
     "Pack": lambda op, values: functions.stack(values, op.keywords.get("axis", 0)),

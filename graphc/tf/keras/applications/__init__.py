@@ -13,5 +13,6 @@ __getattr__ = lazy(
         "keras.applications.resnet_v2": "ResNet50V2 ResNet101V2 ResNet152V2",
         "keras.applications.vgg16": "VGG16",
         "keras.applications.vgg19": "VGG19",
+        "keras.applications.xception": "Xception",
     },
 )
