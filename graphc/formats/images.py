@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import simplejpeg
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from graphc.ir import Array
@@ -30,6 +31,10 @@ def _opened(data: bytes) -> Iterator[Any]:
         raise ValueError(f"Invalid image data, size {len(data)}: {error}") from None
 
 
+def _as_image(pixels: Array) -> Any:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def _own_channels(image: Any, data: bytes) -> int:
     is_gray = data[_PNG_COLOR_TYPE] in (0, 4) if image.format == "PNG" else image.mode in ("1", "L")
     return (1 if is_gray else 3) + bool(image.format != "GIF" and image.has_transparency_data)
@@ -40,19 +45,54 @@ def shape(data: bytes) -> tuple[int, int, int]:
         return image.height, image.width, _own_channels(image, data)
 
 
+def _jpeg_pixels(
+    image: Any, data: bytes, gray: bool, ratio: int, smooth: bool, fast: bool
+) -> Array:
+    """Pillow cannot choose the transform and the interpolation apart, and simplejpeg can."""
+    space = "GRAY" if gray else "CMYK" if image.mode == "CMYK" else "RGB"
+    height, width = -(-image.height // ratio), -(-image.width // ratio)
+
+    def read(strict: bool = True) -> Array:
+        pixels: Array = simplejpeg.decode_jpeg(
+            data, space, fast, not smooth, height, width, ratio, strict=strict
+        )
+        if space != "CMYK":
+            return pixels
+        light = pixels if "adobe" in image.info else ~pixels  # Adobe stores inks inverted.
+        return (light[..., :3].astype(np.uint16) * light[..., 3:] // 255).astype(np.uint8)
+
+    with contextlib.suppress(ValueError):
+        return read()
+    # Like TensorFlow, pillow refuses a truncated file and passes lesser flaws.
+    mode = "L" if gray else "RGB"
+    image.draft(mode, (max(image.width // ratio, 1), max(image.height // ratio, 1)))
+    image.decoderconfig = (image.decoderconfig[0], int(not smooth))
+    tolerated = np.atleast_3d(np.asarray(image.convert(mode)))
+    with contextlib.suppress(ValueError):  # It takes no flaw in the header.
+        return read(strict=False)
+    return tolerated
+
+
 def decode(
-    data: bytes, channels: int = 0, wide: bool = False, ratio: int = 1, smooth: bool = True
+    data: bytes,
+    channels: int = 0,
+    wide: bool = False,
+    ratio: int = 1,
+    smooth: bool = True,
+    fast: bool = True,
 ) -> Array:
     """The first frame, as uint16 if `wide`. No `channels` means the file's own.
 
-    A JPEG is scaled down by `ratio`, and its colours are interpolated if `smooth`.
+    A JPEG is scaled down by `ratio`, its colours are interpolated if `smooth`, and its inverse
+    transform is the less accurate one if `fast`.
     """
     with _opened(data) as image:
         channels = channels or _own_channels(image, data)
         if image.format in ("JPEG", "MPO"):
-            size = (max(image.width // ratio, 1), max(image.height // ratio, 1))
-            image.draft("L" if channels == 1 else "RGB", size)
-            image.decoderconfig = (image.decoderconfig[0], int(not smooth))
+            pixels = _jpeg_pixels(image, data, channels < 3, ratio, smooth, fast)
+            if pixels.shape[2] == channels and not wide:
+                return pixels
+            image = _as_image(pixels)
         if image.mode == "I;16":
             gray = np.asarray(image)
             planes = [gray] * (1 if channels < 3 else 3)
@@ -83,9 +123,7 @@ def encode(pixels: Array, format: str = "PNG", **options: Any) -> bytes:
         raise ValueError("graphc encodes a PNG of 16 bits only if it is gray, with no alpha")
     file = io.BytesIO()
     try:
-        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
-            file, format, **options
-        )
+        _as_image(pixels).save(file, format, **options)
     except OSError as error:
         raise ValueError(str(error)) from None
     return file.getvalue()

@@ -30,11 +30,37 @@ def test_png(mode, channels):
     assert_matches_tensorflow(lambda tf: tf.image.decode_png(data, channels), ways=["fed"])
 
 
-@pytest.mark.parametrize("options", [{}, {"channels": 1}, {"ratio": 2}, {"ratio": 8}])
-def test_jpeg(options):
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("method", ["", "INTEGER_FAST", "INTEGER_ACCURATE"])
+def test_jpeg(mode, method):
+    data = saved(mode, "JPEG")
+    options = [
+        {},
+        {"channels": 3 if mode == "CMYK" else 1},
+        {"fancy_upscaling": False},
+        {"ratio": 2},
+        {"ratio": 8},
+    ]
+
+    def build(tf):
+        decoded = [tf.image.decode_jpeg(data, dct_method=method, **x) for x in options]
+        return [*decoded, tf.image.decode_image(data)]
+
+    assert_matches_tensorflow(build, ways=["fed"])
+
+
+def test_a_jpeg_may_have_stray_bytes_but_must_be_whole():
     data = saved("RGB", "JPEG")
-    options = {"dct_method": "INTEGER_ACCURATE", **options}
-    assert_matches_tensorflow(lambda tf: tf.image.decode_jpeg(data, **options), ways=["fed"])
+    late, stray = data[:-2] + bytes(40) + data[-2:], data.replace(b"\xff\xda", b"\0\0\xff\xda", 1)
+
+    def build(tf):
+        return tf.image.decode_jpeg(late), tf.image.decode_jpeg(
+            stray, dct_method="INTEGER_ACCURATE"
+        )
+
+    assert_matches_tensorflow(build, ways=["fed"])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="truncated"):
+        run(tf.image.decode_jpeg(stray[:-100]))
 
 
 def test_round_trips():

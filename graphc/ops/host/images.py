@@ -60,7 +60,8 @@ def DecodeJpeg(
         raise ValueError(f"dct_method must be INTEGER_FAST or INTEGER_ACCURATE, not {dct_method!r}")
     if try_recover_truncated and acceptable_fraction < 1:
         raise NotImplementedError("graphc does not recover the start of a truncated JPEG")
-    return _decode(contents, channels, ratio=ratio, smooth=fancy_upscaling)
+    fast = dct_method != "INTEGER_ACCURATE"
+    return _decode(contents, channels, ratio=ratio, smooth=fancy_upscaling, fast=fast)
 
 
 @op("DecodePng", "string -> dtype", dtype=_PIXELS, ranks={"contents": 0})

@@ -114,10 +114,18 @@ class Image(ItemHandler):
     ) -> None:
         super().__init__([image_key or "image/encoded", format_key or "image/format"])
         self._shape, self._channels, self._dtype, self._repeated = shape, channels, dtype, repeated
+        self._dct_method = dct_method
 
     def _decode(self, contents: Any, kind: Any) -> Any:
         def from_file() -> Any:
-            return math.cast(image.decode_image(contents, self._channels), self._dtype)
+            pixels = control.cond(
+                image.is_jpeg(contents),
+                lambda: image.decode_jpeg(
+                    contents, self._channels or 0, dct_method=self._dct_method
+                ),
+                lambda: image.decode_image(contents, self._channels),
+            )
+            return math.cast(pixels, self._dtype)
 
         def from_pixels() -> Any:
             pixels = strings.decode_raw(contents, self._dtype)
