@@ -240,6 +240,8 @@ class GRUCell(StandardCell):
             if self.reset_after
             else self._sums([reset * copies[-1]], kernel, None, 2)[0]
         )
+        # With one mask for all gates, TensorFlow 1.15 drops from the state that is carried on too.
+        h = h if self.implementation == 1 else copies[0]
         output = gates.blend(kept, h, self.activation(direct[2] + last))
         return output, [output]
 
