@@ -160,15 +160,18 @@ def test_bad_arguments_are_named():
         tf.nn.rnn(rnn.GRUCell(2), x)
 
 
-def test_a_cudnn_lstm_shares_its_variables_with_compatible_cells():
+def test_compatible_cells_read_a_cudnn_lstms_checkpoint(sess, tmp_path):
     cudnn, x = tf.contrib.cudnn_rnn, tf.constant(sample("x", 3, 2, 4))
     h, c = sample("h", 2, 2, 5), sample("c", 2, 2, 5)
-    outputs, (last_h, last_c) = cudnn.CudnnLSTM(2, 5)(x, (h, c))
-    with tf.variable_scope("cudnn_lstm", reuse=True):
+    outputs, (last_h, last_c) = cudnn.CudnnLSTM(2, 5, bias_initializer=tf.random_normal)(x, (h, c))
+    sess.run(tf.global_variables_initializer())
+    path, count = tf.train.Saver().save(sess, str(tmp_path / "model")), len(tf.global_variables())
+    with tf.variable_scope("cudnn_lstm", reuse=tf.AUTO_REUSE):
         cell = rnn.MultiRNNCell([cudnn.CudnnCompatibleLSTMCell(5) for _ in range(2)])
         first = tuple(map(rnn.LSTMStateTuple, c, h))
         wanted, states = tf.nn.dynamic_rnn(cell, x, initial_state=first, time_major=True)
-    for pair in run([(outputs, wanted), (last_h[0], states[0].h), (last_c[1], states[1].c)]):
+    tf.train.Saver(tf.global_variables()[count:]).restore(sess, path)
+    for pair in sess.run([(outputs, wanted), (last_h[0], states[0].h), (last_c[1], states[1].c)]):
         np.testing.assert_allclose(*pair, atol=1e-6)
 
 
@@ -179,7 +182,7 @@ def test_a_cudnn_layer_initialises_each_gate_and_both_biases(sess):
     kernel, bias = sess.run(tf.global_variables())
     limits = np.sqrt([6 / (50 + 4), 6 / (50 + 50)])
     np.testing.assert_allclose([abs(x).max() for x in (kernel[:4], kernel[4:])], limits, 0.02)
-    assert bias.tolist() == [0.5] * 200
+    assert bias.tolist() == [[0.25] * 200] * 2
 
 
 def test_a_two_way_cudnn_gru():

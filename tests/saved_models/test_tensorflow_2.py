@@ -74,3 +74,32 @@ def test_a_plain_saver_keeps_a_loaded_models_state(exported, sess, tmp_path):
         head.load(0, other)
         saver.restore(other, head_alone)
         assert other.run(head) == 5 and other.run(fetch, feeds).tolist() == [14, 16]
+
+
+def load_with_head(tf, sess, exported, scope):
+    tf.saved_model.loader.load(sess, ["serve"], exported, import_scope=scope)
+    head = tf.Variable(5.0, name="head")
+    sess.run(head.initializer)
+    return head, tf.train.Saver()
+
+
+def test_checkpoints_of_a_loaded_model_pass_to_tensorflow_and_back(exported, sess, tmp_path):
+    head, saver = load_with_head(tf, sess, exported, "base")
+    head.load(6, sess)
+    ours, theirs = saver.save(sess, str(tmp_path / "ours")), tensorflow()
+    with theirs.Graph().as_default(), theirs.Session() as other:
+        their_head, their_saver = load_with_head(theirs, other, exported, "base")
+        their_saver.restore(other, ours)
+        other.run(their_head.assign_add(1))
+        path = their_saver.save(other, str(tmp_path / "theirs"))
+    assert tf.train.list_variables(path) == [("head", [])]
+    saver.restore(sess, path)
+    assert sess.run(head) == 7
+
+
+def test_a_loaded_model_saved_under_another_scope_is_not_passed_over(exported, sess, tmp_path):
+    path = load_with_head(tf, sess, exported, "old")[1].save(sess, str(tmp_path / "model"))
+    with tf.Graph().as_default(), tf.Session() as other:
+        _, saver = load_with_head(tf, other, exported, "new")
+        with pytest.raises(tf.errors.NotFoundError, match="new/"):
+            saver.restore(other, path)

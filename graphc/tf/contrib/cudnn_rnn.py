@@ -1,6 +1,7 @@
 """`tf.contrib.cudnn_rnn`: the same networks from ordinary cells.
 
-Their variables have the names and layout in which TensorFlow saves these layers to a checkpoint.
+Their variables have the names and layout in which TensorFlow saves these layers to a checkpoint,
+but for the biases that it sums: see `graphc.tf.train.bias_pairs`.
 """
 
 from __future__ import annotations
@@ -15,9 +16,10 @@ from graphc.tf.keras.backend.settings import one_of
 from graphc.tf.layers import Layer
 from graphc.tf.recurrent import gates
 from graphc.tf.recurrent.base import LSTMStateTuple
-from graphc.tf.recurrent.cells import BasicRNNCell, GRUCell, LSTMCell
+from graphc.tf.recurrent.cells import AffineCell, BasicRNNCell, GRUCell, LSTMCell
 from graphc.tf.recurrent.loops import bidirectional_dynamic_rnn, dynamic_rnn
 from graphc.tf.recurrent.sequences import width_of
+from graphc.tf.train import bias_pairs
 from graphc.tf.variables import variable_scope
 
 
@@ -56,6 +58,35 @@ class CudnnCompatibleGRUCell(GRUCell):
         return output, output
 
 
+class _TwoBiases(AffineCell):
+    """A cell in which each bias that serves both the input and the state is a pair."""
+
+    _plain_name: str
+
+    def _choose_name(self, name: Any) -> str:
+        return super()._choose_name(self._plain_name)
+
+    def add_weight(self, name: Any = None, shape: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if name in ("bias", "gates/bias"):
+            name, shape = name + bias_pairs.SUFFIX, [2, *shape]
+        return super().add_weight(name, shape, *args, **kwargs)
+
+    def _affine(self, inputs: Tensor, state: Tensor, kernel: Any, bias: Any) -> Tensor:
+        return super()._affine(inputs, state, kernel, math.reduce_sum(bias, 0))
+
+
+class _LSTMCell(_TwoBiases, CudnnCompatibleLSTMCell):
+    _plain_name = "cudnn_compatible_lstm_cell"
+
+
+class _GRUCell(_TwoBiases, CudnnCompatibleGRUCell):
+    _plain_name = "cudnn_compatible_gru_cell"
+
+
+class _RNNCell(_TwoBiases, BasicRNNCell):
+    _plain_name = "basic_rnn_cell"
+
+
 class _Network(Layer):
     """Its state is a tuple of tensors of [layers * directions, batch, units]: h, and an LSTM's c."""
 
@@ -92,12 +123,13 @@ class _Network(Layer):
 
     def _initialized(self, getter: Any, name: str, **options: Any) -> Any:
         """cuDNN has a matrix and a bias for each gate and each of the input and the state."""
-        role, units = name.rpartition("/")[2], self.num_units
+        role, units = bias_pairs.single_name(name).rpartition("/")[2], self.num_units
         make, is_for_both = self._initializers[role], "_projection/" not in name
 
         def gate(shape: Any, dtype: Any) -> Tensor:
             if role == "bias":
-                return math.add_n([make([units], dtype=dtype) for _ in range(1 + is_for_both)])
+                rows = [make([units], dtype=dtype) for _ in range(1 + is_for_both)]
+                return arrays.stack(rows) if is_for_both else rows[0]
             widths = [int(shape[0]) - units, units] if is_for_both else [int(shape[0])]
             return arrays.transpose(
                 arrays.concat([make([units, n], dtype=dtype) for n in widths], 1)
@@ -168,19 +200,19 @@ class CudnnLSTM(_Network):
     _state_count = 2
 
     def _make_cell(self) -> Any:
-        return CudnnCompatibleLSTMCell(self.num_units)
+        return _LSTMCell(self.num_units)
 
 
 class CudnnGRU(_Network):
     def _make_cell(self) -> Any:
-        return CudnnCompatibleGRUCell(self.num_units)
+        return _GRUCell(self.num_units)
 
 
 class CudnnRNNTanh(_Network):
     def _make_cell(self) -> Any:
-        return BasicRNNCell(self.num_units)
+        return _RNNCell(self.num_units)
 
 
 class CudnnRNNRelu(_Network):
     def _make_cell(self) -> Any:
-        return BasicRNNCell(self.num_units, nn.relu)
+        return _RNNCell(self.num_units, nn.relu)

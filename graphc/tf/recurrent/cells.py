@@ -23,7 +23,12 @@ def _initializer(given: Any, default: Any = None) -> Any:
     return default if given is None else keras_initializers.get(given)
 
 
-class BasicRNNCell(SizedCell):
+class AffineCell(SizedCell):
+    def _affine(self, inputs: Tensor, state: Tensor, kernel: Any, bias: Any) -> Tensor:
+        return affine(inputs, state, kernel, bias)
+
+
+class BasicRNNCell(AffineCell):
     def __init__(
         self,
         num_units: int,
@@ -43,11 +48,11 @@ class BasicRNNCell(SizedCell):
         self.built = True
 
     def call(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        output = self._activation(affine(inputs, state, self._kernel, self._bias))
+        output = self._activation(self._affine(inputs, state, self._kernel, self._bias))
         return output, output
 
 
-class GRUCell(SizedCell):
+class GRUCell(AffineCell):
     _names = ("gates/kernel", "gates/bias", "candidate/kernel", "candidate/bias")
 
     def __init__(
@@ -79,9 +84,6 @@ class GRUCell(SizedCell):
         self._candidate_bias = self._add_bias(names[3], units, 0.0)
         self.built = True
 
-    def _affine(self, inputs: Tensor, state: Tensor, kernel: Any, bias: Any) -> Tensor:
-        return affine(inputs, state, kernel, bias)
-
     def call(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         sums = self._affine(inputs, state, self._gate_kernel, self._gate_bias)
         reset, kept = map(math.sigmoid, arrays.split(sums, 2, 1))
@@ -90,7 +92,7 @@ class GRUCell(SizedCell):
         return output, output
 
 
-class LSTMCell(SizedCell):
+class LSTMCell(AffineCell):
     def __init__(
         self,
         num_units: int,
@@ -138,7 +140,7 @@ class LSTMCell(SizedCell):
 
     def _next(self, inputs: Tensor, c: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
         return gates.lstm(
-            arrays.split(affine(inputs, h, self._kernel, self._bias), 4, 1),
+            arrays.split(self._affine(inputs, h, self._kernel, self._bias), 4, 1),
             c,
             self._activation,
             forget_bias=self._forget_bias,

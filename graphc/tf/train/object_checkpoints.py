@@ -12,7 +12,7 @@ from graphc.graph.file_errors import local
 from graphc.graph.graph import get_default_graph, get_default_session, init_scope
 from graphc.graph.variable import Variable
 from graphc.tf import basic
-from graphc.tf.train import checkpoint_state, object_graphs, saveables
+from graphc.tf.train import bias_pairs, checkpoint_state, object_graphs, saveables
 from graphc.tf.train.checkpoint_readers import OBJECT_GRAPH_KEY, CheckpointReader, object_graph
 from graphc.tf.train.object_graphs import Objects
 from graphc.tf.train.saveables import SaveableObject, SaveSpec
@@ -121,7 +121,11 @@ class LoadStatus:
         if self._saved:
             return object_graphs.match(self._owner._root(), self._saved)
         named = saveables.by_saved_name(Objects(self._owner._root()).values.values())
-        return {name: parts[0] for name, parts in named.items() if name in self._keys}
+        return {
+            name: parts[0]
+            for name, parts in named.items()
+            if name in self._keys or bias_pairs.single_name(name) in self._keys
+        }
 
     def _restore_new(self) -> bool:
         """Under eager execution, restore the objects made since the last call. Whether all are."""

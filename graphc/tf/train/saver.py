@@ -28,7 +28,7 @@ from graphc.models.importer import as_own_graph_def
 from graphc.models.meta_graphs import MetaGraphDef, scoped, unscoped
 from graphc.ops.host import checkpoints
 from graphc.tf import arrays, basic, logging
-from graphc.tf.train import checkpoint_readers, checkpoint_state, saveables
+from graphc.tf.train import bias_pairs, checkpoint_readers, checkpoint_state, saveables
 from graphc.tf.train.queue_runner import QueueRunner
 from graphc.tf.train.saveables import SaveableObject
 
@@ -53,18 +53,6 @@ def _renamed(saver_def: Any, rename: Any, scope: str | None) -> Any:
 def _shape(tensor: Any) -> Any:
     """A static one serves before the variable has a value."""
     return tensor.shape.as_list() if tensor.shape.is_fully_defined() else arrays.shape(tensor)
-
-
-def _restore_op(path: Any, items: Sequence[SaveableObject], reshape: bool) -> Any:
-    tensors = iter(saveables.restored_tensors(path, [x for item in items for x in item.specs]))
-    restores = [
-        item.restore(
-            [next(tensors) for _ in item.specs],
-            [_shape(x.tensor) for x in item.specs] if reshape else None,
-        )
-        for item in items
-    ]
-    return basic.group(restores, name="restore_all")
 
 
 def _readable(tensor: Any) -> Any:
@@ -112,9 +100,11 @@ class Saver:
         self._last_checkpoints: dict[str, float] = {}
         self._last_preserved = time.time()
         self._encoded: dict[tuple[Graph, int], Any] = {}
-        # The names that a loaded model's state has in checkpoints, and the op that restores the rest.
-        self._loaded: set[str] = set()
+        # A loaded model's state by its names in checkpoints, and the op that restores the rest.
+        self._loaded: dict[str, Any] = {}
         self._restore_own: Any = None
+        # The tensors that bring pairs of biases, and what each restores.
+        self._pairs: dict[Any, saveables.SaveSpec] = {}
         if not defer_build:
             self.build()
 
@@ -124,7 +114,9 @@ class Saver:
         if self._var_list is None:
             loaded = saveables.loaded_state(get_default_graph())
             self._var_list = [*_everything_to_save(), *loaded]
-            self._loaded = {x.name for item in saveables.as_saveables(loaded) for x in item.specs}
+            self._loaded = {
+                x.name: x.tensor for item in saveables.as_saveables(loaded) for x in item.specs
+            }
         with get_default_graph().symbolically():
             items = saveables.as_saveables(self._var_list)
         if items:
@@ -137,9 +129,10 @@ class Saver:
 
     def _build_ops(self, items: Sequence[SaveableObject]) -> None:
         specs = [x for item in items for x in item.specs]
-        names, slices = [x.name for x in specs], [x.slice_spec for x in specs]
         is_v2 = self._settings.version == SaverDef.V2
         with name_scope(self._name, "save"):
+            specs += bias_pairs.sums(specs)
+            names, slices = [x.name for x in specs], [x.slice_spec for x in specs]
             path = basic.placeholder_with_default(self._filename or "model", (), name="filename")
             path = target = result = basic.placeholder_with_default(path, (), name="Const")
             if self._settings.sharded and not is_v2:
@@ -150,9 +143,9 @@ class Saver:
                 [save(target, names, slices, [_readable(x.tensor) for x in specs])]
             ):
                 saved = basic.identity(result, name="control_dependency")
-            restore = _restore_op(path, items, self._reshape)
+            restore = self._restore_op(path, items)
             if self._loaded and (own := [x for x in items if x.specs[0].name not in self._loaded]):
-                self._restore_own = _restore_op(path, own, self._reshape)
+                self._restore_own = self._restore_op(path, own)
         self.saver_def = self._settings
         self._elements = (
             path,
@@ -161,6 +154,25 @@ class Saver:
         )  # Under eager execution, the graph does not keep them.
         for key, element in zip(_NAMES, self._elements, strict=True):
             setattr(self.saver_def, key, element.name)
+
+    def _restore_op(self, path: Any, items: Sequence[SaveableObject]) -> Any:
+        """A pair of biases has a read of its own, so that `restore` can feed it."""
+        specs = [x for item in items for x in item.specs]
+        pairs = [x for x in specs if bias_pairs.is_paired(x.tensor.op.name)]
+        tensors: dict[int, Any] = {}
+        for group in filter(None, [[x for x in specs if x not in pairs], *([x] for x in pairs)]):
+            tensors.update(
+                zip(map(id, group), saveables.restored_tensors(path, group), strict=True)
+            )
+        self._pairs |= {tensors[id(x)]: x for x in pairs}
+        restores = [
+            item.restore(
+                [tensors[id(x)] for x in item.specs],
+                [_shape(x.tensor) for x in item.specs] if self._reshape else None,
+            )
+            for item in items
+        ]
+        return basic.group(restores, name="restore_all")
 
     def as_saver_def(self) -> Any:
         return self.saver_def
@@ -267,12 +279,21 @@ class Saver:
 
     def _restorer_for(self, path: str) -> Any:
         """TensorFlow's Saver leaves a loaded model out, so a checkpoint may lack all of it."""
-        if self._restore_own is not None:
-            names = (name for name, _ in checkpoint_readers.list_variables(path))
-            if self._loaded.isdisjoint(names):
-                logging.warning("%s lacks the loaded SavedModel, which keeps its values.", path)
-                return self._restore_own
+        if self._restore_own is not None and not self._has_loaded_state(path):
+            logging.warning("%s lacks the loaded SavedModel, which keeps its values.", path)
+            return self._restore_own
         return self.saver_def.restore_op_name
+
+    def _has_loaded_state(self, path: str) -> bool:
+        """Also under another `import_scope`. Those values would be passed over, so that must fail."""
+        own = saveables.by_saved_name(self._var_list).keys() - self._loaded.keys()
+        stored = checkpoint_readers.list_variables(path)
+        spare = [(name.rpartition("/")[2], shape) for name, shape in stored if name not in own]
+        return any(
+            name.rpartition("/")[2] == last and tensor.shape.is_compatible_with(shape)
+            for name, tensor in self._loaded.items()
+            for last, shape in spare
+        ) or any(name in self._loaded for name, _ in stored)
 
     def restore(self, sess: Any, save_path: Any) -> None:
         if self._is_built and self.saver_def is None:
@@ -287,15 +308,20 @@ class Saver:
         logging.info("Restoring parameters from %s", path)
         feeds = {self.saver_def.filename_tensor_name: os.fsencode(path)}
         try:
+            if self._pairs:
+                reader = checkpoint_readers.CheckpointReader(path)
+                for tensor, x in self._pairs.items():
+                    feeds[tensor] = bias_pairs.read(reader, x.name, x.tensor.op.name)
             sess.run(self._restorer_for(path), feeds)
         except errors.NotFoundError:
             # An object-based checkpoint notes the names that its variables had.
             keys = checkpoint_readers.keys_by_variable_name(path)
             named = self._var_list or {}
             named = named if isinstance(named, dict) else saveables.by_saved_name(named)
-            if not named or not named.keys() <= keys.keys():
+            found = {x: keys.get(x) or keys.get(bias_pairs.single_name(x)) for x in named}
+            if not named or not all(found.values()):
                 raise
-            Saver({keys[name]: item for name, item in named.items()}).restore(sess, path)
+            Saver({found[name]: item for name, item in named.items()}).restore(sess, path)
 
     def export_meta_graph(
         self,

@@ -13,8 +13,8 @@ from graphc.graph.graph import init_scope
 from graphc.graph.shapes import TensorShape
 from graphc.graph.tensor import Tensor
 from graphc.graph.variable import Variable
-from graphc.tf import arrays, initializers
-from graphc.tf.train import saveables
+from graphc.tf import arrays, basic, initializers
+from graphc.tf.train import bias_pairs, saveables
 from graphc.tf.train.checkpoint_readers import CheckpointReader, checkpoint_prefix
 from graphc.tf.variables import state
 
@@ -57,6 +57,11 @@ class _Source:
         return value
 
     def initialize(self, name: str, parts: Sequence[Variable]) -> None:
+        if name not in self.shapes and bias_pairs.single_name(name) in self.shapes:
+            (pair,) = parts
+            value = bias_pairs.read(CheckpointReader(self.prefix), name, pair.op.name)
+            with pair.graph.as_default(), init_scope():
+                return _initialize_with(pair, basic.constant(value))
         for variable in parts:
             if not _whole_shape(variable).is_compatible_with(self.shape(name)):
                 raise ValueError(
