@@ -16,7 +16,7 @@ m = tf.Module()
 m.w = tf.Variable([2.0, 3.0])
 m.table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0)
 m.table.insert(tf.constant([7], tf.int64), [10.0])
-lacking = lambda x: tf.raw_ops.MatrixSquareRoot(input=tf.linalg.diag(x * m.w))[0]
+lacking = lambda x: tf.raw_ops.Spence(x=x * m.w)
 functions = {
     "plain": lambda x: x * m.w + m.table.lookup(tf.constant([7], tf.int64)),
     "branch": lambda x: tf.cond(x[0] > 0, lambda: lacking(x), lambda: x),
@@ -38,7 +38,7 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("signature", ["branch", "case", "loop"])
 def test_an_unsupported_inner_op_stops_only_its_signature(exported, signature):
     assert tf.compile(exported, signature="plain")([1, 1]).tolist() == [12, 13]
-    with pytest.raises(tf.errors.UnimplementedError, match="MatrixSquareRoot"):
+    with pytest.raises(tf.errors.UnimplementedError, match="Spence"):
         tf.compile(exported, signature=signature)([1, 1])
 
 
