@@ -318,6 +318,8 @@ class Saver:
             keys = checkpoint_readers.keys_by_variable_name(path)
             named = self._var_list or {}
             named = named if isinstance(named, dict) else saveables.by_saved_name(named)
+            if self._loaded.keys().isdisjoint(keys):
+                named = {name: x for name, x in named.items() if name not in self._loaded and f"{name}-keys" not in self._loaded}
             found = {x: keys.get(x) or keys.get(bias_pairs.single_name(x)) for x in named}
             if not named or not all(found.values()):
                 raise

@@ -61,7 +61,8 @@ class _Source:
             (pair,) = parts
             value = bias_pairs.read(CheckpointReader(self.prefix), name, pair.op.name)
             with pair.graph.as_default(), init_scope():
-                return _initialize_with(pair, basic.constant(value))
+                _initialize_with(pair, basic.constant(value))
+            return
         for variable in parts:
             if not _whole_shape(variable).is_compatible_with(self.shape(name)):
                 raise ValueError(
