@@ -73,14 +73,15 @@ class Channel:
 
     def authenticate(self, key: bytes, is_server: bool) -> None:
         """The client answers first. Each side has its own key, so no answer serves the other."""
-        turns = [connection.answer_challenge, connection.deliver_challenge]
+        ask, answer = connection.deliver_challenge, connection.answer_challenge
+        first, second = (ask, answer) if is_server else (answer, ask)
         self._limit_reads(SILENCE_SECONDS)
         try:
-            for turn, side in zip(turns[:: -1 if is_server else 1], (b"c", b"s"), strict=True):
-                turn(self._frames, key + side)
+            first(self._frames, key + b"client")
+            second(self._frames, key + b"server")
         except BlockingIOError:
             raise TimeoutError(f"It has been silent for {SILENCE_SECONDS} seconds") from None
-        except AssertionError:  # Python 3.11's word for it.
+        except AssertionError:  # How Python 3.11 reports a malformed challenge.
             raise ConnectionError("It is not a server of this graphc") from None
         self._limit_reads(0)
 

@@ -42,7 +42,7 @@ class Connection:
 
     def _leave(self) -> None:
         """A program that ends well has not died, though it may have left its sessions open."""
-        if not hasattr(sys, "last_value") and self._idle:
+        if not hasattr(sys, "last_value"):
             with contextlib.suppress(errors.OpError):
                 self.call("leave", self.client, patience=_HEARTBEAT_SECONDS)
 

@@ -42,7 +42,6 @@ class Hosts:
             "PYTHONPATH": str(ROOT),
             "TMPDIR": self.folder,
             "RAY_AUTH_TOKEN": uuid.uuid4().hex,
-            "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(2**28),
         }
 
     def _kill_all_in(self, name):

@@ -48,7 +48,7 @@ class ParameterServerStrategy(CentralStorageStrategy):
         self._tasks, self._position = 1, 0
         if not cluster or own[0] == "evaluator":
             return
-        if own[0] not in cluster.jobs or own[1] not in cluster.task_indices(own[0]):
+        if own not in [(job, x) for job in cluster.jobs for x in cluster.task_indices(job)]:
             raise ValueError(f"This task, {own}, is not in {cluster}")
         worker = f"/job:{own[0]}/task:{own[1]}"
         self._setter = replica_device_setter(cluster=cluster, worker_device=worker)
