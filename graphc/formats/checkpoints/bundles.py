@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from graphc import ir
 from graphc.formats.checkpoints import messages, slices
@@ -29,6 +30,8 @@ from graphc.runtime.buffers import bytes_of
 
 # Data passes in pieces that stay in cache between the copy and the checksum.
 _CHUNK_BYTES = 1 << 19
+# How the entry of a whole tensor ends: field 6, of 32 bits.
+_CHECKSUM, _CHECKSUM_TAG = struct.Struct("<BI"), 6 << 3 | 5
 
 
 def _data_path(prefix: str, shard: int = 0, shards: int = 1) -> str:
@@ -63,11 +66,26 @@ def _stored(name: str, entries: Mapping[bytes, Any]) -> Stored:
     return Stored(entry.dtype, shape, places if keys else {slices.whole(len(shape)): entry})
 
 
+@functools.lru_cache(1 << 14)
+def _small_layout(fields: bytes) -> tuple[Any, ...] | None:
+    """From an entry without its checksum, which is all that changes from one save to the next."""
+    with contextlib.suppress(DecodeError, DamagedFileError):
+        entry = BundleEntry.FromString(fields)
+        dtype = messages.DTYPES.get(entry.dtype, ir.STRING)
+        is_small = entry.size <= _CHUNK_BYTES and 0 <= entry.offset < 2**62
+        if is_small and dtype != ir.STRING and not entry.slices:
+            return (dtype, messages.shape_of(entry), entry.size), entry.shard_id, entry.offset
+    return None
+
+
 class _Index:
     def __init__(self, data: bytes) -> None:
-        table = dict(Table(lambda count, at: data[at : at + count], len(data)).items())
-        self.header = BundleHeader.FromString(table.pop(b"", b""))
-        self.entries = {key: BundleEntry.FromString(value) for key, value in table.items()}
+        self.table = dict(Table(lambda count, at: data[at : at + count], len(data)).items())
+        self.header = BundleHeader.FromString(self.table.pop(b"", b""))
+
+    @functools.cached_property
+    def entries(self) -> dict[bytes, Any]:
+        return {key: BundleEntry.FromString(value) for key, value in self.table.items()}
 
     @functools.cached_property
     def tensors(self) -> dict[str, Stored]:
@@ -90,10 +108,15 @@ class BundleReader(Reader):
             index = staged if os.path.exists(staged) else index
         with self._blaming(index):
             self._index = _parsed(Path(index).read_bytes())
-        header, self.entries = self._index.header, self._index.entries
+        header = self._index.header
         if header.is_big_endian or header.version.min_consumer > 1:
             raise NotImplementedError(f"{index} is big-endian, or in a later version of the format")
         self.shard_count = header.num_shards
+
+    @property
+    def entries(self) -> dict[bytes, Any]:
+        with self._blaming(f"{self.prefix}.index"):
+            return self._index.entries
 
     @functools.cached_property
     def tensors(self) -> dict[str, Stored]:  # type: ignore[override]
@@ -141,15 +164,15 @@ class BundleReader(Reader):
         return np.array([data[a:b] for a, b in itertools.pairwise(ends)], dtype).reshape(shape)
 
     def read_small(self, name: str, like: ir.Array) -> ir.Array | None:
-        entry, size = self.entries.get(name.encode(errors="surrogateescape")), like.nbytes
-        if entry is None or size > _CHUNK_BYTES or like.dtype.hasobject or entry.slices:
+        entry = self._index.table.get(name.encode(errors="surrogateescape"), b"")
+        layout = _small_layout(entry[: -_CHECKSUM.size])
+        if layout is None or layout[0] != (like.dtype, like.shape, like.nbytes):
             return None
-        descriptor, end = self._shard(entry.shard_id, self.shard_count)
-        if entry.size != size or not 0 <= entry.offset <= end or not messages.is_like(entry, like):
-            return None
-        data = os.pread(descriptor, size, entry.offset)
-        is_whole = len(data) == size and mask(crc32c(data)) == entry.crc32c
-        return np.ndarray(like.shape, like.dtype, data) if is_whole else None
+        (dtype, shape, size), shard, offset = layout
+        data = os.pread(self._shard(shard, self.shard_count)[0], size, offset)
+        checksum = _CHECKSUM.pack(_CHECKSUM_TAG, mask(crc32c(data)))
+        is_whole = len(data) == size and entry.endswith(checksum)
+        return np.ndarray(shape, dtype, data) if is_whole else None
 
     def _verified_loader(self, place: Any, out: ir.Array) -> Callable[[], object]:
         """Reading twice from the system's cache costs less than fresh memory does."""

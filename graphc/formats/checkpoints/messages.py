@@ -54,11 +54,6 @@ def describe(dtype: ir.DType, shape: Sequence[int]) -> dict[str, Any]:
     return {"dtype": _ENUMS[dtype], "shape": {"dim": [{"size": size} for size in shape]}}
 
 
-def is_like(entry: Any, array: ir.Array) -> bool:
-    sizes = tuple([dim.size for dim in entry.shape.dim])
-    return (entry.dtype, sizes) == (_ENUMS.get(array.dtype), array.shape)
-
-
 def shape_of(entry: Any) -> tuple[int, ...]:
     shape = tuple(dim.size for dim in entry.shape.dim)
     if min(shape, default=0) < 0 or len(shape) > _MAX_RANK:

@@ -57,7 +57,7 @@ def reporting(at: Operation | None = None) -> Iterator[Any]:
 
 
 def _texts(array: ir.Array) -> list[str]:
-    return [as_text(x) for x in array.flat]
+    return list(map(as_text, array.ravel().tolist()))
 
 
 def _path(array: ir.Array) -> str:
