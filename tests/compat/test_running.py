@@ -196,3 +196,14 @@ graphc.install()
         done.stderr
     )
     assert "TensorFlow itself has been imported already" in done.stderr
+
+
+def test_names_can_be_located_by_their_paths(run):
+    source = """
+import pydoc
+print(pydoc.locate("tensorflow.nn.relu").__name__, pydoc.locate("tensorflow.nn.absent"))
+from tensorflow.nn import absent
+"""
+    done = run("locating.py", locating=source)
+    assert done.stdout == "relu None\n"
+    assert "graphc does not provide tf.nn.absent" in done.stderr

@@ -187,3 +187,19 @@ def case_a_value_taken_before_an_assignment(tf):
         session.run(variable.initializer)
         found.append(session.run(later))
     return found
+
+
+def case_attributes_that_subclasses_choose(tf):
+    class Stack(tf.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self._layers = [tf.keras.layers.Dense(2), tf.keras.layers.Dense(1)]
+            self.loss, self.total_loss, self.targets = "a", "b", "c"
+
+        def call(self, x):
+            return self._layers[1](self._layers[0](x))
+
+    model = Stack()
+    model(tf.ones([1, 3]))
+    shapes = [x.shape.as_list() for x in model.trainable_weights]
+    return [shapes, model.loss, model.total_loss, model.targets]

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import importlib.machinery
+import itertools
 import sys
+import traceback
 from types import ModuleType
 from typing import Any
 
 from graphc.tf.importing.modules import ROOT, Namespace
+
+
+def _is_from_import() -> bool:
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(2)))
+    importing = itertools.takewhile(lambda code: "importlib" in code.co_filename, callers)
+    return any(code.co_name == "_handle_fromlist" for code in importing)
 
 
 class _Finder:
@@ -21,9 +29,11 @@ class _Finder:
         try:
             found = sys.modules[parent].submodule(child) if parent else ROOT
         except AttributeError as error:
-            raise ModuleNotFoundError(str(error)) from None
+            # `pydoc.locate` needs the name, but with it `from x import y` would drop the message.
+            name = None if _is_from_import() else spec.name
+            raise ModuleNotFoundError(str(error), name=name) from None
         if not isinstance(found, Namespace):
-            raise ModuleNotFoundError(f"{spec.name} is not a module")
+            raise ModuleNotFoundError(f"{spec.name} is not a module", name=spec.name)
         return found
 
     def exec_module(self, module: ModuleType) -> None:

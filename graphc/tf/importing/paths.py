@@ -84,6 +84,7 @@ PATHS = {
         "python",
         {
             "estimator.estimator estimator.model_fn estimator.run_config estimator.training": "tf.estimator",
+            "estimator.util": "fn_args=tf.estimator.specs.parameters_of",
             "estimator.export.export estimator.export.export_output": "tf.estimator.export",
             "estimator.inputs.numpy_io estimator.inputs.pandas_io": "tf.estimator.inputs",
             "feature_column.feature_column feature_column.feature_column_lib "
@@ -257,8 +258,10 @@ PATHS = {
             "rnn.python.ops.rnn rnn.python.ops.rnn_cell": _CELLS,
             "seq2seq.python.ops.attention_wrapper seq2seq.python.ops.basic_decoder "
             "seq2seq.python.ops.beam_search_decoder seq2seq.python.ops.decoder "
-            "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq",
+            "seq2seq.python.ops.helper seq2seq.python.ops.loss": "tf.contrib.seq2seq "
+            "_transpose_batch_time=tf.contrib.rnn.transpose_batch_time",
             "slim.python.slim slim.python.slim.data": "tf.contrib.slim",
+            "slim.python.slim.data.data_decoder": "tf.contrib.slim.data_decoder",
             "slim.python.slim.learning": "tf.contrib.slim.learning",
             "training.python.training.evaluation training.python.training.hparam "
             "training.python.training.training": "tf.contrib.training",

@@ -35,7 +35,7 @@ def clone_model(
             else Input(tensor=x)
             for x in structure.flatten(input_tensors)
         ]
-    copies = {x: clone(x) for x in model._layers if not isinstance(x, InputLayer)}
+    copies = {x: clone(x) for x in model._sublayers if not isinstance(x, InputLayer)}
     if isinstance(model, Sequential) and not (topology and topology.extras):
         return Sequential([*inputs, *map(copies.get, model.layers)], model.name)
     copy = Model(name=model.name)

@@ -90,7 +90,7 @@ class AttentionWrapper(Wrapper):
             return depth
         return width_of(layer.compute_output_shape([None, self._cell.output_size + depth]))
 
-    def _packed(self, items: Any) -> Any:
+    def _item_or_tuple(self, items: Any) -> Any:
         """The state has a tuple only where the wrapper was given a list of mechanisms."""
         return tuple(items) if self._is_multi else next(iter(items))
 
@@ -113,9 +113,9 @@ class AttentionWrapper(Wrapper):
             self._cell.state_size,
             self._attention_layer_size,
             TensorShape([]),
-            self._packed(sizes),
-            self._packed(x if self._alignment_history else () for x in sizes),
-            self._packed(x.state_size for x in self._attention_mechanisms),
+            self._item_or_tuple(sizes),
+            self._item_or_tuple(x if self._alignment_history else () for x in sizes),
+            self._item_or_tuple(x.state_size for x in self._attention_mechanisms),
         )
 
     def zero_state(self, batch_size: Any, dtype: Any) -> AttentionWrapperState:
@@ -133,9 +133,11 @@ class AttentionWrapper(Wrapper):
             self._checked(batch_size, cell_state),
             zeros_for(self._attention_layer_size, batch_size, dtype),
             arrays.zeros([], dtypes.int32),
-            self._packed(alignments),
-            self._packed(histories),
-            self._packed(x.initial_state(batch_size, dtype) for x in self._attention_mechanisms),
+            self._item_or_tuple(alignments),
+            self._item_or_tuple(histories),
+            self._item_or_tuple(
+                x.initial_state(batch_size, dtype) for x in self._attention_mechanisms
+            ),
         )
 
     def call(self, inputs: Any, state: Any) -> tuple[Tensor, AttentionWrapperState]:
@@ -161,6 +163,6 @@ class AttentionWrapper(Wrapper):
         if self._alignment_history:
             histories = [x.write(state.time, y) for x, y in zip(histories, alignments, strict=True)]
         attention = arrays.concat(contexts, 1)
-        per_mechanism = map(self._packed, (alignments, histories, states))
+        per_mechanism = map(self._item_or_tuple, (alignments, histories, states))
         state = AttentionWrapperState(cell_state, attention, state.time + 1, *per_mechanism)
         return attention if self._output_attention else output, state

@@ -8,6 +8,7 @@ from typing import Any
 from graphc.graph import dtypes, structure
 from graphc.graph.sparse import SparseTensor as Sparse
 from graphc.tf import arrays, control, image, math, sparse, strings
+from graphc.tf.contrib.slim.data_decoder import DataDecoder
 from graphc.tf.input import parsing
 
 Parsed = Mapping[str, Any]
@@ -143,7 +144,7 @@ class Image(ItemHandler):
         return self._decode(contents, kind)
 
 
-class TFExampleDecoder:
+class TFExampleDecoder(DataDecoder):
     def __init__(
         self, keys_to_features: Parsed, items_to_handlers: Mapping[str, ItemHandler]
     ) -> None:

@@ -10,6 +10,7 @@ from graphc.tf import basic, replicas
 from graphc.tf.keras import optimizers
 from graphc.tf.keras.callbacks.base import CallbackList, History
 from graphc.tf.keras.engine.network import Network
+from graphc.tf.keras.engine.tracking import UnlessSet
 from graphc.tf.keras.engine.wiring import alone
 from graphc.tf.keras.training import loops
 from graphc.tf.keras.training.batches import Arrays, Reader, Source, source_of
@@ -93,11 +94,11 @@ class Model(Network):
     def _make_predict_function(self) -> None:
         self._function("predict", ())
 
-    loss = property(lambda self: self._settings()["loss"])
+    loss = UnlessSet(lambda self: self._settings()["loss"])
     _replicas = property(lambda self: self._settings()["replicas"])
-    loss_weights = property(lambda self: self._settings()["loss_weights"])
-    total_loss = property(lambda self: self._objective().total_loss)
-    targets = _targets = property(lambda self: self._objective().targets)
+    loss_weights = UnlessSet(lambda self: self._settings()["loss_weights"])
+    total_loss = UnlessSet(lambda self: self._objective().total_loss)
+    targets = _targets = UnlessSet(lambda self: self._objective().targets)
 
     @property
     def metrics_names(self) -> list[str]:

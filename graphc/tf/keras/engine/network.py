@@ -74,12 +74,12 @@ class Network(Layer):
         return self._topology is not None
 
     @property
-    def _layers(self) -> list[Any]:
-        return list(self._topology.layers) if self._topology else super()._layers
+    def _sublayers(self) -> list[Any]:
+        return list(self._topology.layers) if self._topology else super()._sublayers
 
     @property
     def layers(self) -> list[Any]:
-        return self._layers
+        return self._sublayers
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Any:
         layers = self.layers
@@ -95,15 +95,15 @@ class Network(Layer):
     @property
     def weights(self) -> list[Variable]:
         """Layer by layer."""
-        inner = [x for layer in self._layers for x in layer.weights]
+        inner = [x for layer in self._sublayers for x in layer.weights]
         return list(dict.fromkeys(inner + self._own_weights(True) + self._own_weights(False)))
 
     @property
     def stateful(self) -> bool:  # type: ignore[override]
-        return any(layer.stateful for layer in self._layers)
+        return any(layer.stateful for layer in self._sublayers)
 
     def reset_states(self) -> None:
-        for layer in self._layers:
+        for layer in self._sublayers:
             if layer.stateful and hasattr(layer, "reset_states"):
                 layer.reset_states()
 

@@ -20,8 +20,8 @@ from graphc.tf.keras.engine.topology import Topology
 
 def _input_for(layer: Any, name: str) -> Any:
     """If the layer, or the first one inside it, says what it takes."""
-    while isinstance(layer, Model) and layer._layers:
-        layer = layer._layers[0]
+    while isinstance(layer, Model) and layer._sublayers:
+        layer = layer._sublayers[0]
     if (shape := getattr(layer, "_batch_input_shape", None)) is None:
         return None
     return Input(batch_shape=shape, dtype=layer.dtype, name=f"{name}_input")
@@ -42,7 +42,7 @@ class Sequential(Model):
         return list(self._chain.layers)
 
     @property
-    def _layers(self) -> list[Any]:
+    def _sublayers(self) -> list[Any]:
         return list(self._topology.layers) if self._topology else self.layers
 
     def add(self, layer: Any) -> None:

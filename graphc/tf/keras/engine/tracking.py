@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,16 @@ def _relevant(effects: list[Effect], inputs: Any) -> list[Any]:
     return [x.value for x in effects if x.is_conditional and follows(x.value)]
 
 
+class UnlessSet:
+    """A property that yields to an attribute, for names that programs' subclasses also use."""
+
+    def __init__(self, get: Callable[[Any], Any]) -> None:
+        self._get = get
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else self._get(instance)
+
+
 class Tracking:
     """Layers and variables count as held if an attribute has them, in lists and dicts too."""
 
@@ -80,8 +90,10 @@ class Tracking:
         return list(dict.fromkeys(_held(attributes, kind)))
 
     @property
-    def _layers(self) -> list[Any]:
+    def _sublayers(self) -> list[Any]:
         return self._attributes_of(Tracking)
+
+    _layers = UnlessSet(lambda self: self._sublayers)
 
     def _family(self) -> dict[Tracking, bool]:
         """This layer and all below it, parents first, each with whether it may be trained."""
@@ -91,7 +103,7 @@ class Tracking:
             layer, may_train = pending.pop()
             if layer not in found:
                 found[layer] = may_train and layer.trainable
-                pending += [(inner, found[layer]) for inner in reversed(layer._layers)]
+                pending += [(inner, found[layer]) for inner in reversed(layer._sublayers)]
         return found
 
     @property

@@ -57,18 +57,18 @@ class Bidirectional(Wrapper, TakesStates):
             self._batch_input_shape = layer._batch_input_shape
 
     @property
-    def _layers(self) -> list[Any]:
+    def _sublayers(self) -> list[Any]:
         return [self.forward_layer, self.backward_layer]
 
     def build(self, input_shape: Any = None) -> None:
-        for layer in self._layers:
+        for layer in self._sublayers:
             with name_scope(layer.name):
                 layer._dtype = layer.dtype or self.dtype
                 build_cell(layer, input_shape)
         self.built = True
 
     def reset_states(self) -> None:
-        for layer in self._layers:
+        for layer in self._sublayers:
             layer.reset_states()
 
     def _joined(self, merge: Any, forward: Any, backward: Any) -> Any:
@@ -93,7 +93,7 @@ class Bidirectional(Wrapper, TakesStates):
         options = {"constants": constants, "mask": structure.flatten(mask)[0], "training": training}
         results = [
             layer(inputs, initial_state=half, **options)
-            for layer, half in zip(self._layers, halves, strict=True)
+            for layer, half in zip(self._sublayers, halves, strict=True)
         ]
 
         def merge(forward: Tensor, backward: Tensor) -> Any:
@@ -104,7 +104,7 @@ class Bidirectional(Wrapper, TakesStates):
         return self._joined(merge, *results)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        masks = [layer.compute_mask(inputs, mask) for layer in self._layers]
+        masks = [layer.compute_mask(inputs, mask) for layer in self._sublayers]
         return self._joined(lambda a, b: a if self.merge_mode else [a, b], *masks)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
@@ -114,7 +114,7 @@ class Bidirectional(Wrapper, TakesStates):
             return a if self.merge_mode else [a, b]
 
         return self._joined(
-            merge, *(layer.compute_output_shape(input_shape) for layer in self._layers)
+            merge, *(layer.compute_output_shape(input_shape) for layer in self._sublayers)
         )
 
     def get_config(self) -> dict[str, Any]:
