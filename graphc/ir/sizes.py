@@ -21,6 +21,9 @@ Size: TypeAlias = "int | Expr"
 Shape: TypeAlias = "tuple[Size, ...]"
 Monomial: TypeAlias = "tuple[Atom, ...]"
 Interval: TypeAlias = tuple[float, float]
+# Sorts atoms: by depth, then symbols by age and calls by content. A call's age would depend on
+# whether the garbage collector had taken an equal one, and so would the generated code.
+Order: TypeAlias = tuple[Any, ...]
 
 _serials = itertools.count()
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
@@ -107,8 +110,8 @@ class Atom(Expr):
     __hash__ = object.__hash__
     __eq__ = object.__eq__
 
-    def __init__(self, symbols: frozenset[Symbol], span: Interval) -> None:
-        self.order = next(_serials)
+    def __init__(self, symbols: frozenset[Symbol], span: Interval, order: Order) -> None:
+        self.order = order
         self.coefficients = {(self,): 1}
         self.symbols = symbols
         self.bounds = span
@@ -121,7 +124,7 @@ class Symbol(Atom):
         self.name = name
         self.limit = limit
         high = math.inf if limit is None else max(bounds(limit)[1] - 1, 0)
-        super().__init__(frozenset([self]), (-math.inf if signed else 0, high))
+        super().__init__(frozenset([self]), (-math.inf if signed else 0, high), (0, next(_serials)))
 
     def renewed(self) -> Symbol:
         return Symbol(self.name, self.limit, signed=self.bounds[0] < 0)
@@ -133,7 +136,9 @@ class Call(Atom):
     def __init__(self, function: str, arguments: Sequence[Size], span: Interval) -> None:
         self.function = function
         self.arguments = tuple(arguments)
-        super().__init__(symbols_in(self.arguments), span)
+        keys = list(map(_key, arguments))
+        depth = 1 + max(order[0] for key in keys for orders, _ in key for order in orders)
+        super().__init__(symbols_in(self.arguments), span, (depth, function, keys))
 
 
 _calls: weakref.WeakValueDictionary[tuple[Any, ...], Call] = weakref.WeakValueDictionary()
@@ -145,7 +150,7 @@ def _call(function: str, arguments: Sequence[Size], span: Interval) -> Call:
     return _calls.get(key) or _calls.setdefault(key, Call(function, arguments, span))
 
 
-def _key(size: Size) -> list[tuple[list[int], int]]:
+def _key(size: Size) -> list[tuple[list[Order], int]]:
     return sorted((list(map(_order, atoms)), c) for atoms, c in terms_of(size))
 
 
@@ -268,6 +273,8 @@ def _common_steps(size: Size, divisor: Size) -> Iterator[tuple[int, Size, Size]]
                 yield step, coarse, fine
 
 
+# The accesses of one register tile split the same few indices again and again.
+@functools.lru_cache(maxsize=512)
 def floor_div(a: Size, b: Size) -> Size:
     """Division rounding down. Dividing by zero gives zero: only empty tensors do it."""
     if isinstance(b, int) and (b == 0 or isinstance(a, int)):
@@ -289,6 +296,7 @@ def floor_div(a: Size, b: Size) -> Size:
     return quotient + _call("div", (rest, b), (low, high))
 
 
+@functools.lru_cache(maxsize=512)
 def floor_mod(a: Size, b: Size) -> Size:
     """The remainder of `floor_div`, and zero where `b` is zero."""
     if isinstance(b, int) and (b == 0 or isinstance(a, int)):
@@ -403,6 +411,7 @@ def linearize(index: Sequence[Size], shape: Sequence[Size]) -> Size:
     return offset
 
 
+@functools.lru_cache(maxsize=512)
 def _rejoin(size: Size) -> Size:
     """Cancel `div(a, b) * b + mod(a, b)` to `a`."""
     for atoms, coefficient in terms_of(size):

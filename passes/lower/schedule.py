@@ -18,6 +18,7 @@ from typing import Literal
 
 from graphc import ir
 from graphc.ir import Shape, Size, Symbol, sizes
+from graphc.ir.loop_strides import is_short
 from graphc.ir.target import Target
 from graphc.passes.lower.axes import Axes, even_runs
 from graphc.passes.lower.terms import accumulator_of
@@ -63,6 +64,8 @@ def _for_one_more_block(count: int, step: int) -> int:
 
 def _load_cost(read: Read, symbol: Symbol, lanes: int) -> float:
     stride = _vector_stride(read.offset, symbol, lanes)
+    if read.source is not None and is_short(stride, lanes):
+        return 1.2 * stride
     if stride is None or not -1 <= sizes.bounds(stride)[0] <= sizes.bounds(stride)[1] <= 1:
         return 0.6 if read.source is None else lanes
     return 0.25 if stride == 0 else 0.6
