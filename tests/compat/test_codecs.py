@@ -86,3 +86,12 @@ def test_round_trips():
 def test_bad_files_name_the_op(data):
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)image.*DecodeJpeg"):
         run(tf.image.decode_jpeg(data))
+
+
+@pytest.mark.parametrize("method", ["", "INTEGER_ACCURATE"])
+def test_slims_decoder_heeds_the_method(method):
+    data, handler = saved("RGB", "JPEG"), tf.contrib.slim.tfexample_decoder.Image(dct_method=method)
+    item = handler.tensors_to_item(
+        {"image/encoded": tf.constant(data), "image/format": tf.constant("jpg")}
+    )
+    np.testing.assert_array_equal(*run([item, tf.image.decode_jpeg(data, dct_method=method)]))

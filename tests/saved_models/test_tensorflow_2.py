@@ -95,6 +95,10 @@ def test_checkpoints_of_a_loaded_model_pass_to_tensorflow_and_back(exported, ses
     assert tf.train.list_variables(path) == [("head", [])]
     saver.restore(sess, path)
     assert sess.run(head) == 7
+    by_objects = tf.train.Checkpoint(head=head).write(str(tmp_path / "objects"), sess)
+    head.load(0, sess)
+    saver.restore(sess, by_objects)
+    assert sess.run(head) == 7
 
 
 def test_a_loaded_model_saved_under_another_scope_is_not_passed_over(exported, sess, tmp_path):

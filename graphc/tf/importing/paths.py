@@ -242,7 +242,8 @@ PATHS = {
             "layers.python.layers.embedding_ops layers.python.layers.normalization "
             "layers.python.layers.optimizers layers.python.layers.regularizers": "tf.contrib.layers",
             "layers.python.layers.utils": "tf.contrib.layers.utils tf.contrib.layers tf.control",
-            "keras keras.api.keras keras.python.keras": "tf.keras",
+            "keras keras.api.keras": "tf.contrib.keras",
+            "keras.python.keras": "tf.keras",
             "layers.python.layers.feature_column "
             "layers.python.layers.feature_column_ops": "tf.contrib.layers",
             "learn.python.learn learn.python.learn.estimators.estimator learn.python.learn.experiment "
