@@ -319,7 +319,8 @@ class Saver:
             named = self._var_list or {}
             named = named if isinstance(named, dict) else saveables.by_saved_name(named)
             if self._loaded.keys().isdisjoint(keys):
-                named = {name: x for name, x in named.items() if name not in self._loaded and f"{name}-keys" not in self._loaded}
+                loaded = {*self._loaded, *(x.removesuffix("-keys") for x in self._loaded)}
+                named = {name: x for name, x in named.items() if name not in loaded}
             found = {x: keys.get(x) or keys.get(bias_pairs.single_name(x)) for x in named}
             if not named or not all(found.values()):
                 raise
