@@ -202,4 +202,4 @@ def case_attributes_that_subclasses_choose(tf):
     model = Stack()
     model(tf.ones([1, 3]))
     shapes = [x.shape.as_list() for x in model.trainable_weights]
-    return [shapes, model.loss, model.total_loss, model.targets]
+    return [shapes, model.loss, model.total_loss, model.targets, hasattr(model, "loss_weights")]

@@ -24,6 +24,10 @@ def _refuse(**arguments: Any) -> None:
             raise NotImplementedError(f"graphc's Keras does not take {name}={value!r}")
 
 
+class _NotCompiledError(RuntimeError, AttributeError):
+    """Programs ask `hasattr(model, "loss")` to learn whether a model is compiled."""
+
+
 class Model(Network):
     """Batches are made in the calling thread, whatever `workers` and its kin say."""
 
@@ -67,7 +71,7 @@ class Model(Network):
 
     def _settings(self) -> dict[str, Any]:
         if self._compiled.settings is None:
-            raise RuntimeError("You must compile a model before training or testing it.")
+            raise _NotCompiledError("You must compile a model before training or testing it.")
         return self._compiled.settings
 
     def _objective(self) -> Objective:
