@@ -26,24 +26,25 @@ class CheckpointReader:
     def __init__(self, filepattern: Any) -> None:
         with reporting() as formats:
             self._reader = formats.open_checkpoint(local(filepattern))
+            self._tensors = self._reader.tensors
 
     def has_tensor(self, tensor_str: str | bytes) -> bool:
-        return _key(tensor_str) in self._reader.tensors
+        return _key(tensor_str) in self._tensors
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
         with reporting():
             return self._reader.read(_key(tensor_str))[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(x.shape) for name, x in self._reader.tensors.items()}
+        return {name: list(x.shape) for name, x in self._tensors.items()}
 
     def get_variable_to_dtype_map(self) -> dict[str, dtypes.DType]:
-        return {name: dtypes.as_dtype(x.type) for name, x in self._reader.tensors.items()}
+        return {name: dtypes.as_dtype(x.type) for name, x in self._tensors.items()}
 
     def debug_string(self) -> bytes:
         return "".join(
             f"{name} ({DataType.Name(x.type)}) [{','.join(map(str, x.shape))}]\n"
-            for name, x in sorted(self._reader.tensors.items())
+            for name, x in sorted(self._tensors.items())
         ).encode()
 
 
