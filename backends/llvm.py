@@ -328,7 +328,9 @@ class Module:
         return self.call("void", "llvm.memcpy.p0.p0.i64", *map(self.typed, operands), "i1 false")
 
     def op_prefetch(self, item: Instruction, pointer: Var) -> str:
-        return self.call("void", "llvm.prefetch.p0", self.typed(pointer), "i32 0", "i32 3", "i32 1")
+        """The attribute is the level of cache to fill."""
+        options = "i32 0", f"i32 {4 - item.attribute}", "i32 1"
+        return self.call("void", "llvm.prefetch.p0", self.typed(pointer), *options)
 
     def op_atomic(self, item: Instruction, pointer: Var, *values: Var) -> str:
         """Sequentially consistent, on an i64. Gives the old value."""

@@ -15,6 +15,7 @@ from graphc.ir import Node, Size, Symbol, Value, sizes
 from graphc.ir.reductions import dot_labels
 from graphc.ir.target import Target
 from graphc.ir.views import behind_views, element_behind_views
+from graphc.passes.plan_memory import LINE
 from graphc.passes.rewrite import Rules
 from graphc.passes.tuning import ceil_div, full_lanes, lanes_for, nominal, register_tile
 from graphc.weights import shelf
@@ -148,7 +149,10 @@ class _Product:
         is_copied_anyway = self.is_constant or self.is_strided or sharers > 1
         room = target.l1_bytes if is_copied_anyway else target.l2_bytes // 2
         spills = nominal(x.size) * x.dtype.itemsize > room and nominal(self.columns) > width
-        if spills and reuse >= (_REUSE_TO_TRANSPOSE if self.is_strided else _REUSE_FOR_PANELS):
+        # The more cache lines across, the better a panel reads where it lies.
+        lines = 1 if is_copied_anyway else max(1, width * x.dtype.itemsize // LINE)
+        least = lines * _REUSE_FOR_PANELS
+        if spills and reuse >= (_REUSE_TO_TRANSPOSE if self.is_strided else least):
             leading = ir.replaced(self.labels, self.axis)[: len(self.result) - 2]
             return _in_panels(x, self.axis, width, sum(label in self.result for label in leading))
         return _with_last(x, self.axis) if self.is_strided and reuse >= _REUSE_TO_TRANSPOSE else x

@@ -165,25 +165,42 @@ class Nest:
             for inner in self._reduction_loops(runs[1:], second, totals, unroll):
                 yield (position, *inner)
 
-    def _register_tiles(self) -> Iterator[tuple[Size, Size]]:
+    def _panels(self) -> Iterator[tuple[Size, int]]:
+        """Loops over the block's panels, each with its vectors.
+
+        Where masks are dear, a last panel that needs them has code of its own.
+        """
+        b, s, (first, end) = self.b, self.schedule, self.task.panels()
+        width, count = s.tile[1], s.columns.count
+        whole, panels = count // (width * s.lanes), sizes.ceil_div(s.vectors, width)
+        is_ragged = isinstance(count, int) and whole not in (0, panels) and not s.panels
+        if s.target.cheap_masks or not is_ragged:
+            for panel in b.loop(first, end, limit=panels, never_empty=True, name="panel"):
+                yield panel, width
+            return
+        for panel in b.loop(first, sizes.minimum(end, whole), limit=whole, name="panel"):
+            yield panel, width
+        with b.when(b.is_below(whole, end)):
+            yield whole, nominal(s.vectors - whole * width)
+
+    def _register_tiles(self) -> Iterator[tuple[Size, Size, int]]:
         """Loops over the block: each register tile's number down the rows, and its panel."""
-        b, s = self.b, self.schedule
-        height, width = s.tile
-        tiles, panels = sizes.ceil_div(s.rows.count, height), sizes.ceil_div(s.vectors, width)
-        loop = functools.partial(b.loop, never_empty=True)
-        down = functools.partial(loop, *self.task.row_tiles(), limit=tiles, name="tile")
-        across = functools.partial(loop, *self.task.panels(), limit=panels, name="panel")
+        s = self.schedule
+        tiles = sizes.ceil_div(s.rows.count, s.tile[0])
+        down = functools.partial(
+            self.b.loop, *self.task.row_tiles(), limit=tiles, never_empty=True, name="tile"
+        )
         if s.goes_by_rows:
-            return ((tile, panel) for tile in down() for panel in across())
-        return ((tile, panel) for panel in across() for tile in down())
+            return ((tile, *panel) for tile in down() for panel in self._panels())
+        return ((tile, *panel) for panel in self._panels() for tile in down())
 
     def _across(self, part: Range, is_partial: bool) -> None:
         b, s = self.b, self.schedule
-        height, width = s.tile
-        unroll = sizes.at_most(s.terms * height * width, _UNROLLED_TERMS)
-        for tile, panel in self._register_tiles():
+        height, step = s.tile
+        unroll = sizes.at_most(s.terms * height * step, _UNROLLED_TERMS)
+        for tile, panel, width in self._register_tiles():
             rows = [b.clamped(tile * height + i, s.rows.count) for i in range(height)]
-            columns = [(panel * width + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
+            columns = [(panel * step + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
             masks = [b.is_below(column, s.columns.count) for column in columns]
             indices = [self.task.index(row, column) for row in rows for column in columns]
             totals = [empty_total(b, self.stage, s.lanes)] * len(indices)

@@ -18,8 +18,8 @@ def prefetcher(
     b: Builder, task: Task, places: Mapping[Value, Place], tile: Size, panel: Size, part: Range
 ) -> Callable[[Sequence[Size]], None]:
     """What to emit at each step of the reduction over `part`, given that step's positions."""
-    s, read = task.schedule, task.schedule.panels
-    if read is None or read.source is None or s.goes_by_rows or s.block_rows == s.tile[0]:
+    s, read = task.schedule, task.schedule.prefetched
+    if read is None or read.source is None or s.goes_by_rows:
         return lambda positions: None
     symbols = [*s.stage.kept, *s.stage.reduced]
     if not sizes.symbols_in(read.offset) <= {*symbols, *b.symbols}:
@@ -46,12 +46,18 @@ def prefetcher(
     each = ceil_div(lines, s.block_rows // height)
     steps = (part[1] - part[0]) * sizes.product(axes.count for axes in s.reduced[1:])
     share = sizes.minimum(tile - task.row_tiles()[0], ceil_div(lines, each) - 1)
-    start = b.symbol(following, signed=True) + share * steps * each * line
+    start = b.symbol(following, signed=True)
 
     def prefetch(positions: Sequence[Size]) -> None:
-        step = (offset(panel, *positions) - offset(panel, part[0])) // width
+        down = offset(panel, *positions) - offset(panel, part[0])
+        # A tile's share is one stretch of a packed panel, or some lines of each row of another.
+        if s.panels:
+            first = start + (share * steps + down // width) * each * line
+        else:
+            first = start + down + share * each * line
         for at in range(each):
-            address = b.address(pointer, dtype, start + (step * each + at) * line)
-            b.effect("prefetch", address)
+            address = b.address(pointer, dtype, first + at * line)
+            # Rows that lie far apart may all compete for a few places in the nearest cache.
+            b.effect("prefetch", address, attribute=1 if s.panels else 2)
 
     return prefetch

@@ -39,7 +39,9 @@ from graphc.passes.tuning import (
 _ACROSS_DEPTH, _ALONG_DEPTH = 512, 8192
 # The largest block of results that a reduction keeps in scratch memory.
 _BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_ELEMENTS = 96, 512, 16384
-_SHALLOW_DEPTH = 16
+_UNPACKED_DEPTH, _SHALLOW_DEPTH = 256, 16
+# A tile with fewer rows than this waits for memory however early it asks.
+_ROWS_TO_PREFETCH = 3
 _INTERLEAVED_COSTS, _WAYS = (12, 100), 2
 # The instructions of an epilogue that is worth repeating for each vector of a register tile.
 _TRIVIAL_EPILOGUE = 4
@@ -265,9 +267,7 @@ class Schedule:
         if self.kind == "map" and not isinstance(self.work, int):
             return worthwhile  # However few rows there turn out to be.
         if self.kind == "across" and self._across_depth < _ACROSS_DEPTH:
-            return min(
-                worthwhile, threads
-            )  # Rows that come from memory are best read in long runs.
+            return min(worthwhile, threads)  # Rows from memory are best read in long runs.
         return min(worthwhile, 4 * threads)
 
     def _choose_blocks(self, threads: int) -> None:
@@ -336,22 +336,32 @@ class Schedule:
         return round_up(elements * self.accumulator.itemsize, 64)
 
     @functools.cached_property
-    def _across_depth(self) -> int:
-        """A large operand that is not packed has to be read along its rows, a few at a time.
-
-        Going down its columns would defeat the prefetchers, and few rows cannot hide that.
-        """
+    def unpacked(self) -> Read | None:
+        """The read of a large operand that lies in long rows, so that a panel is many short runs."""
         stage, itemsize = self.stage, self.widest.itemsize
-        column = stage.kept[self.columns.positions[-1]]
-        for read in self._term_reads:
+        for read in self._term_reads if self.kind == "across" else []:
+            column = stage.kept[self.columns.positions[-1]]
             if read.source is None or sizes.stride_of(read.offset, column) != 1:
                 continue
             stride = sizes.stride_of(read.offset, stage.reduced[-1]) if stage.reduced else 0
-            is_large = nominal(read.source.size) * itemsize > self.target.l2_bytes
+            is_large = nominal(read.source.size) * itemsize > self.target.l2_bytes // 2
             if is_large and nominal(stride or 0) >= 4 * self.tile[1] * self.lanes:
-                rows = nominal(self.rows.count) if self.tile[0] > 1 else 0
-                return min(max(_SHALLOW_DEPTH, rows), _ACROSS_DEPTH)
-        return _ACROSS_DEPTH
+                return read
+        return None
+
+    @property
+    def prefetched(self) -> Read | None:
+        """The operand of which each panel is asked for while the one before it is multiplied."""
+        if self.panels:
+            return self.panels if self.block_rows > self.tile[0] else None  # One tile streams them.
+        return self.unpacked if self.tile[0] >= _ROWS_TO_PREFETCH else None
+
+    @property
+    def _across_depth(self) -> int:
+        """The processor's own prefetchers follow only a few rows of an unpacked operand at once."""
+        if self.unpacked is None:
+            return _ACROSS_DEPTH
+        return _UNPACKED_DEPTH if self.tile[0] >= _ROWS_TO_PREFETCH else _SHALLOW_DEPTH
 
     @property
     def goes_by_rows(self) -> bool:
