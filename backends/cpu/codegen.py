@@ -119,7 +119,7 @@ def to_llvm(procedures: Sequence[Procedure], target: Target, data: Sequence[Data
     bits = 8 * target.vector_bytes
     attributes = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
     if architecture == "x86_64":
-        # Scheduling for one model costs a tenth of the time, and gains an out-of-order core nothing.
+        # Tuning for one model costs a tenth of the time, and gains an out-of-order core nothing.
         attributes += ' "tune-cpu"="generic"'
     module = _MODULES.get(target.cpu, _MODULES[architecture])(procedures, attributes, data)
     return f'target triple = "{target.triple}"\n{module}'
@@ -136,6 +136,22 @@ def _binding(triple: str) -> Any:
         llvm.initialize_all_targets()  # This brings ten megabytes more of LLVM into memory.
         llvm.initialize_all_asmprinters()
     return llvm
+
+
+@contextlib.contextmanager
+def generating_for(target: Target) -> Iterator[None]:
+    """Takes LLVM, and sets its options, which belong to the whole process.
+
+    Its scheduler moves loads early. An x86 core does that by itself, and has too few registers:
+    a full register tile then spills, at half the speed.
+    """
+    is_scheduled = target.triple.startswith(("aarch64", "arm64", "thumb"))
+    with using_llvm:
+        _binding(target.triple).set_option("graphc", f"-enable-misched={int(is_scheduled)}")
+        try:
+            yield
+        finally:
+            _binding(target.triple).set_option("graphc", "-enable-misched=1")
 
 
 @contextlib.contextmanager
@@ -158,10 +174,10 @@ def parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
 
 
 def to_object(text: str, target: Target) -> bytes:
-    with using_llvm, parsed(text, target) as (machine, module):
+    with generating_for(target), parsed(text, target) as (machine, module):
         return bytes(machine.emit_object(module))
 
 
 def to_assembly(text: str, target: Target) -> str:
-    with using_llvm, parsed(text, target) as (machine, module):
+    with generating_for(target), parsed(text, target) as (machine, module):
         return str(machine.emit_assembly(module))

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 
-from graphc.backends.cpu.codegen import parsed, to_llvm, using_llvm
+from graphc.backends.cpu.codegen import generating_for, parsed, to_llvm
 from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
 
@@ -65,7 +65,7 @@ class Workshop:
     @classmethod
     @contextlib.contextmanager
     def open(cls, target: Target) -> Iterator[Workshop]:
-        with using_llvm:
+        with generating_for(target):
             workshop = cls(target)
             try:
                 yield workshop

@@ -1,9 +1,12 @@
 """Sizes that reach each schedule: packing, blocks of the reduction, tiles of rows, threads."""
 
+import os
+import re
+
 import numpy as np
 import pytest
 
-from graphc import ir
+from graphc import compiler, ir
 from tests.backend.native import run_native
 from tests.backend.test_random_programs import ISAS
 
@@ -34,7 +37,8 @@ def isa(request, monkeypatch):
 
 @pytest.mark.parametrize("spec", ["mk,kn->mn", "km,kn->mn", "mk,nk->mn", "km,nk->nm"])
 @pytest.mark.parametrize(
-    ("m", "k", "n"), [(1, 301, 67), (203, 911, 131), (19, 203, 1001), (515, 70, 1), (5, 9001, 7)]
+    ("m", "k", "n"),
+    [(1, 301, 67), (203, 911, 131), (9, 601, 1003), (19, 203, 1001), (515, 70, 1), (5, 9001, 7)],
 )
 def test_products(spec, m, k, n):
     extents = {"m": m, "k": k, "n": n}
@@ -205,3 +209,12 @@ def test_a_tiled_row_is_copied_in_runs_and_not_gathered():
 
     function = check(tile, (40, 50))
     assert (40, 5, 50) in [node.result.shape for node in function.walk() if node.regions]
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(784, 100, 1000), (8, 512, 96), (30, 700, 1003)])
+def test_a_register_tile_stays_in_registers(m, k, n):
+    types = ir.TensorType(ir.F32, (m, k)), ir.TensorType(ir.F32, (k, n))
+    text = compiler.stage_text(ir.trace(lambda a, b: [ir.matmul(a, b)], *types), "asm")
+    loops = [x.partition("\tj")[0] for x in text.split(".LBB") if "vfmadd" in x.partition("\tj")[0]]
+    assert loops or "sse4" in os.environ["GRAPHC_ISA"]
+    assert not any(re.search(r"[yz]mm.*%rsp|%rsp.*[yz]mm", loop) for loop in loops)

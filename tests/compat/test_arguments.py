@@ -9,7 +9,9 @@ import graphc
 SOURCES = Path(graphc.__file__).parent / "tf"
 PAGE = Path(__file__).parents[2] / "docs" / "tensorflow.md"
 # Private functions, and methods whose callers are graphc and Python.
-INTERNAL = re.compile("_[a-z]|__get__|on_|(call|compute_mask|add_update|sample|next_inputs|find_spec)$")
+INTERNAL = re.compile(
+    "_[a-z]|__get__|on_|(call|compute_mask|add_update|sample|next_inputs|find_spec)$"
+)
 
 
 def unread_options(function):
