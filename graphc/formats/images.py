@@ -11,7 +11,8 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
-from graphc.ir import Array
+from graphc.ir import U8, Array
+from graphc.runtime.buffers import pooled_empty
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _PNG_BIT_DEPTH, _PNG_COLOR_TYPE = 24, 25  # Offsets in the file.
@@ -73,6 +74,19 @@ def _jpeg_pixels(
     return tolerated
 
 
+def _plain_jpeg(data: bytes, channels: int, smooth: bool, fast: bool) -> Array | None:
+    """The usual file needs no pillow, which parses in Python and so holds up other threads."""
+    with contextlib.suppress(ValueError, KeyError):
+        height, width, own, _ = simplejpeg.decode_jpeg_header(data)
+        channels = channels or (1 if own == "Gray" else 3)
+        space = {1: "GRAY", 3: "RGB"}[channels]
+        if own in ("Gray", "YCbCr") and height * width <= (Image.MAX_IMAGE_PIXELS or 0):
+            pixels = pooled_empty((height, width, channels), U8)
+            simplejpeg.decode_jpeg(data, space, fast, not smooth, buffer=pixels.reshape(-1))
+            return pixels
+    return None
+
+
 def decode(
     data: bytes,
     channels: int = 0,
@@ -86,6 +100,8 @@ def decode(
     A JPEG is scaled down by `ratio`, its colours are interpolated if `smooth`, and its inverse
     transform is the less accurate one if `fast`.
     """
+    if ratio == 1 and not wide and (plain := _plain_jpeg(data, channels, smooth, fast)) is not None:
+        return plain
     with _opened(data) as image:
         channels = channels or _own_channels(image, data)
         if image.format in ("JPEG", "MPO"):

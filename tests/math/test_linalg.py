@@ -63,6 +63,17 @@ def test_solvers(dtype, way):
 
 
 @each_field
+@pytest.mark.parametrize("shape", [(72, 72), (2, 83, 83)])
+def test_large_triangular_systems(dtype, way, shape):
+    def build(tf, a, b):
+        a = a / 20 + tf.eye(shape[-1], dtype=dtype)
+        return [tf.matrix_triangular_solve(a, b, lower, True) for lower in (True, False)]
+
+    a, b = random(*shape, dtype=dtype), random(*shape[:-1], 25, dtype=dtype)
+    assert_matches_tensorflow(build, a, b, ways=[way])
+
+
+@each_field
 def test_self_adjoint_matrices(dtype, way):
     def build(tf, a, b):
         factor, (values, vectors) = tf.cholesky(a), tf.self_adjoint_eig(a)

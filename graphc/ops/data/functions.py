@@ -90,13 +90,14 @@ class _Code:
             store.on_move.append(made.forget)
             return made
 
-        self.for_element = step(function.results, fed, store.threads)
+        slow = _slow_calls(function.operations)
+        # Between slow calls, the pool's other threads would only spin.
+        self.for_element = step(function.results, fed, 1 if slow else store.threads)
         # A parallel map runs one step in its threads, and then the other in the elements' order.
         self.in_threads, self.in_order = step(function.results, fed), None
         if (early := _unordered_calls(self.for_element.plan.operations)) is not None:
             self.in_threads, self.in_order = step(early, fed), step(function.results, fed + early)
         self.stages: Stages | None = None
-        slow = _slow_calls(function.operations)
         if (is_wanted or _may_run_early(function)) and can_be_staged(function, slow):
             self.stages = Stages(site.op, function, captured, store)
         self.is_slow, self.reads_files = bool(slow), any(x.type == "ReadFile" for x in slow)
@@ -180,7 +181,8 @@ class Function:
         with self._trying():
             results = stages.finish(columns, self._captured)
             length = block_length(element_bytes(list(columns.values())))
-            self._code.block_length = min(length, _FILES_AT_ONCE) if self.is_slow else length
+            # Each block of files is a hand-over between threads, so they may be larger.
+            self._code.block_length = min(2 * length, _FILES_AT_ONCE) if self.is_slow else length
         yield from [results] if results else self._one_at_a_time(block)
 
     @contextlib.contextmanager

@@ -18,7 +18,8 @@ def path_of(name: Any) -> str:
 
 @host_op("ReadFile", "string -> string", touches_files=True)
 def ReadFile(site: Site, filename: ir.Array) -> list[bytes]:
-    return [Path(path_of(filename)).read_bytes()]
+    with open(path_of(filename), "rb", buffering=0) as file:
+        return [file.readall()]
 
 
 @host_op("WriteFile", "string, string ->", touches_files=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphc import ir
 from graphc.graph.registry import op
-from graphc.ir import Value
+from graphc.ir import Value, sizes
 from graphc.ir import complex as cx
 from graphc.ops.math import matrices
 from graphc.ops.math.matrices import (
@@ -16,11 +16,13 @@ from graphc.ops.math.matrices import (
     lapack,
     main_diagonal,
     matrix_shape,
+    on_diagonal,
     triangle,
     with_adjoint_rule,
 )
 
 SINGULAR = "Input matrix is not invertible."
+_BAND = 24
 
 
 def _system(matrix: Value, rhs: Value) -> tuple[Value, Value]:
@@ -36,29 +38,63 @@ def _system(matrix: Value, rhs: Value) -> tuple[Value, Value]:
     )
 
 
-def solve_triangular(matrix: Value, rhs: Value, lower: bool = True, adjoint: bool = False) -> Value:
-    """By substitution, a row at a time for the whole batch. The other triangle is not read."""
-    matrix, rhs = _system(matrix, rhs)
-    if adjoint:
-        matrix, lower = matrices.adjoint(matrix), not lower
-    order, diagonal = matrix.shape[-1], main_diagonal(matrix)
-    ir.check(ir.not_equal(diagonal, 0), SINGULAR)
-    coefficients = triangle(matrix, lower)
-    batch = ir.reductions.LABELS[-1 : 1 - matrix.rank : -1]
+def _batch_labels(matrix: Value) -> str:
+    return ir.reductions.LABELS[-1 : 1 - matrix.rank : -1]
+
+
+def _substitute_rows(matrix: Value, rhs: Value, lower: bool) -> Value:
+    """A row at a time for the whole batch. `matrix` has zeros in its other triangle."""
+    order, diagonal, batch = matrix.shape[-1], main_diagonal(matrix), _batch_labels(matrix)
 
     def substitute(trip: Value, solved: Value) -> list[Value]:
         row = trip if lower else order - 1 - trip
         # The rows still to be solved hold zeros.
-        known = ir.dot(ir.take(coefficients, row, -2), solved, f"{batch}a,a{batch}b->{batch}b")
+        known = ir.dot(ir.take(matrix, row, -2), solved, f"{batch}a,a{batch}b->{batch}b")
         pivot = ir.expand_dims(ir.take(diagonal, row, -1), -1)
         return [ir.scatter(solved, [row], (ir.take(rhs, row, -2) - known) / pivot)]
+
+    [solved] = ir.repeat(order, substitute, [ir.zeros_like(ir.move_axis(rhs, -2, 0))])
+    return ir.move_axis(solved, 0, -2)
+
+
+def _substitute(matrix: Value, rhs: Value, lower: bool) -> Value:
+    """With many right-hand sides, a band of rows at a time: most work is then in whole products."""
+    order, batch = matrix.shape[-1], matrix.shape[:-2]
+    if not (sizes.at_most(3 * _BAND, order) and sizes.at_most(_BAND, rhs.shape[-1])):
+        return _substitute_rows(matrix, rhs, lower)
+    bands, labels = sizes.ceil_div(order, _BAND), _batch_labels(matrix)
+    extra = bands * _BAND - order
+    matrix = ir.pad_axis(ir.pad_axis(matrix, -1, 0, extra), -2, 0, extra)
+    is_added = ir.iota(matrix.shape[-2:], 0) >= order
+    matrix = on_diagonal(ir.select(is_added, 1, matrix), matrix)
+    matrix = ir.reshape(matrix, (*batch, bands, _BAND, bands, _BAND))
+    wanted = ir.reshape(ir.pad_axis(rhs, -2, 0, extra), (*batch, bands, _BAND, rhs.shape[-1]))
+
+    def substitute(trip: Value, solved: Value) -> list[Value]:
+        at = trip if lower else bands - 1 - trip
+        band = ir.take(matrix, at, -4)
+        known = ir.dot(band, solved, f"{labels}abc,b{labels}cd->{labels}ad")
+        found = _substitute_rows(ir.take(band, at, -2), ir.take(wanted, at, -3) - known, lower)
+        return [ir.scatter(solved, [at], found)]
+
+    [solved] = ir.repeat(bands, substitute, [ir.zeros_like(ir.move_axis(wanted, -3, 0))])
+    whole = ir.reshape(ir.move_axis(solved, 0, -3), (*batch, bands * _BAND, rhs.shape[-1]))
+    return ir.slice_axis(whole, -2, 0, order)
+
+
+def solve_triangular(matrix: Value, rhs: Value, lower: bool = True, adjoint: bool = False) -> Value:
+    """The other triangle is not read."""
+    matrix, rhs = _system(matrix, rhs)
+    if adjoint:
+        matrix, lower = matrices.adjoint(matrix), not lower
+    ir.check(ir.not_equal(main_diagonal(matrix), 0), SINGULAR)
 
     def rule(grad: Value, x: Value, matrix: Value, rhs: Value) -> list[Value]:
         back = solve_triangular(matrix, grad, lower, adjoint=True)
         return [triangle(-adjoint_product(back, x, adj_y=True), lower), back]
 
-    [solved] = ir.repeat(order, substitute, [ir.zeros_like(ir.move_axis(rhs, -2, 0))])
-    return with_adjoint_rule([ir.move_axis(solved, 0, -2)], [matrix, rhs], rule)[0]
+    solved = _substitute(triangle(matrix, lower), rhs, lower)
+    return with_adjoint_rule([solved], [matrix, rhs], rule)[0]
 
 
 def solve(matrix: Value, rhs: Value) -> Value:

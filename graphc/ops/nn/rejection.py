@@ -32,21 +32,23 @@ def _first_blocks(shape: Value, parameter: Value) -> Value:
 
 def _until_accepted(
     attempt: Callable[..., list[Value]], is_wanted: Value, state: list[Value]
-) -> Value:
+) -> list[Value]:
     """`attempt(trip, *state)` gives a candidate, whether it passes, and the next state.
 
-    The result is NaN where it is not wanted.
+    Gives the result, which is NaN where it is not wanted, and the state just after it.
     """
 
     def body(
         trip: Value, result: Value, is_open: Value, *state: Value
     ) -> tuple[Value, list[Value]]:
         candidate, passes, *following = attempt(ir.convert(trip, ir.U64), *state)
+        following = [ir.select(is_open, *pair) for pair in zip(following, state, strict=True)]
         result, is_open = ir.select(is_open & passes, candidate, result), is_open & ~passes
         return ir.reduce_max(is_open), [result, is_open, *following]
 
     start = [ir.full(is_wanted.shape, math.nan, ir.F64), is_wanted, *state]
-    return ir.loop(ir.reduce_max(is_wanted), start, body)[0]
+    result, _, *state = ir.loop(ir.reduce_max(is_wanted), start, body)
+    return [result, *state]
 
 
 def _next_position(last: Value, block: Value) -> tuple[Value, Value]:
@@ -69,16 +71,18 @@ def _gamma(stream: Stream, blocks: Value, alpha: Value) -> Value:
         passes = (root > 0) & (
             ir.log(stream.uniform(at, ir.F64)) < 0.5 * x * x + d * (1 - v + ir.log(v))
         )
-        shrink = ir.pow(stream.uniform(_next_position(at, after)[0], ir.F64), 1 / alpha)
         following = [
             ir.select(root > 0, after, block),
             normal_at,
             ir.select(root > 0, at, uniform_at),
         ]
-        return [d * v * ir.select(alpha < 1, shrink, 1), passes, *following]
+        return [d * v, passes, *following]
 
     is_wanted = ir.views.stretch_to((alpha > 0) & is_finite(alpha), blocks.shape)
-    general = _until_accepted(attempt, is_wanted, [blocks, *[ir.zeros_like(blocks)] * 2])
+    start = [blocks, *[ir.zeros_like(blocks)] * 2]
+    sample, block, _, uniform_at = _until_accepted(attempt, is_wanted, start)
+    shrink = ir.pow(stream.uniform(_next_position(uniform_at, block)[0], ir.F64), 1 / alpha)
+    general = sample * ir.select(alpha < 1, shrink, 1)
     exponential = -ir.log(1 - stream.uniform(blocks * 2 + 1, ir.F64))
     return ir.select(ir.equal(alpha, 1), exponential, general)
 
@@ -125,8 +129,8 @@ def _poisson(stream: Stream, blocks: Value, rate: Value) -> Value:
         return [k, is_sure | ((k >= 0) & ((margin >= 0.013) | (v <= margin)) & is_under)]
 
     is_small = ir.views.stretch_to(rate < _LARGE_RATE, blocks.shape)
-    small = _until_accepted(multiply, is_small, [ir.full(blocks.shape, 1, ir.F64)])
-    large = _until_accepted(transform, ~is_small & is_finite(rate), [])
+    small = _until_accepted(multiply, is_small, [ir.full(blocks.shape, 1, ir.F64)])[0]
+    large = _until_accepted(transform, ~is_small & is_finite(rate), [])[0]
     return ir.select(is_small, small, ir.select(is_finite(rate), large, rate))
 
 

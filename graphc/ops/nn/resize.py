@@ -1,4 +1,4 @@
-"""Resampling images. Each method is separable: it resamples rows, then columns."""
+"""Resampling images. Each method is separable: it resamples one axis, then the other."""
 
 from __future__ import annotations
 
@@ -20,8 +20,16 @@ class _Grid:
     """Where the pixels of a resized axis lie on the original one."""
 
     def __init__(
-        self, x: Value, axis: int, count: Size, align_corners: bool, half_pixel: bool
+        self,
+        x: Value,
+        dtype: ir.DType,
+        axis: int,
+        count: Size,
+        align_corners: bool,
+        half_pixel: bool,
     ) -> None:
+        """Pixels become `dtype` as they are read, since most of a large photo's are not."""
+        self.dtype = dtype
         if align_corners and half_pixel:
             raise ir.ShapeError("If half_pixel_centers is True, align_corners must be False.")
         self.x, self.axis, self.size, self.count = x, axis, x.shape[axis], count
@@ -39,12 +47,12 @@ class _Grid:
     def read(self, pixels: Value) -> Value:
         """The image at whole positions, which stop at its edges."""
         index = ir.minimum(ir.maximum(ir.convert(pixels, ir.I32), 0), self.size - 1)
-        return ir.take(self.x, index, self.axis)
+        return ir.convert(ir.take(self.x, index, self.axis), self.dtype)
 
     def spread(self, weights: Value) -> Value:
         """Numbers for each position, in a shape that broadcasts against what `read` gives."""
         trailing = (1,) * (self.x.rank - 1 - self.axis)
-        return ir.reshape(ir.convert(weights, self.x.dtype), weights.shape + trailing)
+        return ir.reshape(ir.convert(weights, self.dtype), weights.shape + trailing)
 
 
 def _nearest(grid: _Grid) -> Value:
@@ -101,13 +109,11 @@ def _area(grid: _Grid) -> Value:
 Method = Callable[[_Grid], Value]
 
 
-def _resize(
-    method: Method, x: Value, size: ir.Shape, align_corners: bool, half_pixel: bool
-) -> Value:
-    for axis in (2, 1):
-        x = method(
-            _Grid(ir.expect_rank(x, 4, "images"), axis, size[axis - 1], align_corners, half_pixel)
-        )
+def _resize(method: Method, x: Value, dtype: ir.DType, size: ir.Shape, *options: bool) -> Value:
+    # Whole rows fill vectors and single pixels may not, so columns go where rows are fewest.
+    grows = sizes.at_most(ir.expect_rank(x, 4, "images").shape[1], size[0])
+    for axis in (2, 1) if grows else (1, 2):
+        x = method(_Grid(x, dtype, axis, size[axis - 1], *options))
     return x
 
 
@@ -120,8 +126,8 @@ def _resizing(name: str, method: Method, result: str = "float32") -> OpDef:
     def lower(
         images: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
     ) -> Value:
-        x = images if result == "T" else ir.convert(images, ir.F32)
-        return _resize(method, x, _pair(size), align_corners, half_pixel_centers)
+        dtype = images.dtype if result == "T" else ir.F32
+        return _resize(method, images, dtype, _pair(size), align_corners, half_pixel_centers)
 
     return lower
 
@@ -129,7 +135,7 @@ def _resizing(name: str, method: Method, result: str = "float32") -> OpDef:
 def _resize_gradient(method: Method, grads: Value, shape: ir.Shape, *options: bool) -> Value:
     size = ir.expect_rank(grads, 4, "grads").shape[1:3]
     return pull_back(
-        lambda x: _resize(method, x, size, *options), ir.zeros(shape, grads.dtype), grads
+        lambda x: _resize(method, x, x.dtype, size, *options), ir.zeros(shape, grads.dtype), grads
     )
 
 
@@ -159,7 +165,7 @@ ResizeBicubicGrad = _gradient_op("ResizeBicubicGrad", _cubic)
 
 @op("ResizeArea", "T, int32 -> float32", T=ir.REALS, ranks={"images": 4, "size": 1})
 def ResizeArea(images: Value, size: Value, *, align_corners: bool = False) -> Value:
-    return _resize(_area, ir.convert(images, ir.F32), _pair(size), align_corners, False)
+    return _resize(_area, images, ir.F32, _pair(size), align_corners, False)
 
 
 @op("ResizeNearestNeighborGrad", "T, int32 -> T", T=ir.FLOATS, ranks={"grads": 4, "size": 1})
