@@ -8,7 +8,8 @@ Only a trivial epilogue is applied to the register tile itself.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 
 from graphc import ir
 from graphc.ir import Size, Symbol, Value, sizes
@@ -129,8 +130,8 @@ class Nest:
         terms = self.stage.terms(index, self.task.reduced_index(positions))
         (x, at), *_ = terms
         is_sum = len(terms) == 1 and self.stage.combine == "add"
-        if is_sum and x not in self.places and (product := x.made_by(ir.mul)):
-            terms = [(factor, at) for factor in product.operands]
+        if is_sum and x not in self.places and (multiplied := x.made_by(ir.mul)):
+            terms = [(factor, at) for factor in multiplied.operands]
         factors = [elements.at(*term) for term in terms]
         return add_term(self.schedule.target, self.stage, total, factors)
 
@@ -194,30 +195,64 @@ class Nest:
             return ((tile, *panel) for tile in down() for panel in self._panels())
         return ((tile, *panel) for panel in self._panels() for tile in down())
 
+    def _overhang(self, start: Size) -> int:
+        """Where masks are dear, the last vector is summed this far back, so that all of it is inside."""
+        s, count = self.schedule, self.schedule.columns.count
+        if (
+            s.target.cheap_masks
+            or s.panels
+            or not (isinstance(start, int) and isinstance(count, int))
+        ):
+            return 0
+        return max(start + s.lanes - count, 0) if count > s.lanes else 0
+
     def _across(self, part: Range, is_partial: bool) -> None:
         b, s = self.b, self.schedule
-        height, step = s.tile
-        unroll = sizes.at_most(s.terms * height * step, _UNROLLED_TERMS)
         for tile, panel, width in self._register_tiles():
-            rows = [b.clamped(tile * height + i, s.rows.count) for i in range(height)]
-            columns = [(panel * step + j) * s.lanes + b.lane(s.lanes) for j in range(width)]
-            masks = [b.is_below(column, s.columns.count) for column in columns]
-            indices = [self.task.index(row, column) for row in rows for column in columns]
-            totals = [empty_total(b, self.stage, s.lanes)] * len(indices)
+            rows = [tile * s.tile[0] + i for i in range(s.tile[0])]
+            starts = [(panel * s.tile[1] + j) * s.lanes for j in range(width)]
+            inside = [b.clamped(row, s.rows.count) for row in rows]
             prefetch = prefetcher(b, self.task, self.places, tile, panel, part)
             overrunning = sizes.symbols_in(panel)
-            for positions in self._reduction_loops(s.reduced, part, totals, unroll):
-                prefetch(positions)
-                elements = [Elements(b, self.places, mask, overrunning) for mask in masks]
-                totals[:] = [
-                    self._accumulate(totals[at], elements[at % width], index, positions)
-                    for at, index in enumerate(indices)
-                ]
+            totals = self._sum_tile(inside, starts, part, prefetch, overrunning)
+            columns = [start + b.lane(s.lanes) for start in starts]
             if s.finishes_in_registers:
-                self._finish(list(zip(indices, masks * height, totals, strict=True)), overrunning)
+                finished = [
+                    (self.task.index(row, column), b.is_below(column, s.columns.count), total)
+                    for (row, column), total in zip(product(inside, columns), totals, strict=True)
+                ]
+                self._finish(finished, overrunning)
                 continue
-            for at, total in enumerate(totals):
-                self._set_aside(tile * height + at // width, columns[at % width], total, is_partial)
+            for place, total in zip(product(rows, columns), totals, strict=True):
+                self._set_aside(*place, total, is_partial)
+
+    def _sum_tile(
+        self,
+        rows: Sequence[Size],
+        starts: Sequence[Size],
+        part: Range,
+        prefetch: Callable[[Sequence[Size]], None],
+        overrunning: frozenset[Symbol],
+    ) -> list[Var]:
+        """The micro-kernel: for each row, a vector of totals from each of the columns `starts`."""
+        b, s = self.b, self.schedule
+        shifts = list(map(self._overhang, starts))
+        columns = [x - shift + b.lane(s.lanes) for x, shift in zip(starts, shifts, strict=True)]
+        masks = [b.is_below(column, s.columns.count) for column in columns]
+        indices = [self.task.index(*place) for place in product(rows, columns)]
+        totals = [empty_total(b, self.stage, s.lanes)] * len(indices)
+        unroll = sizes.at_most(s.terms * len(indices), _UNROLLED_TERMS)
+        for positions in self._reduction_loops(s.reduced, part, totals, unroll):
+            prefetch(positions)
+            elements = [Elements(b, self.places, mask, overrunning) for mask in masks]
+            totals[:] = [
+                self._accumulate(*vector, positions)
+                for vector in zip(totals, elements * len(rows), indices, strict=True)
+            ]
+        return [
+            b.shuffle(x, x, range(shift, shift + s.lanes)) if shift else x
+            for x, shift in zip(totals, shifts * len(rows), strict=True)
+        ]
 
     def _groups(self, within: Range, size: int, axes: Axes) -> Iterator[list[Size]]:
         """Loops over a range `size` positions at a time. The last group may repeat one."""
