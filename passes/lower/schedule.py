@@ -224,7 +224,7 @@ class Schedule:
         # Neighbouring results are folded together, which costs short rows far less.
         width = min(nominal(self.columns.count), 4, lanes, self.lanes) if is_cheap else 1
         if self.stage.is_product:
-            self.results = min(sharing, self.target.vector_registers // 2 // width, 6), width
+            self.results = min(sharing, (self.target.vector_registers - 2) // width - 1, 6), width
         elif nominal(self.terms) < 8 * lanes:
             self.results = 1, width
 
