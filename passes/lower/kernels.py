@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from graphc import ir
-from graphc.ir import Node, Shape, Size, Value, sizes
+from graphc.ir import Node, Shape, Size, Symbol, Value, sizes
 from graphc.ir.loops import Procedure
 from graphc.ir.target import Target
 from graphc.passes.fuse_into_pads import has_margins, margins
@@ -62,6 +63,18 @@ def _pads_rows(node: Node) -> bool:
     return squeezed(pad.operands[0].shape)[0] != squeezed(pad.result.shape)[0]
 
 
+@functools.cache
+def _standard_symbol(rank: int, signed: bool) -> Symbol:
+    return Symbol("n", signed=signed)
+
+
+def _standard_names(symbols: Collection[Symbol]) -> dict[Symbol, Symbol]:
+    if any(x.limit is not None for x in symbols):
+        return {}  # Code may count on how one bounds another.
+    ranked = enumerate(sizes.in_order(symbols))
+    return {x: _standard_symbol(rank, x.bounds[0] < 0) for rank, x in ranked}
+
+
 class Kernels:
     """`ready` are kernels that have code already.
 
@@ -78,7 +91,9 @@ class Kernels:
         self.target = target
         self.built: dict[Any, Kernel] = {}
         self._ready, self._suffix, self._on_built = ready or {}, suffix, on_built
+        # In standard symbols, as are those above; and in the function's own.
         self._by_key: dict[Any, Kernel] = {}
+        self._launched: dict[Any, Kernel] = {}
 
     def __iter__(self) -> Iterator[Kernel]:
         return iter(self._by_key.values())
@@ -87,12 +102,17 @@ class Kernels:
         return f"{stem}_{len(self._by_key)}{self._suffix}"
 
     def _kernel(self, key: Any, build: Callable[[], Kernel]) -> Kernel:
-        kernel = self._by_key.get(key) or self._ready.get(key)
-        if kernel is None:
-            kernel = self.built[key] = build()
-            self._on_built(kernel.procedure)
-        self._by_key[key] = kernel
-        return kernel
+        """Keys that differ only in the names of their symbols get one procedure."""
+        if key not in self._launched:
+            names = _standard_names(sizes.symbols_in(key))
+            standard = sizes.substitute(key, names)
+            kernel = self._by_key.get(standard) or self._ready.get(standard)
+            if kernel is None:
+                kernel = self.built[standard] = build().renamed(names)
+                self._on_built(kernel.procedure)
+            self._by_key[standard] = kernel
+            self._launched[key] = kernel.renamed({new: old for old, new in names.items()})
+        return self._launched[key]
 
     def launches(self, node: Node, tiling: _Tiling | None = None) -> list[Launch]:
         if node.primitive is ir.TILED:

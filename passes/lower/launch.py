@@ -7,7 +7,7 @@ inside a `tiled` node takes a tile's number and its count of rows in place of th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphc import ir
@@ -28,6 +28,12 @@ class Kernel:
     scratch_bytes: int
     # Tiles of unknown size that follow those bytes, each as the factors of its own.
     growing_scratch: Sequence[ir.Shape] = ()
+
+    def renamed(self, names: Mapping[Symbol, Symbol]) -> Kernel:
+        """The same procedure, launched for other sizes."""
+        described = tuple(self.symbols), self.tasks, self.work, tuple(self.growing_scratch)
+        symbols, tasks, work, growing = sizes.substitute(described, names)
+        return Kernel(self.procedure, list(symbols), tasks, work, self.scratch_bytes, growing)
 
 
 def room_for(factors: ir.Shape) -> Size:

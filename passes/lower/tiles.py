@@ -58,8 +58,12 @@ class TiledLoop:
         self.tasks: Size = next((x.shape[0] for x in self.partials), self.tiles)
         self.work = sizes.total(launch.kernel.work for launch in self.launches)
         numbers = {x: number for number, x in enumerate(self.inputs + made)}
+
+        def tensors(launch: Launch) -> list[int]:
+            return [numbers[x] for x in (*launch.inputs, *launch.outputs)]
+
         wiring = [
-            (x.kernel.procedure, x.offset, *x.picks, *map(numbers.get, (*x.inputs, *x.outputs)))
+            (x.kernel.procedure, *x.kernel.symbols, x.offset, *x.picks, *tensors(x))
             for x in self.launches
         ]
         self.key = (self.rows, self.tile, self.tasks, *wiring, *map(numbers.get, self.outputs))

@@ -87,3 +87,12 @@ def test_a_large_step_compiles_while_python_exits(kernels):
     program = f"import atexit, {__name__} as t; atexit.register(lambda: print(t.check_sums(20)))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("None\n", "")
+
+
+def test_kernels_that_differ_only_in_their_symbols_share_code(kernels):
+    with tf.Graph().as_default(), tf.Session() as sess:
+        feeds = {tf.placeholder(tf.float32, [50]): np.arange(50) - n for n in range(20)}
+        results = sess.run([tf.sqrt(tf.boolean_mask(x, x > 0)) for x in feeds], feeds)
+    for n, result in enumerate(results):
+        np.testing.assert_allclose(result, np.sqrt(np.arange(1, 50 - n)), 1e-6)
+    assert 0 < len(kernels) < 20

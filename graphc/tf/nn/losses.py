@@ -109,7 +109,9 @@ def sparse_softmax_cross_entropy_with_logits(
         if logits.shape.ndims == 2:
             return op(logits, labels, name=scope)[0]
         loss, _ = op(_as_matrix(logits), arrays.reshape(labels, [-1]), name=scope)
-        return arrays.reshape(loss, arrays.shape(labels))
+        loss = arrays.reshape(loss, arrays.shape(labels))
+        loss.set_shape(logits.shape[:-1])
+        return loss
 
 
 def sigmoid_cross_entropy_with_logits(
