@@ -343,6 +343,8 @@ class Builder:
             result = self.pure(op, dtype, lanes, *operands, within=block)
         else:
             result = self.emit(op, dtype, lanes, *operands)
+        if mask is not None and mask.lanes > lanes:  # All the lanes have read one element.
+            return self.select(mask, result, self.constant(0, dtype))
         return self._reversed(result) if is_reversed else result
 
     def store(self, pointer: Var, offset: Size, value: Var, mask: Var | None = None) -> None:

@@ -218,3 +218,8 @@ def test_a_register_tile_stays_in_registers(m, k, n):
     loops = [x.partition("\tj")[0] for x in text.split(".LBB") if "vfmadd" in x.partition("\tj")[0]]
     assert loops or "sse4" in os.environ["GRAPHC_ISA"]
     assert not any(re.search(r"[yz]mm.*%rsp|%rsp.*[yz]mm", loop) for loop in loops)
+
+
+@pytest.mark.parametrize("gap", [1, 3])
+def test_padding_is_zero_where_all_lanes_read_one_element(gap):
+    check(lambda x: [ir.pad(x, [0, 0], [0, gap], interior=[0, gap])], (3, 1))
