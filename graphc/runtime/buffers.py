@@ -30,10 +30,13 @@ def bytes_of(array: ir.Array) -> ir.Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
+def _aligned_in(raw: ir.Array, shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
+    return np.ndarray(shape, dtype, raw, -address(raw) % ALIGNMENT)
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
     size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, raw, -address(raw) % ALIGNMENT)
+    return _aligned_in(np.empty(size + ALIGNMENT, np.uint8), shape, dtype)
 
 
 def aligned_copy(array: ir.Array) -> ir.Array:
@@ -77,5 +80,4 @@ def pooled_empty(shape: tuple[int, ...], dtype: ir.DType) -> ir.Array:
     size = math.prod(shape) * dtype.itemsize
     if size < _POOLED_BYTES or dtype.hasobject:
         return np.empty(shape, dtype)
-    raw = result_buffer(size + ALIGNMENT)
-    return np.ndarray(shape, dtype, raw, -address(raw) % ALIGNMENT)
+    return _aligned_in(result_buffer(size + ALIGNMENT), shape, dtype)
